@@ -50,8 +50,8 @@ pub unsafe extern "C" fn ib_destroy_mr(mr: *mut bindings::ib_mr) -> c_int {
 ///
 /// # Safety
 ///
-/// `wr` must be valid for writes and `attrs` for reads. `mr` must be an MR that the caller alone is
-/// using. Each list with a positive count must be DMA-mapped for the MR's device.
+/// `wr` must be valid for unaligned writes and `attrs` for reads. `mr` must be an MR that the caller
+/// alone is using. Each list with a positive count must be DMA-mapped for the MR's device.
 #[no_mangle]
 pub unsafe extern "C" fn ib_prep_sig_handover(
     wr: *mut bindings::ib_sig_handover_wr,
@@ -92,7 +92,7 @@ pub unsafe extern "C" fn ib_prep_sig_handover(
         // These may be ignored, and some mlx5 cards would refuse the post for them.
         filled.reg.access = access & !(bindings::IB_ACCESS_OPTIONAL as c_int);
         // SAFETY: By the safety requirements.
-        unsafe { wr.write(filled) };
+        unsafe { wr.write_unaligned(filled) };
         Ok(0)
     })
 }

@@ -10,8 +10,19 @@ use crate::{access::Access, bindings, log, signature};
 use core::marker::PhantomData;
 use kernel::prelude::*;
 
+/// A `T` at any address. ib_iser and ib_isert keep requests and their lists in packed structures.
+#[repr(C, packed)]
+pub struct Unaligned<T>(T);
+
+impl<T: Copy> Unaligned<T> {
+    /// Returns a copy.
+    pub fn get(&self) -> T {
+        self.0
+    }
+}
+
 /// One entry of a work request's list: a range of addresses under a key.
-pub type Sge = bindings::ib_sge;
+pub type Sge = Unaligned<bindings::ib_sge>;
 
 /// A receive.
 pub struct RecvWr<'a> {
@@ -110,7 +121,7 @@ pub struct RegisterWr<'a, P: Provider> {
 /// `next` is null or starts a chain that a consumer is posting to a `P` device. If it is of sends,
 /// `qp` is their QP. Both are valid for `'a`.
 pub struct Chain<'a, P, W> {
-    next: *const W,
+    next: *const Unaligned<W>,
     qp: *mut bindings::ib_qp,
     _chain: PhantomData<(&'a W, P)>,
 }
@@ -122,7 +133,7 @@ impl<P, W> Chain<'_, P, W> {
     pub(super) unsafe fn new(qp: *mut bindings::ib_qp, first: *const W) -> Self {
         // INVARIANT: By the safety requirements.
         Self {
-            next: first,
+            next: first.cast(),
             qp,
             _chain: PhantomData,
         }
@@ -142,7 +153,7 @@ impl<P, W> Chain<'_, P, W> {
             return 0;
         };
         // SAFETY: By the safety requirements.
-        unsafe { bad.write(self.next) };
+        unsafe { bad.write(self.next.cast()) };
         error.to_errno()
     }
 }
@@ -150,7 +161,8 @@ impl<P, W> Chain<'_, P, W> {
 /// # Safety
 ///
 /// If `count` is positive, `first` must point to that many entries, valid for `'a`.
-unsafe fn sges<'a>(first: *const Sge, count: c_int) -> Result<&'a [Sge]> {
+unsafe fn sges<'a>(first: *const bindings::ib_sge, count: c_int) -> Result<&'a [Sge]> {
+    let first = first.cast::<Sge>();
     match usize::try_from(count) {
         Ok(0) => Ok(&[]),
         // SAFETY: By the safety requirements.
@@ -168,9 +180,14 @@ impl<P: Provider> Chain<'_, P, bindings::ib_recv_wr> {
         // SAFETY: By the type invariant.
         while let Some(wr) = unsafe { self.next.as_ref() } {
             // SAFETY: Either member of the union is an identifier, and the list is the request's.
-            let (id, sges) = unsafe { (wr.__bindgen_anon_1.wr_id, sges(wr.sg_list, wr.num_sge)?) };
+            let (id, sges) = unsafe {
+                (
+                    wr.0.__bindgen_anon_1.wr_id,
+                    sges(wr.0.sg_list, wr.0.num_sge)?,
+                )
+            };
             accept(RecvWr { id, sges })?;
-            self.next = wr.next;
+            self.next = wr.0.next.cast();
         }
         Ok(())
     }
@@ -181,9 +198,14 @@ impl<'a, P: Provider> Chain<'a, P, bindings::ib_send_wr> {
     pub fn try_for_each(&mut self, mut accept: impl FnMut(SendWr<'_, P>) -> Result) -> Result {
         // SAFETY: By the type invariant.
         while let Some(wr) = unsafe { self.next.as_ref() } {
-            let has = |flag| wr.send_flags & flag != 0;
+            let has = |flag| wr.0.send_flags & flag != 0;
             // SAFETY: Either member of the union is an identifier, and the list is the request's.
-            let (id, sges) = unsafe { (wr.__bindgen_anon_1.wr_id, sges(wr.sg_list, wr.num_sge)?) };
+            let (id, sges) = unsafe {
+                (
+                    wr.0.__bindgen_anon_1.wr_id,
+                    sges(wr.0.sg_list, wr.0.num_sge)?,
+                )
+            };
             if has(bindings::IB_SEND_INLINE) && !sges.is_empty() {
                 return Err(log::refuse(EINVAL, "IB_SEND_INLINE: max_inline_data is 0"));
             }
@@ -198,7 +220,7 @@ impl<'a, P: Provider> Chain<'a, P, bindings::ib_send_wr> {
                 // SAFETY: `next` is not null.
                 op: unsafe { self.operation() }?,
             })?;
-            self.next = wr.next;
+            self.next = wr.0.next.cast();
         }
         Ok(())
     }
@@ -212,25 +234,26 @@ impl<'a, P: Provider> Chain<'a, P, bindings::ib_send_wr> {
         // is the start of, and which of its fields are set.
         unsafe {
             let remote = || {
-                let wr = wr.cast::<bindings::ib_rdma_wr>();
+                let wr = wr.cast::<Unaligned<bindings::ib_rdma_wr>>();
                 Remote {
-                    address: (*wr).remote_addr,
-                    key: (*wr).rkey,
+                    address: (*wr).0.remote_addr,
+                    key: (*wr).0.rkey,
                 }
             };
-            let immediate = || (*wr).ex.imm_data.to_ne_bytes();
+            let immediate = || (*wr).0.ex.imm_data.to_ne_bytes();
             let connected = (*self.qp).qp_type == bindings::IB_QPT_RC;
-            Ok(match (*wr).opcode {
+            let opcode = (*wr).0.opcode;
+            Ok(match opcode {
                 bindings::IB_WR_SEND if connected => SendOp::Send(None),
                 bindings::IB_WR_SEND => self.datagram(&*wr.cast())?,
                 bindings::IB_WR_SEND_WITH_INV => {
-                    SendOp::Send(Some(Notice::Invalidate((*wr).ex.invalidate_rkey)))
+                    SendOp::Send(Some(Notice::Invalidate((*wr).0.ex.invalidate_rkey)))
                 }
                 bindings::IB_WR_SEND_WITH_IMM => SendOp::Send(Some(Notice::Immediate(immediate()))),
                 bindings::IB_WR_RDMA_WRITE => SendOp::Write(remote(), None),
                 bindings::IB_WR_RDMA_WRITE_WITH_IMM => SendOp::Write(remote(), Some(immediate())),
                 bindings::IB_WR_RDMA_READ => SendOp::Read(remote()),
-                bindings::IB_WR_LOCAL_INV => SendOp::Invalidate((*wr).ex.invalidate_rkey),
+                bindings::IB_WR_LOCAL_INV => SendOp::Invalidate((*wr).0.ex.invalidate_rkey),
                 bindings::IB_WR_REG_MR | bindings::IB_WR_REG_MR_INTEGRITY => {
                     SendOp::Register(self.registration(&*wr.cast())?)
                 }
@@ -242,41 +265,44 @@ impl<'a, P: Provider> Chain<'a, P, bindings::ib_send_wr> {
     /// # Safety
     ///
     /// `wr` must be a request of this chain.
-    unsafe fn datagram(&self, wr: &bindings::ib_ud_wr) -> Result<SendOp<'a, P>> {
+    unsafe fn datagram(&self, wr: &Unaligned<bindings::ib_ud_wr>) -> Result<SendOp<'a, P>> {
         // SAFETY: The handle is null or lives while it is posted. On our device it is ours.
         let ah = unsafe {
-            if wr.ah.is_null() || (*wr.ah).device != (*self.qp).device {
+            if wr.0.ah.is_null() || (*wr.0.ah).device != (*self.qp).device {
                 return Err(log::refuse(EINVAL, "ah is not of this device"));
             }
-            AhObject::<P>::get(wr.ah)
+            AhObject::<P>::get(wr.0.ah)
         };
         Ok(SendOp::Datagram {
             ah,
-            qpn: wr.remote_qpn,
-            qkey: wr.remote_qkey,
+            qpn: wr.0.remote_qpn,
+            qkey: wr.0.remote_qkey,
         })
     }
 
     /// # Safety
     ///
     /// `wr` must be a request of this chain.
-    unsafe fn registration(&self, wr: &bindings::ib_reg_wr) -> Result<RegisterWr<'a, P>> {
-        let mr = wr.mr;
+    unsafe fn registration(
+        &self,
+        wr: &Unaligned<bindings::ib_reg_wr>,
+    ) -> Result<RegisterWr<'a, P>> {
+        let mr = wr.0.mr;
         // SAFETY: The MR is null or lives while it is posted, with nobody changing it. On our
         // device it is ours.
         unsafe {
             if mr.is_null() || (*mr).device != (*self.qp).device {
                 return Err(log::refuse(EINVAL, "mr is not of this device"));
             }
-            let handover = wr.wr.opcode == bindings::IB_WR_REG_MR_INTEGRITY;
+            let handover = wr.0.wr.opcode == bindings::IB_WR_REG_MR_INTEGRITY;
             if handover != ((*mr).type_ == bindings::IB_MR_TYPE_INTEGRITY) {
                 return Err(log::refuse(EINVAL, "opcode does not suit the MR's type"));
             }
             Ok(RegisterWr {
                 mr: MrObject::<P>::get(mr),
-                key: wr.key,
+                key: wr.0.key,
                 mr_key: (*mr).rkey,
-                access: Access::from_raw(wr.access),
+                access: Access::from_raw(wr.0.access),
                 iova: (*mr).iova,
                 length: (*mr).length,
                 signature: handover

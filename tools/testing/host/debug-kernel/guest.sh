@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Protected I/O, the loss of the netdev under it, and a corruption caught.
+# Protected I/O, the loss of the netdev under it, and a corruption caught. Only this kernel checks
+# alignment, which iSER's work requests lack.
 
 # shellcheck source=tools/testing/selftests/rsig/lib/teardown.sh
 source "$RSIG_SRC/tools/testing/selftests/rsig/lib/teardown.sh"
@@ -11,5 +12,7 @@ run_cases \
 	'use nvme soft' \
 	'survives nvme delete_netdev' \
 	'still_works nvme' \
+	'use iser mlx5' \
+	'still_works iser' \
 	unloads_without_a_leak \
 	debug_checks_are_on

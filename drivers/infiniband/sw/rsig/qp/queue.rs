@@ -123,7 +123,7 @@ impl<T: Copy + Default> WorkQueue<T> {
             .ok_or_else(|| log::refuse(ENOMEM, "the work queue is full"))?;
         let places = self.sges.get_mut(slot * self.max_sges..).ok_or(EINVAL)?;
         let mut length = 0u32;
-        for (place, sge) in places.iter_mut().zip(sges) {
+        for (place, sge) in places.iter_mut().zip(sges.iter().map(Sge::get)) {
             length = length
                 .checked_add(sge.length)
                 .filter(|&length| length <= roce::MAX_MESSAGE_LEN)

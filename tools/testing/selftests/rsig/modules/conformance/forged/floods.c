@@ -64,7 +64,7 @@ static long slab_bytes(void)
 static void expect_no_growth(void (*round)(struct victim *victim, void *arg),
 			     struct victim *victim, void *arg)
 {
-	long growth;
+	long growth = 0;
 
 	for (int rounds = 0; rounds < 8; rounds++) {
 		long before = slab_bytes();
