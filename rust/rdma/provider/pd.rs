@@ -6,8 +6,24 @@ use super::{
     object::{DeviceObject, PdObject},
     Provider,
 };
-use crate::bindings;
-use kernel::{error::from_result, prelude::*};
+use crate::{bindings, log};
+use kernel::{error::from_result, io::poll::read_poll_timeout, prelude::*, time::Delta};
+
+const STRAGGLER_PATIENCE: Delta = Delta::from_secs(10);
+const STRAGGLER_POLL: Delta = Delta::from_millis(10);
+
+/// Waits until only one PD is left: that of QP 1, whose owner is the last client to be removed.
+///
+/// ib_isert lets go of the device before it destroys a connection's QP, and the core is about to
+/// free the pooled CQ of that QP. A PD is the last thing that a consumer frees.
+pub(super) fn await_stragglers(device: &impl Provider) {
+    let pds = || Ok(device.quotas().pds.used());
+    if read_poll_timeout(pds, |&pds| pds <= 1, STRAGGLER_POLL, STRAGGLER_PATIENCE).is_err() {
+        log::warn(fmt!(
+            "a consumer still has a PD on a device that is being removed"
+        ));
+    }
+}
 
 /// # Safety
 ///

@@ -8,6 +8,7 @@ use kernel::prelude::*;
 
 /// How many more objects of one kind a device may have. Usable in any context.
 pub(super) struct Quota {
+    limit: u32,
     left: Budget,
     attribute: &'static str,
 }
@@ -15,7 +16,11 @@ pub(super) struct Quota {
 impl Quota {
     fn new(limit: u32, attribute: &'static str) -> Self {
         let left = Budget::new(limit);
-        Self { left, attribute }
+        Self {
+            limit,
+            left,
+            attribute,
+        }
     }
 
     /// Calls `create` and counts its object, unless there are too many.
@@ -25,6 +30,11 @@ impl Quota {
             return Err(EINVAL);
         }
         create().inspect_err(|_| self.release())
+    }
+
+    /// Returns how many objects there are.
+    pub(super) fn used(&self) -> u32 {
+        self.limit - self.left.room()
     }
 
     /// Forgets an object that was admitted.

@@ -8,6 +8,7 @@
  *	close		destroy all that
  *	destroy N	destroy N QPs that have a timer armed and packets queued
  *	cycle N		connect and disconnect N times through rdma_cm
+ *	straggle	take a PD and a pooled CQ, and free them late if their device goes
  *	leak		lose some memory, which a leak check must then find
  *
  * The write fails with the errno of the verb that did.
@@ -73,17 +74,20 @@ static int run(const char *command, const struct kernel_param *unused)
 		return destroy_busy_qps(count);
 	if (sscanf(command, "cycle %u", &count) == 1)
 		return cycle_connections(count);
+	if (sysfs_streq(command, "straggle"))
+		return start_straggler();
 	if (sysfs_streq(command, "leak"))
 		return plant_leak();
 	return -EINVAL;
 }
 
 module_param_call(run, run, NULL, NULL, 0200);
-MODULE_PARM_DESC(run, "open, move, close, destroy N, cycle N or leak");
+MODULE_PARM_DESC(run, "open, move, close, destroy N, cycle N, straggle or leak");
 
 static void __exit teardown_exit(void)
 {
 	close_pair(&pair);
+	stop_straggler();
 }
 
 module_exit(teardown_exit);

@@ -92,4 +92,7 @@ int move_data(struct pair *pair);
 int destroy_busy_qps(unsigned int rounds);
 int cycle_connections(unsigned int cycles);
 
+int start_straggler(void);
+void stop_straggler(void);
+
 #endif /* TEARDOWN_H */
