@@ -12,13 +12,13 @@ use kernel::{error::from_result, io::poll::read_poll_timeout, prelude::*, time::
 const STRAGGLER_PATIENCE: Delta = Delta::from_secs(10);
 const STRAGGLER_POLL: Delta = Delta::from_millis(10);
 
-/// Waits until only one PD is left: that of QP 1, whose owner is the last client to be removed.
+/// Waits until no PD is left. The core's own, for QP 1, goes once all other clients are removed.
 ///
 /// ib_isert lets go of the device before it destroys a connection's QP, and the core is about to
 /// free the pooled CQ of that QP. A PD is the last thing that a consumer frees.
-pub(super) fn await_stragglers(device: &impl Provider) {
+fn await_stragglers(device: &impl Provider) {
     let pds = || Ok(device.quotas().pds.used());
-    if read_poll_timeout(pds, |&pds| pds <= 1, STRAGGLER_POLL, STRAGGLER_PATIENCE).is_err() {
+    if read_poll_timeout(pds, |&pds| pds == 0, STRAGGLER_POLL, STRAGGLER_PATIENCE).is_err() {
         log::warn(fmt!(
             "a consumer still has a PD on a device that is being removed"
         ));
@@ -49,10 +49,18 @@ pub(super) unsafe extern "C" fn dealloc_pd<P: Provider>(
     pd: *mut bindings::ib_pd,
     _: *mut bindings::ib_udata,
 ) -> c_int {
-    // SAFETY: The PD was created, and this is its last use.
-    unsafe {
+    // SAFETY: The PD was created, and this is its last use. Its owner's name is null or a string.
+    let (device, is_the_cores) = unsafe {
         drop(PdObject::<P>::take(pd));
-        DeviceObject::<P>::get((*pd).device).quotas().pds.release();
+        let owner = (*pd).res.kern_name;
+        (
+            DeviceObject::<P>::get((*pd).device),
+            !owner.is_null() && CStr::from_char_ptr(owner) == c"ib_core",
+        )
+    };
+    device.quotas().pds.release();
+    if is_the_cores {
+        await_stragglers(device);
     }
     0
 }

@@ -4,7 +4,6 @@
 
 use super::{
     object::{CqObject, DeviceObject, PdObject, QpObject},
-    pd::await_stragglers,
     upcall::Target,
     Chain, Provider, QpAttrs, QpChange, QpEvents, RecvChain, SendChain,
 };
@@ -160,12 +159,9 @@ pub(super) unsafe extern "C" fn destroy_qp<P: Provider>(
     let (value, target) = unsafe { QpObject::<P>::take(qp) };
     drop(target);
     drop(value);
-    // SAFETY: The QP and its device exist for this call.
-    let (device, kind) = unsafe { (DeviceObject::<P>::get((*qp).device), (*qp).qp_type) };
+    // SAFETY: The QP's device exists for this call.
+    let device = unsafe { DeviceObject::<P>::get((*qp).device) };
     device.quotas().qps.release();
-    if kind == bindings::IB_QPT_GSI {
-        await_stragglers(device);
-    }
     0
 }
 
