@@ -149,6 +149,14 @@ make_kernel_tree()
 	done | sed 's/\.ko$/.o/' >linux/modules.order
 }
 
+# Otherwise each run would leave a build in the cache, for a kernel that has gone.
+remove_kernel_tree()
+(
+	# shellcheck source=tools/workbench/common.sh
+	source "$RSIG_SRC/tools/workbench/common.sh"
+	rm -r linux "$checkout_cache/kdir-$(digest "$(realpath linux)")"{,.lock}
+)
+
 user_kernel_boots()
 {
 	make_kernel_tree
@@ -159,7 +167,7 @@ user_kernel_boots()
 	END
 	echo 'not a kernel' >linux/arch/x86/boot/bzImage
 	fails_with "stopped unexpectedly" guest vm KDIR="$OUT/linux" <<<true
-	rm -r linux
+	remove_kernel_tree
 }
 
 type_at_prompt()
