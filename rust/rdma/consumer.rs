@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The core's PDs and MRs, on any device, as the signature verbs use them.
+//! The core's PDs and MRs, on any device, as the verbs use them.
 
 use crate::{bindings, dma::MappedList, signature};
 use core::{mem::ManuallyDrop, ptr::NonNull};
@@ -37,13 +37,35 @@ impl Pd {
         unsafe { &*raw.cast() }
     }
 
+    /// Returns what its device advertises.
+    pub fn device_attrs(&self) -> &bindings::ib_device_attr {
+        // SAFETY: A PD keeps its device registered, and the attributes are constant meanwhile.
+        unsafe { &(*(*self.0.get()).device).attrs }
+    }
+
+    fn device_ops(&self) -> &bindings::ib_device_ops {
+        // SAFETY: A PD keeps its device registered, and the operations are constant meanwhile.
+        unsafe { &(*(*self.0.get()).device).ops }
+    }
+
+    /// Returns whether its device is an rsig link.
+    pub fn is_on_rsig(&self) -> bool {
+        self.device_ops().driver_id == crate::RSIG_DRIVER_ID
+    }
+
+    /// Returns what the core adds to a send queue for each of `max_rdma_ctxs`, if `port` exists.
+    pub fn sends_per_rdma_context(&self, port: u32, create_flags: u32) -> Option<u32> {
+        // SAFETY: A PD keeps its device registered, and the port is checked before it is used.
+        unsafe {
+            let device = (*self.0.get()).device;
+            bindings::shim_rdma_is_port_valid(device, port)
+                .then(|| bindings::rdma_rw_max_send_wr(device, port, 1, create_flags))
+        }
+    }
+
     /// Returns the longest list that the device takes in an MR of `kind`, if it has that kind.
     pub fn max_descriptors(&self, kind: MrKind) -> Option<u32> {
-        // SAFETY: A PD keeps its device registered, and these fields are constant meanwhile.
-        let (attrs, ops) = unsafe {
-            let device = (*self.0.get()).device;
-            (&(*device).attrs, &(*device).ops)
-        };
+        let (attrs, ops) = (self.device_attrs(), self.device_ops());
         let has =
             |flag: bindings::ib_kernel_cap_flags| attrs.kernel_cap_flags & u64::from(flag) != 0;
         let fast = ops.alloc_mr.is_some() && ops.map_mr_sg.is_some();
