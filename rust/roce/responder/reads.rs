@@ -111,6 +111,8 @@ pub(super) struct ReadSlots {
     depth: u8,
     /// The slot that the next READ takes.
     oldest: u8,
+    /// How many slots have a response to send. It spares each packet a search of the ring.
+    sending: u8,
 }
 
 impl ReadSlots {
@@ -123,6 +125,7 @@ impl ReadSlots {
                 limit => limit.min(MAX_RD_ATOMIC).next_power_of_two(),
             },
             oldest: 0,
+            sending: 0,
         }
     }
 
@@ -132,7 +135,7 @@ impl ReadSlots {
 
     /// Tells whether any response remains to be sent.
     pub(super) fn is_busy(&self) -> bool {
-        self.oldest_first().any(|index| self.is_sending(index))
+        self.sending > 0
     }
 
     /// Tells whether the slot that the next READ needs is still being answered.
@@ -140,6 +143,7 @@ impl ReadSlots {
         self.is_sending(self.oldest)
     }
 
+    /// Takes the oldest slot. The ring must not be full.
     pub(super) fn accept(&mut self, host: &mut impl Host, message: Reth, psn: Psn, msn: u32) {
         let slot = Slot {
             message,
@@ -152,6 +156,7 @@ impl ReadSlots {
         };
         let place = self.slots.get_mut(usize::from(self.oldest));
         let replaced = place.and_then(|place| place.replace(slot));
+        self.sending = self.sending.saturating_add(1);
         if replaced.is_some_and(|old| old.message.length > 0) {
             host.release_read(self.oldest);
         }
@@ -168,7 +173,10 @@ impl ReadSlots {
             if let Some(slot) = self.slot_mut(index) {
                 let packet = psn.since(slot.first_psn);
                 if packet < mtu.packets(slot.message.length) {
-                    return slot.repeat(request, packet, mtu);
+                    let was_done = slot.phase == Phase::Done;
+                    let repeats = slot.repeat(request, packet, mtu);
+                    self.sending = self.sending.saturating_add((repeats && was_done).into());
+                    return repeats;
                 }
             }
         }
@@ -177,11 +185,19 @@ impl ReadSlots {
 
     /// Sends one response packet. Fails with its PSN if the READ has lost its key midway.
     pub(super) fn send_response(&mut self, host: &mut impl Host, path: Path) -> Result<Step, Psn> {
+        if !self.is_busy() {
+            return Ok(Step::Idle);
+        }
         let Some(index) = self.oldest_first().find(|&index| self.is_sending(index)) else {
             return Ok(Step::Idle);
         };
-        self.slot_mut(index)
-            .map_or(Ok(Step::Idle), |slot| slot.send(host, path, index))
+        let step = self
+            .slot_mut(index)
+            .map_or(Ok(Step::Idle), |slot| slot.send(host, path, index));
+        if !self.is_sending(index) {
+            self.sending = self.sending.saturating_sub(1);
+        }
+        step
     }
 
     fn oldest_first(&self) -> impl DoubleEndedIterator<Item = u8> {
