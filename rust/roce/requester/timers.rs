@@ -9,7 +9,13 @@ const TIMEOUT_UNIT: Nanos = 4096;
 const MIN_TIMEOUT_CODE: u8 = 12;
 const UNLIMITED_RNR_RETRY: u8 = 7;
 
-const FIRST_PROBE_DELAY: Nanos = 4_000_000;
+/// The silence before a first probe lies between these.
+const SHORTEST_PATIENCE: Nanos = 4_000_000;
+const LONGEST_PATIENCE: Nanos = 32_000_000;
+/// Between them, it is this many times the slowest recent answer.
+const PATIENCE_FACTOR: Nanos = 3;
+/// Each answer forgets this part of the slowest one.
+const FORGETTING: Nanos = 64;
 const MAX_PROBE_DELAY: Nanos = 1_000_000_000;
 /// Steep, so that a peer that stalls for tens of milliseconds meets only two probes.
 const PROBE_BACKOFF: Nanos = 4;
@@ -33,6 +39,11 @@ pub(super) struct Timers {
     /// [`Nanos::MAX`] for never.
     timeout: Nanos,
     probe_delay: Nanos,
+    /// When a packet was last sent or acknowledged.
+    silent_since: Nanos,
+    /// The longest recent silence that an answer has ended. A probe starts a new silence, so the
+    /// wait for a lost packet is never taken for slowness.
+    slowest_answer: Nanos,
     retry_cnt: u8,
     rnr_retry: u8,
     timeouts: u8,
@@ -47,7 +58,9 @@ impl Timers {
                 0 => Nanos::MAX,
                 code => TIMEOUT_UNIT.wrapping_shl(code.max(MIN_TIMEOUT_CODE).into()),
             },
-            probe_delay: FIRST_PROBE_DELAY,
+            probe_delay: SHORTEST_PATIENCE,
+            silent_since: 0,
+            slowest_answer: 0,
             retry_cnt: config.retry_cnt,
             rnr_retry: config.rnr_retry,
             timeouts: 0,
@@ -75,6 +88,7 @@ impl Timers {
         match &mut self.phase {
             Phase::AwaitingResponse { probe_at, .. } => {
                 *probe_at = now.saturating_add(self.probe_delay);
+                self.silent_since = now;
             }
             _ => self.restart(now),
         }
@@ -84,6 +98,12 @@ impl Timers {
     pub(super) fn progressed(&mut self, now: Nanos, awaiting_more: bool) {
         self.timeouts = 0;
         self.rnr_naks = 0;
+        if now > self.silent_since {
+            let remembered = self
+                .slowest_answer
+                .saturating_sub(self.slowest_answer / FORGETTING);
+            self.slowest_answer = remembered.max(now.saturating_sub(self.silent_since));
+        }
         if awaiting_more {
             self.restart(now);
         } else {
@@ -128,8 +148,17 @@ impl Timers {
         }
     }
 
+    /// The silence before a first probe, which must come well before the timeout.
+    fn patience(&self) -> Nanos {
+        self.slowest_answer
+            .saturating_mul(PATIENCE_FACTOR)
+            .min(self.timeout / PROBE_BACKOFF)
+            .clamp(SHORTEST_PATIENCE, LONGEST_PATIENCE)
+    }
+
     fn restart(&mut self, now: Nanos) {
-        self.probe_delay = FIRST_PROBE_DELAY;
+        self.probe_delay = self.patience();
+        self.silent_since = now;
         self.phase = Phase::AwaitingResponse {
             timeout_at: now.saturating_add(self.timeout),
             probe_at: now.saturating_add(self.probe_delay),

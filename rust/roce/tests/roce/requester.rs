@@ -6,7 +6,7 @@ use crate::support::endpoint::*;
 use crate::support::MILLISECOND;
 use roce::host::{Remote, Status, Status::*, Work};
 use roce::wire::{Nak, Operation::*, RnrTimer, Syndrome};
-use roce::{Event, Fault, RtsConfig, MAX_MESSAGE_LEN, MAX_READ_PACKETS, MAX_UNACKED_PSNS};
+use roce::{Event, Fault, Nanos, RtsConfig, MAX_MESSAGE_LEN, MAX_READ_PACKETS, MAX_UNACKED_PSNS};
 
 const REMOTE: Remote = Remote {
     address: 0x5000,
@@ -270,6 +270,56 @@ fn a_stalled_peer_costs_two_probes_of_two_packets() {
         assert_eq!(end.sent_psns(), []);
     }
     assert_eq!(end.host.completed, [Success]);
+}
+
+/// Sends a packet that is answered after `delay`. Returns how long it would have gone unprobed.
+fn answer_after(end: &mut Endpoint, delay: Nanos) -> Nanos {
+    end.host.post(SEND, pattern(8));
+    let psn = end.sent_psns()[0];
+    let (patience, due) = (
+        end.connection.deadline().unwrap() - end.now,
+        end.now + delay,
+    );
+    while end.connection.deadline().unwrap() < due {
+        end.skip_to_deadline();
+        assert_eq!(end.sent_psns(), [psn]);
+    }
+    end.now = due;
+    end.answer(psn, Syndrome::Ack);
+    patience
+}
+
+#[test]
+fn probes_wait_for_a_peer_that_is_known_to_be_slow() {
+    let mut end = Endpoint::with(rtr(), rts());
+    let patience = [7, 7, 7, 20, 1].map(|ms| answer_after(&mut end, ms * MILLISECOND));
+    assert_eq!(patience, [4, 9, 21, 21, 32].map(|ms| ms * MILLISECOND));
+    assert_eq!(end.host.count(Event::Probe), 1);
+
+    let patience = (0..200).map(|_| answer_after(&mut end, 1000)).last();
+    assert_eq!(patience, Some(4 * MILLISECOND));
+}
+
+#[test]
+fn lost_packets_do_not_delay_later_probes() {
+    let mut end = Endpoint::with(rtr(), rts());
+    for answered_probe in [4, 20, 84, 4] {
+        let delay = answered_probe * MILLISECOND + 1000;
+        assert_eq!(answer_after(&mut end, delay), 4 * MILLISECOND);
+    }
+}
+
+#[test]
+fn a_slow_peer_is_probed_well_before_a_short_timeout() {
+    let mut end = Endpoint::with(
+        rtr(),
+        RtsConfig {
+            timeout: 13,
+            ..rts()
+        },
+    );
+    let patience = [3, 8, 8].map(|ms| answer_after(&mut end, ms * MILLISECOND));
+    assert_eq!(patience[1..], [(4096 << 13) / 4; 2]);
 }
 
 #[test]
