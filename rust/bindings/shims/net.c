@@ -66,7 +66,7 @@ void shim_consume_skb(struct sk_buff *skb)
 }
 
 /*
- * The CPU whose pool a buffer belongs to, plus one. The control block is zero
+ * The pool's queue that a buffer belongs in, plus one. The control block is zero
  * in a new buffer, and ours in a received one.
  */
 static u32 *skb_home(struct sk_buff *skb)
@@ -80,9 +80,9 @@ int shim_skb_home(struct sk_buff *skb)
 	return skb_pfmemalloc(skb) ? -1 : *skb_home(skb) - 1;
 }
 
-void shim_skb_reuse(struct sk_buff *skb, unsigned int len, u32 cpu)
+void shim_skb_reuse(struct sk_buff *skb, unsigned int len, u32 home)
 {
-	*skb_home(skb) = cpu + 1;
+	*skb_home(skb) = home + 1;
 	__skb_set_length(skb, len);
 }
 

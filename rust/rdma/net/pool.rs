@@ -3,7 +3,7 @@
 //! Packets that are used again.
 //!
 //! A full RoCE packet is just over a page, so a new one takes two, which most kernels clear. That
-//! costs more than copying the payload.
+//! costs more than copying the payload. Commands and ACKs are small, but the most numerous.
 
 use super::{NetDevice, Packet, PacketOwner, PacketQueue};
 use crate::bindings;
@@ -14,11 +14,13 @@ use kernel::{
     sync::{aref::ARef, Arc},
 };
 
-/// Room for the largest RoCE payload and its headers.
-const CAPACITY: usize = 4096 + 128;
-/// The lengths that the pool serves. A shorter packet fits one page, which is easier to get.
-const POOLED: RangeInclusive<usize> = 3072..=CAPACITY;
-/// The most spare packets, which the CPUs share evenly.
+/// The lengths of an ACK or a storage command, with its headers.
+const SMALL: RangeInclusive<usize> = 0..=256;
+/// Up to the largest RoCE payload and its headers. Anything shorter fits one page.
+const LARGE: RangeInclusive<usize> = 3072..=4096 + 128;
+/// The lengths that the pool serves. A buffer has room for the longest of its class.
+const CLASSES: [RangeInclusive<usize>; 2] = [SMALL, LARGE];
+/// The most spare packets of each class, which the CPUs share evenly.
 const MAX_SPARES: u32 = 1024;
 
 /// The free packets come first, then those that were lent, oldest first.
@@ -35,10 +37,11 @@ struct Spares {
 ///
 /// # Invariants
 ///
-/// A buffer that has a home was made by `Packet::new` with `CAPACITY` bytes, and its data
-/// pointer has not moved. Only [`Self::lend`] clones it.
+/// `homes` has a queue for each class, for one CPU after another. A buffer that has a home was made
+/// by `Packet::new` with the longest length of that class, and its data pointer has not moved. Only
+/// [`Self::lend`] clones it.
 pub struct PacketPool {
-    by_cpu: Pin<KBox<[Spares]>>,
+    homes: Pin<KBox<[Spares]>>,
     most_per_cpu: u32,
     device: ARef<NetDevice>,
 }
@@ -48,7 +51,7 @@ impl PacketPool {
     pub fn new(device: &NetDevice) -> Result<Self> {
         let spares = |_| try_pin_init!(Spares { queue <- PacketQueue::new() });
         Ok(Self {
-            by_cpu: KBox::pin_slice(spares, nr_cpu_ids() as usize, GFP_KERNEL)?,
+            homes: KBox::pin_slice(spares, nr_cpu_ids() as usize * CLASSES.len(), GFP_KERNEL)?,
             most_per_cpu: MAX_SPARES / nr_cpu_ids().max(1),
             device: device.into(),
         })
@@ -56,25 +59,26 @@ impl PacketPool {
 
     /// Provides a packet of `len` bytes that stays on this machine, for [`Self::put`].
     pub fn get(&self, len: usize) -> Result<Packet> {
-        if !POOLED.contains(&len) {
+        let mut classes = CLASSES.iter().enumerate();
+        let Some((class, lengths)) = classes.find(|(_, lengths)| lengths.contains(&len)) else {
             return Packet::new(&self.device, len);
-        }
-        let cpu = CpuId::current().as_u32();
-        let packet = match self.take_spare(cpu) {
+        };
+        let home = CpuId::current().as_u32() as usize * CLASSES.len() + class;
+        let packet = match self.take_spare(home) {
             Some(packet) => packet,
-            None => Packet::new(&self.device, CAPACITY)?,
+            None => Packet::new(&self.device, *lengths.end())?,
         };
         let skb = packet.into_raw();
-        // SAFETY: We own the buffer, which has `CAPACITY` initialised bytes and no clone.
-        // INVARIANT: It is new, or had a home already.
+        // SAFETY: We own the buffer, which has at least `len` initialised bytes and no clone.
+        // INVARIANT: It is new, or had this home already.
         unsafe {
-            bindings::shim_skb_reuse(skb, len as u32, cpu);
+            bindings::shim_skb_reuse(skb, len as u32, home as u32);
             Ok(Packet::from_exclusive(NonNull::new_unchecked(skb)))
         }
     }
 
-    fn take_spare(&self, cpu: u32) -> Option<Packet> {
-        let queue = &self.by_cpu.get(cpu as usize)?.queue;
+    fn take_spare(&self, home: usize) -> Option<Packet> {
+        let queue = &self.homes.get(home)?.queue;
         let packet = queue.pop()?;
         // SAFETY: The buffer is alive.
         if unsafe { bindings::shim_skb_cloned_acquire(packet.as_raw()) } {
@@ -87,8 +91,8 @@ impl PacketPool {
     /// Returns the queue that `packet` belongs in, if there is one and it has room.
     fn home(&self, packet: &Packet) -> Option<&PacketQueue> {
         // SAFETY: The buffer is alive.
-        let cpu = unsafe { bindings::shim_skb_home(packet.as_raw()) };
-        let queue = &self.by_cpu.get(usize::try_from(cpu).ok()?)?.queue;
+        let home = unsafe { bindings::shim_skb_home(packet.as_raw()) };
+        let queue = &self.homes.get(usize::try_from(home).ok()?)?.queue;
         (queue.depth() < self.most_per_cpu).then_some(queue)
     }
 
@@ -101,10 +105,12 @@ impl PacketPool {
 
     /// Provides a packet for the network, and tells `owner` when it is freed or orphaned.
     pub fn lend<T: PacketOwner>(&self, len: usize, owner: Arc<T>) -> Result<Packet> {
-        let mut packet = self.get(len)?;
-        if POOLED.contains(&len) {
-            packet = self.keep_and_clone(packet)?;
-        }
+        // Anything smaller is as cheap to allocate as to clone.
+        let packet = if LARGE.contains(&len) {
+            self.keep_and_clone(self.get(len)?)?
+        } else {
+            Packet::new(&self.device, len)?
+        };
         // SAFETY: The packet is new, or the only user of its shared info.
         Ok(unsafe { packet.with_owner(owner) })
     }
