@@ -112,7 +112,7 @@ impl Receiver for Port {
         match self.addressee(&packet) {
             Ok(worker) => {
                 self.deliver(&worker, packet);
-                Worker::wake(worker);
+                Worker::wake(&worker);
             }
             Err(counter) => self.counters.count(counter),
         }

@@ -72,7 +72,7 @@ impl QueuePair<Device> for Qp {
     fn modify(&self, change: &QpChange<'_>) -> Result {
         self.worker
             .with_context(|context| context.modify(change))??;
-        Worker::wake(self.worker.clone());
+        Worker::wake(&self.worker);
         Ok(())
     }
 
@@ -90,7 +90,7 @@ impl QueuePair<Device> for Qp {
             })
         });
         drop(queue);
-        Worker::wake(self.worker.clone());
+        Worker::wake(&self.worker);
         result
     }
 
@@ -100,7 +100,7 @@ impl QueuePair<Device> for Qp {
         let result = chain.try_for_each(|wr| queue.post(wr.id, wr.sges, |_| Ok(((), 0))));
         drop(queue);
         if flushing {
-            Worker::wake(self.worker.clone());
+            Worker::wake(&self.worker);
         }
         result
     }

@@ -2,7 +2,7 @@
 
 //! A QP's state and its transitions, which only its worker and `ib_modify_qp` touch.
 
-use super::{endpoint::Endpoint, gsi, rc::Rc, Worker};
+use super::{endpoint::Endpoint, gsi, rc::Rc, worker::Unwoken, Worker};
 use kernel::{prelude::*, sync::Arc};
 use rdma::provider::{QpAttrs, QpChange, QpEvent, QpKind, QpState};
 use roce::Nanos;
@@ -75,10 +75,10 @@ impl Context {
     }
 
     /// Does a bounded amount of whatever there is to do.
-    pub(super) fn run(&mut self, worker: &Arc<Worker>, now: Nanos) -> Next {
-        let next = match &mut self.rc {
+    pub(super) fn run(&mut self, worker: &Arc<Worker>, now: Nanos) -> (Next, Option<Unwoken>) {
+        let (next, peer) = match &mut self.rc {
             Some(rc) => rc.run(&self.endpoint, &self.attrs, worker, now),
-            None => gsi::run(&self.endpoint, &self.attrs, worker, now),
+            None => (gsi::run(&self.endpoint, &self.attrs, worker, now), None),
         };
         if self.attrs.state == QpState::Error {
             self.endpoint.report_last_wqe();
@@ -86,7 +86,7 @@ impl Context {
         let overflowed = self.endpoint.take_lost_completion();
         let failed = self.rc.as_ref().is_some_and(Rc::has_failed);
         if self.attrs.state == QpState::Error || !(failed || overflowed) {
-            return next;
+            return (next, peer);
         }
 
         self.enter_error();
@@ -97,6 +97,6 @@ impl Context {
             self.endpoint.events.raise(QpEvent::Fatal);
         }
         // Receives posted before the gate changed did not wake the worker.
-        Next::Again
+        (Next::Again, peer)
     }
 }

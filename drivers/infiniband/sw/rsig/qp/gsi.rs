@@ -29,6 +29,7 @@ use roce::{
 const QKEY_CONTROLLED: u32 = 1 << 31;
 
 pub(super) fn run(endpoint: &Endpoint, attrs: &QpAttrs, worker: &Arc<Worker>, now: Nanos) -> Next {
+    worker.heed_wakes();
     for _ in 0..BUDGET {
         let packet = worker.backlog.pop();
         if let Some(packet) = &packet {

@@ -2,7 +2,7 @@
 
 //! A QP's way out: to the network, or straight to another QP of the same device.
 
-use super::{endpoint::Endpoint, Worker};
+use super::{endpoint::Endpoint, worker::Unwoken, Worker};
 use crate::{counters::Counter, datagram, port::Port};
 use kernel::{prelude::*, sync::Arc};
 use rdma::{
@@ -11,7 +11,7 @@ use rdma::{
 };
 use roce::wire::{Qpn, ICRC_LEN};
 
-/// A peer on the same device is woken after this many packets, and at the end of a run.
+/// A peer on the same device is woken after this many packets. Fewer wait for the end of a run.
 const LOOPBACK_BATCH: u32 = 32;
 
 /// A packet whose transport bytes are being filled in.
@@ -38,7 +38,7 @@ pub(super) struct Link<'a> {
     remote_qpn: Qpn,
     route: Option<Route<'a>>,
     /// The QP that has got looped-back packets since it was last woken, and their number.
-    unwoken: Option<(Arc<Worker>, u32)>,
+    unwoken: Option<(Unwoken, u32)>,
     /// An allocation failed, and nothing will wake the worker to try again.
     pub(super) out_of_memory: bool,
 }
@@ -114,23 +114,25 @@ impl<'a> Link<'a> {
     }
 
     fn loop_back(&mut self, mut packet: Packet) {
-        let look_up = || Some((self.port.workers.get(self.remote_qpn.get())?, 0));
+        let look_up = || {
+            Some((
+                Unwoken::new(self.port.workers.get(self.remote_qpn.get())?),
+                0,
+            ))
+        };
         let Some((peer, count)) = self.unwoken.take().or_else(look_up) else {
             return self.port.counters.count(Counter::UnexpectedPackets);
         };
         packet.set_interface(self.to.interface);
-        self.port.deliver(&peer, packet);
+        peer.deliver(self.port, packet);
         match count + 1 {
-            LOOPBACK_BATCH => Worker::wake(peer),
+            LOOPBACK_BATCH => drop(peer),
             count => self.unwoken = Some((peer, count)),
         }
     }
-}
 
-impl Drop for Link<'_> {
-    fn drop(&mut self) {
-        if let Some((peer, _)) = self.unwoken.take() {
-            Worker::wake(peer);
-        }
+    /// Returns the QP that dropping the link would wake.
+    pub(super) fn take_unwoken(&mut self) -> Option<Unwoken> {
+        self.unwoken.take().map(|(peer, _)| peer)
     }
 }

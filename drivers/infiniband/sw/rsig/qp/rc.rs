@@ -8,6 +8,7 @@ use super::{
     context::{Next, BUDGET, MEMORY_RETRY_DELAY},
     endpoint::Endpoint,
     link::Link,
+    worker::Unwoken,
     Worker,
 };
 use crate::{counters::Counter, datagram::Datagram, mr::Tally};
@@ -88,7 +89,7 @@ impl Rc {
         attrs: &QpAttrs,
         worker: &Arc<Worker>,
         now: Nanos,
-    ) -> Next {
+    ) -> (Next, Option<Unwoken>) {
         let link = attrs
             .address
             .as_ref()
@@ -107,6 +108,8 @@ impl Rc {
             worker,
             now,
         );
+        // Consumers often post as soon as they get a completion, and this poll is in time for that.
+        worker.heed_wakes();
         let poll = self.connection.poll(now, &mut host, BUDGET);
 
         let can_receive = match self.deferred {
@@ -114,15 +117,16 @@ impl Rc {
             None => worker.backlog.depth() > 0,
         };
         if poll == Poll::Again || can_receive {
-            return Next::Again;
+            return (Next::Again, None);
         }
+        let peer = host.link.as_mut().and_then(Link::take_unwoken);
         let out_of_memory = host.link.is_some_and(|link| link.out_of_memory);
         let retry = out_of_memory.then_some(now + MEMORY_RETRY_DELAY);
         let deadline = [self.connection.deadline(), retry]
             .into_iter()
             .flatten()
             .min();
-        deadline.map_or(Next::Wait, Next::WaitUntil)
+        (deadline.map_or(Next::Wait, Next::WaitUntil), peer)
     }
 
     fn receive(

@@ -3,12 +3,13 @@
 //! The one place where a QP runs. Posts, packets, the timer and freed packets only wake it.
 
 use super::context::{Context, Next};
+use crate::port::Port;
 use kernel::{
     impl_has_hr_timer,
     prelude::*,
     sync::{
         atomic::{Atomic, Full, Relaxed},
-        new_mutex, Arc, ArcBorrow, Mutex,
+        new_mutex, Arc, ArcBorrow, Mutex, MutexGuard,
     },
     time::{
         hrtimer::{
@@ -32,6 +33,8 @@ const MAX_BACKLOG: u32 = 1024;
 const MAX_IN_FLIGHT: u32 = 128;
 /// The number of packets in flight at which a QP that had too many goes on.
 const RESUME_IN_FLIGHT: u32 = MAX_IN_FLIGHT / 2;
+/// The most runs that one work item adds to its own, for QPs that get its looped-back packets.
+const MAX_PEER_RUNS: u32 = 8;
 
 /// Packets and RCU readers keep this alive after the QP is destroyed, and drop it in any context.
 /// So whatever is large or refers to the device is in `running`, which is emptied first.
@@ -45,6 +48,8 @@ pub(crate) struct Worker {
     pub(super) backlog: PacketQueue,
     #[pin]
     running: Mutex<Option<Running>>,
+    /// Nonzero if a run is sure to call [`Self::heed_wakes`], so that waking has nothing to do.
+    awake: Atomic<u32>,
     in_flight: Atomic<u32>,
     workqueue: QueueRef,
 }
@@ -64,6 +69,7 @@ impl Worker {
             timer <- HrTimer::new(),
             backlog <- PacketQueue::new(),
             running <- new_mutex!(None),
+            awake: Atomic::new(0),
             in_flight: Atomic::new(0),
             workqueue,
         });
@@ -95,14 +101,38 @@ impl Worker {
     /// Fails a connected QP, and has begun to flush it on return.
     pub(crate) fn cut_off(this: Arc<Self>) {
         if this.with_context(Context::cut_off).is_ok() {
-            <Self as WorkItem>::run(this);
+            Self::run_once(&this, this.running.lock());
         }
     }
 
-    /// Makes sure that a run starts after this call. Callable in any context.
-    pub(crate) fn wake(this: Arc<Self>) {
-        // It fails if a run is already queued.
-        let _ = this.workqueue.enqueue(this.clone());
+    /// Makes sure that a run looks for work after this call. Callable in any context.
+    pub(crate) fn wake(this: &Arc<Self>) {
+        if this.awake.xchg(1, Full) == 0 {
+            // It fails if a run is already queued.
+            let _ = this.workqueue.enqueue(this.clone());
+        }
+    }
+
+    /// Each run calls this, and then looks at everything that it could have been woken for.
+    pub(super) fn heed_wakes(&self) {
+        // An exchange, to see what was written before the wakes that did nothing.
+        self.awake.xchg(0, Full);
+    }
+
+    fn run_once(this: &Arc<Self>, mut guard: MutexGuard<'_, Option<Running>>) -> Option<Unwoken> {
+        let running = Option::as_mut(&mut guard)?;
+        let now = running.now();
+        let (next, peer) = running.context.run(this, now);
+        match next {
+            Next::Wait => {}
+            Next::WaitUntil(deadline) => running.wake_by(this, deadline),
+            Next::Again => {
+                drop(guard);
+                cond_resched();
+                Self::wake(this);
+            }
+        }
+        peer
     }
 
     /// Queues a received packet, unless too many wait.
@@ -123,6 +153,43 @@ impl Worker {
         let packet = pool.lend(len, this.clone())?;
         this.in_flight.add(1, Relaxed);
         Ok(packet)
+    }
+}
+
+/// A worker that has got packets. Dropping this wakes it.
+pub(super) struct Unwoken(Option<Arc<Worker>>);
+
+impl Unwoken {
+    pub(super) fn new(worker: Arc<Worker>) -> Self {
+        Self(Some(worker))
+    }
+
+    pub(super) fn deliver(&self, port: &Port, packet: Packet) {
+        if let Some(worker) = &self.0 {
+            port.deliver(worker, packet);
+        }
+    }
+
+    /// Runs the worker in this thread, unless it is busy or about to be. That saves two task
+    /// switches, which cost more than a few packets do. The caller must hold no worker's lock.
+    fn run_here(mut self) -> Option<Self> {
+        let worker = self.0.take()?;
+        let is_idle = worker.awake.load(Relaxed) == 0;
+        let Some(guard) = is_idle.then(|| worker.running.try_lock()).flatten() else {
+            Worker::wake(&worker);
+            return None;
+        };
+        // This run will heed any wake, so none need queue another.
+        worker.awake.store(1, Relaxed);
+        Worker::run_once(&worker, guard)
+    }
+}
+
+impl Drop for Unwoken {
+    fn drop(&mut self) {
+        if let Some(worker) = &self.0 {
+            Worker::wake(worker);
+        }
     }
 }
 
@@ -156,19 +223,9 @@ impl WorkItem for Worker {
     type Pointer = Arc<Self>;
 
     fn run(this: Arc<Self>) {
-        let mut guard = this.running.lock();
-        let Some(running) = &mut *guard else {
-            return;
-        };
-        let now = running.now();
-        match running.context.run(&this, now) {
-            Next::Wait => {}
-            Next::WaitUntil(deadline) => running.wake_by(&this, deadline),
-            Next::Again => {
-                drop(guard);
-                cond_resched();
-                Self::wake(this);
-            }
+        let mut peer = Self::run_once(&this, this.running.lock());
+        for _ in 0..MAX_PEER_RUNS {
+            peer = peer.and_then(Unwoken::run_here);
         }
     }
 }
@@ -184,7 +241,7 @@ impl HrTimerCallback for Worker {
     type Pointer<'a> = Arc<Self>;
 
     fn run(this: ArcBorrow<'_, Self>, _: HrTimerCallbackContext<'_, Self>) -> HrTimerRestart {
-        Self::wake(this.into());
+        Self::wake(&this.into());
         HrTimerRestart::NoRestart
     }
 }
@@ -192,7 +249,7 @@ impl HrTimerCallback for Worker {
 impl PacketOwner for Worker {
     fn packet_released(this: Arc<Self>) {
         if this.in_flight.fetch_sub(1, Full) == RESUME_IN_FLIGHT + 1 {
-            Self::wake(this);
+            Self::wake(&this);
         }
     }
 }
