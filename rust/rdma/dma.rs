@@ -66,6 +66,7 @@ impl Segment {
     }
 
     /// Copies bytes at `offset` into `dst`.
+    #[inline]
     pub fn read(&self, offset: usize, dst: &mut [u8]) -> Result {
         let src = self.pointer(offset, dst.len())?;
         // SAFETY: `pointer` checked the range against the segment, which is mapped by the type
@@ -76,6 +77,7 @@ impl Segment {
     }
 
     /// Copies `src` to `offset`.
+    #[inline]
     pub fn write(&self, offset: usize, src: &[u8]) -> Result {
         let dst = self.pointer(offset, src.len())?;
         // SAFETY: `pointer` checked the range against the segment, which is mapped by the type

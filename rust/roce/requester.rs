@@ -61,6 +61,8 @@ pub(crate) struct Requester {
     /// The READ requests between `acked` and `fresh`.
     reads_in_flight: u8,
     max_rd_atomic: u8,
+    /// The local WQEs between `acked` and `fresh`. With none, there is none to look for.
+    locals_to_complete: u32,
 }
 
 impl Requester {
@@ -79,6 +81,7 @@ impl Requester {
             recovering: false,
             reads_in_flight: 0,
             max_rd_atomic: config.max_rd_atomic,
+            locals_to_complete: 0,
         }
     }
 
@@ -138,12 +141,13 @@ impl Requester {
                 return Err(self.fail(host, halt.status));
             }
             // A WQE that is partly acknowledged is not a local one.
-            let candidate = index != self.fresh.wqe && self.acked.packet == 0;
+            let candidate = self.locals_to_complete > 0 && self.acked.packet == 0;
             if !candidate || host.wqe(index).is_none_or(|wqe| wqe.work != Work::Local) {
                 break;
             }
             host.complete_send(index, Status::Success);
             self.acked = self.acked.next_wqe();
+            self.locals_to_complete = self.locals_to_complete.saturating_sub(1);
         }
         if self.next.is_before(self.acked) {
             self.next = self.acked;

@@ -86,6 +86,7 @@ impl Packet {
         ManuallyDrop::new(self).skb.as_ptr()
     }
 
+    #[inline]
     fn raw_parts(&self) -> (*mut u8, usize) {
         let mut len = 0;
         // SAFETY: The buffer is alive by the type invariant.
@@ -94,6 +95,7 @@ impl Packet {
     }
 
     /// Returns the packet's bytes.
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
         let (data, len) = self.raw_parts();
         // SAFETY: The bytes are initialised, and holders of clones copy before they write.
@@ -101,6 +103,7 @@ impl Packet {
     }
 
     /// Returns the bytes of a packet fresh from a pool for writing, and nothing of any other.
+    #[inline]
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         if !self.exclusive {
             return &mut [];
@@ -111,6 +114,7 @@ impl Packet {
     }
 
     /// Returns the interface that the packet arrived on.
+    #[inline]
     pub fn interface(&self) -> Interface {
         let skb = self.skb.as_ptr();
         // SAFETY: The buffer is alive by the type invariant.
@@ -127,6 +131,7 @@ impl Packet {
     }
 
     /// Sets the interface of a packet that is looped back instead of sent.
+    #[inline]
     pub fn set_interface(&mut self, interface: Interface) {
         let vlan = interface.vlan.map_or(-1, i32::from);
         // SAFETY: We own the buffer, and clones do not share these fields.
@@ -190,23 +195,27 @@ impl PacketQueue {
     }
 
     /// Returns how many packets were queued a moment ago.
+    #[inline]
     pub fn depth(&self) -> u32 {
         // SAFETY: The list is initialised.
         unsafe { bindings::shim_skb_queue_len_lockless(self.list.get()) }
     }
 
     /// Adds a packet at the end.
+    #[inline]
     pub fn push(&self, packet: Packet) {
         // SAFETY: The list is initialised, and takes over a buffer that is on no other.
         unsafe { bindings::skb_queue_tail(self.list.get(), packet.into_raw()) };
     }
 
+    #[inline]
     pub(super) fn push_front(&self, packet: Packet) {
         // SAFETY: As for `push`.
         unsafe { bindings::skb_queue_head(self.list.get(), packet.into_raw()) };
     }
 
     /// Removes the first packet.
+    #[inline]
     pub fn pop(&self) -> Option<Packet> {
         // SAFETY: The list is initialised.
         let skb = NonNull::new(unsafe { bindings::skb_dequeue(self.list.get()) })?;

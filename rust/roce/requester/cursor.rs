@@ -23,11 +23,13 @@ impl Cursor {
     }
 
     /// Passes a WQE without using a PSN.
+    #[inline]
     pub(super) fn next_wqe(self) -> Self {
         Self::new(self.wqe.wrapping_add(1), self.psn)
     }
 
     /// Passes `count` packets of a WQE that has `total`.
+    #[inline]
     pub(super) fn advanced(self, count: u32, total: u32) -> Self {
         let moved = Self {
             wqe: self.wqe,

@@ -84,6 +84,7 @@ impl Timers {
     }
 
     /// Notes a request other than a probe. It puts off the probe, but not the timeout.
+    #[inline]
     pub(super) fn sent(&mut self, now: Nanos) {
         match &mut self.phase {
             Phase::AwaitingResponse { probe_at, .. } => {
@@ -123,6 +124,7 @@ impl Timers {
     }
 
     /// Takes the timer that is due, if any, and sets the next.
+    #[inline]
     pub(super) fn expire(&mut self, now: Nanos) -> Option<Expiry> {
         match self.phase {
             Phase::Paused { until } if now >= until => {

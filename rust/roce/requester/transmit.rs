@@ -93,7 +93,10 @@ impl Requester {
                 return Step::Idle;
             }
             match host.execute_local(at.wqe) {
-                LocalOutcome::Done => self.fresh = at.next_wqe(),
+                LocalOutcome::Done => {
+                    self.fresh = at.next_wqe();
+                    self.locals_to_complete = self.locals_to_complete.saturating_add(1);
+                }
                 LocalOutcome::NotYet => return Step::Idle,
                 LocalOutcome::Failed(status) => return self.halt_at(at, status),
             }

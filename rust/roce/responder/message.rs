@@ -107,6 +107,7 @@ struct Piece<'a> {
 }
 
 impl Piece<'_> {
+    #[inline]
     fn notice(&self) -> Option<Notice> {
         self.packet.header.operation.notice()
     }

@@ -69,6 +69,7 @@ pub enum Operation {
 
 impl Operation {
     /// Returns the opcode byte of the BTH.
+    #[inline]
     pub fn opcode(&self) -> u8 {
         match *self {
             Self::SendFirst => SEND_FIRST,
@@ -98,6 +99,7 @@ impl Operation {
     }
 
     /// Tells whether this goes from a responder to a requester.
+    #[inline]
     pub fn is_response(&self) -> bool {
         (READ_RESPONSE_FIRST..=ACKNOWLEDGE).contains(&self.opcode())
     }
@@ -143,6 +145,7 @@ impl Operation {
     }
 
     /// Returns the immediate data or invalidated key, which is always the last header.
+    #[inline]
     pub(crate) fn notice(&self) -> Option<Notice> {
         match *self {
             Self::SendLast(notice) | Self::SendOnly(notice) => notice,
@@ -153,6 +156,7 @@ impl Operation {
         }
     }
 
+    #[inline]
     pub(crate) fn reth(&self) -> Option<Reth> {
         match *self {
             Self::WriteFirst(reth) | Self::WriteOnly(reth, _) | Self::ReadRequest(reth) => {
@@ -162,6 +166,7 @@ impl Operation {
         }
     }
 
+    #[inline]
     pub(crate) fn aeth(&self) -> Option<Aeth> {
         match *self {
             Self::ReadResponseFirst(aeth)
@@ -172,6 +177,7 @@ impl Operation {
         }
     }
 
+    #[inline]
     fn deth(&self) -> Option<Deth> {
         match *self {
             Self::Datagram(deth, _) => Some(deth),
@@ -179,6 +185,7 @@ impl Operation {
         }
     }
 
+    #[inline]
     pub(super) fn extensions_len(&self) -> usize {
         let lengths = [
             self.deth().map(|_| Deth::LEN),

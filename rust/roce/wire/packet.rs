@@ -46,6 +46,7 @@ pub struct Header {
 
 impl Header {
     /// Counts the transport bytes of a packet with these headers and `payload_len` of payload.
+    #[inline]
     pub fn packet_len(&self, payload_len: usize) -> usize {
         BTH_LEN
             .saturating_add(self.operation.extensions_len())

@@ -95,16 +95,19 @@ impl Mtu {
     }
 
     /// Counts the packets of a message. An empty message takes one.
+    #[inline]
     pub fn packets(self, length: u32) -> u32 {
         length.div_ceil(self.bytes()).max(1)
     }
 
     /// Returns where packet number `packet` starts in its message.
+    #[inline]
     pub(crate) fn offset(self, packet: u32) -> u32 {
         packet.saturating_mul(self.bytes())
     }
 
     /// Returns the payload length of packet number `packet` in a message of `length` bytes.
+    #[inline]
     pub(crate) fn payload_len(self, length: u32, packet: u32) -> usize {
         length.saturating_sub(self.offset(packet)).min(self.bytes()) as usize
     }

@@ -31,6 +31,10 @@ pub(crate) struct Cq(Arc<Shared>);
 /// A completion was lost because the CQ was full.
 pub(crate) struct Overflow;
 
+/// The consumer has asked to hear of a completion, which is now in the CQ.
+#[must_use = "the CQ is no longer armed, so its consumer would wait for ever"]
+pub(crate) struct Notification;
+
 impl Cq {
     pub(crate) fn new(entries: u32, events: CqEvents) -> Result<Self> {
         let state = State {
@@ -45,8 +49,12 @@ impl Cq {
         Ok(Self(Arc::pin_init(shared, GFP_KERNEL)?))
     }
 
-    /// Adds a completion, and calls the consumer's handler if it has asked for that.
-    pub(crate) fn push(&self, completion: Completion, solicited: bool) -> Result<(), Overflow> {
+    /// Adds a completion. The caller may add more before it passes a notification on.
+    pub(crate) fn push(
+        &self,
+        completion: Completion,
+        solicited: bool,
+    ) -> Result<Option<Notification>, Overflow> {
         let mut state = self.0.state.lock();
         if state.entries.push(completion).is_err() {
             let first = !core::mem::replace(&mut state.overflowed, true);
@@ -58,15 +66,13 @@ impl Cq {
             return Err(Overflow);
         }
         let urgent = solicited || completion.status != Status::Success;
-        let notify = state
-            .armed
-            .take_if(|arm| urgent || *arm == Arm::Any)
-            .is_some();
-        drop(state);
-        if notify {
-            self.0.events.completion();
-        }
-        Ok(())
+        let armed = state.armed.take_if(|arm| urgent || *arm == Arm::Any);
+        Ok(armed.map(|_| Notification))
+    }
+
+    /// Calls the consumer's handler.
+    pub(crate) fn notify(&self, _: Notification) {
+        self.0.events.completion();
     }
 
     /// Drops the completions of a QP that is reset or destroyed, since they point at it.

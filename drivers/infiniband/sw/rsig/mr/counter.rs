@@ -87,8 +87,10 @@ impl Shared {
     fn deliver(&self) {
         let outlet = self.outlet.lock();
         if let (Some((cq, port)), Some(completion)) = (&*outlet, self.take_completion()) {
-            if cq.push(completion, true).is_err() {
-                port.counters.count(Counter::CqOverflows);
+            match cq.push(completion, true) {
+                Ok(Some(notification)) => cq.notify(notification),
+                Ok(None) => {}
+                Err(_) => port.counters.count(Counter::CqOverflows),
             }
         }
     }

@@ -80,6 +80,7 @@ impl Context {
             Some(rc) => rc.run(&self.endpoint, &self.attrs, worker, now),
             None => (gsi::run(&self.endpoint, &self.attrs, worker, now), None),
         };
+        self.endpoint.notify();
         if self.attrs.state == QpState::Error {
             self.endpoint.report_last_wqe();
         }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     counters::Counter,
-    cq::Cq,
+    cq::{Cq, Notification},
     device::Device,
     mr::{Keys, Pd},
     port::Port,
@@ -24,14 +24,35 @@ use rdma::{
     trace,
 };
 
+/// A CQ, as one queue fills it.
+struct Outlet {
+    cq: Cq,
+    held: Cell<Option<Notification>>,
+}
+
+impl Outlet {
+    fn new(cq: &Cq) -> Self {
+        Self {
+            cq: cq.clone(),
+            held: Cell::new(None),
+        }
+    }
+
+    fn notify(&self) {
+        if let Some(notification) = self.held.take() {
+            self.cq.notify(notification);
+        }
+    }
+}
+
 pub(super) struct Endpoint {
     pub(super) port: Arc<Port>,
     pub(super) number: u32,
     pub(super) queues: Arc<Queues>,
     pub(super) events: QpEvents,
     pd: Pd,
-    send_cq: Cq,
-    recv_cq: Cq,
+    sends: Outlet,
+    receives: Outlet,
     srq: Option<Srq>,
     reported_last_wqe: Cell<bool>,
     lost_completion: Cell<bool>,
@@ -51,8 +72,8 @@ impl Endpoint {
             queues,
             events: init.events,
             pd,
-            send_cq: init.send_cq.clone(),
-            recv_cq: init.recv_cq.clone(),
+            sends: Outlet::new(init.send_cq),
+            receives: Outlet::new(init.recv_cq),
             srq: init.srq.cloned(),
             reported_last_wqe: Cell::new(false),
             lost_completion: Cell::new(false),
@@ -94,8 +115,8 @@ impl Endpoint {
     pub(super) fn discard_work(&self) {
         self.queues.send.lock().clear();
         self.queues.recv.lock().clear();
-        self.send_cq.forget(self.events.id());
-        self.recv_cq.forget(self.events.id());
+        self.sends.cq.forget(self.events.id());
+        self.receives.cq.forget(self.events.id());
         self.reported_last_wqe.set(false);
     }
 
@@ -120,29 +141,46 @@ impl Endpoint {
         Ok(())
     }
 
-    /// Stores `payload`, which may be the `last` of its message, at `offset` of an entry's buffer.
-    pub(super) fn scatter<T: Copy + Default>(
+    /// Stores a part of the response to send `index`.
+    pub(super) fn scatter_read(
+        &self,
+        index: u32,
+        offset: usize,
+        payload: &[u8],
+    ) -> Result<(), Status> {
+        // A READ fills its buffer, so the end of each SGE marks the last bytes.
+        self.scatter(&self.queues.send, |_| index, offset, payload, false)
+    }
+
+    /// Stores a part of a message, which may be its `last`, in the oldest receive.
+    pub(super) fn scatter_receive(
+        &self,
+        offset: usize,
+        payload: &[u8],
+        last: bool,
+    ) -> Result<(), Status> {
+        self.scatter(&self.queues.recv, WorkQueue::oldest, offset, payload, last)
+    }
+
+    fn scatter<T: Copy + Default>(
         &self,
         queue: &SpinLockIrq<WorkQueue<T>>,
-        index: u32,
+        entry: impl Fn(&WorkQueue<T>) -> u32,
         mut offset: usize,
         mut payload: &[u8],
         last: bool,
     ) -> Result<(), Status> {
-        let (room, pd) = {
-            let queue = queue.lock();
-            (
-                queue.get(index).map_or(0, |wqe| wqe.length as usize),
-                queue.pd,
-            )
-        };
-        let keys = Keys { pd, ..self.keys() };
-        if offset + payload.len() > room {
-            return Err(Status::LocalLength);
-        }
         while !payload.is_empty() {
-            let piece = queue.lock().piece(index, offset);
+            let (piece, pd) = {
+                let queue = queue.lock();
+                let index = entry(&queue);
+                if offset + payload.len() > queue.get(index).map_or(0, |wqe| wqe.length as usize) {
+                    return Err(Status::LocalLength);
+                }
+                (queue.piece(index, offset), queue.pd)
+            };
             let piece = piece.ok_or(Status::LocalProtection)?;
+            let keys = Keys { pd, ..self.keys() };
             let (part, rest) = payload.split_at(piece.length.min(payload.len()));
             let last = last || part.len() == piece.length;
             keys.write(piece.key, Access::LOCAL_WRITE, piece.address, part, last)
@@ -153,13 +191,13 @@ impl Endpoint {
         Ok(())
     }
 
-    /// Returns the oldest receive and its index. One from an SRQ is this QP's from then on.
-    pub(super) fn next_receive(&self) -> Option<(u32, Wqe<()>)> {
+    /// Returns the oldest receive. One from an SRQ is this QP's from then on.
+    pub(super) fn next_receive(&self) -> Option<Wqe<()>> {
         if let Some(srq) = &self.srq {
             srq.give_receive(&self.queues.recv);
         }
         let queue = self.queues.recv.lock();
-        Some((queue.oldest(), queue.get(queue.oldest())?))
+        queue.get(queue.oldest())
     }
 
     /// Completes the oldest send. Returns whether there was one.
@@ -176,7 +214,7 @@ impl Endpoint {
                 length: wqe.length,
                 extra: Extra::None,
             };
-            self.report(&self.send_cq, completion, false);
+            self.report(&self.sends, completion, false);
         }
         true
     }
@@ -195,7 +233,7 @@ impl Endpoint {
             length: message.length,
             extra: message.extra,
         };
-        self.report(&self.recv_cq, completion, message.solicited);
+        self.report(&self.receives, completion, message.solicited);
         true
     }
 
@@ -209,11 +247,26 @@ impl Endpoint {
         }
     }
 
-    fn report(&self, cq: &Cq, completion: Completion, solicited: bool) {
-        if cq.push(completion, solicited).is_err() {
-            self.count(Counter::CqOverflows);
-            self.lost_completion.set(true);
+    fn report(&self, outlet: &Outlet, completion: Completion, solicited: bool) {
+        match outlet.cq.push(completion, solicited) {
+            Ok(None) => {}
+            Ok(Some(notification)) => {
+                // One is still held if the consumer has armed the CQ again meanwhile.
+                outlet.notify();
+                outlet.held.set(Some(notification));
+            }
+            Err(_) => {
+                self.count(Counter::CqOverflows);
+                self.lost_completion.set(true);
+            }
         }
+    }
+
+    /// Calls the handlers of the CQs that have got completions, as each run must before it ends.
+    /// A handler starts a softirq or a task, so each call should cover several completions.
+    pub(super) fn notify(&self) {
+        self.sends.notify();
+        self.receives.notify();
     }
 
     /// Returns whether a CQ has overflowed since the last call.

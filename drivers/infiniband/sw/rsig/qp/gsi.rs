@@ -63,7 +63,7 @@ fn receive(endpoint: &Endpoint, attrs: &QpAttrs, packet: &Packet) -> Option<()> 
     let wire::Operation::Datagram(deth, None) = header.operation else {
         return None;
     };
-    let (index, wqe) = endpoint.next_receive()?;
+    let wqe = endpoint.next_receive()?;
     let length = (GRH_LEN + payload.len()) as u32;
     if !matches!(attrs.state, QpState::Rtr | QpState::Rts)
         || deth.qkey != attrs.qkey
@@ -72,10 +72,9 @@ fn receive(endpoint: &Endpoint, attrs: &QpAttrs, packet: &Packet) -> Option<()> 
         return None;
     }
 
-    let queue = &endpoint.queues.recv;
     let stored = endpoint
-        .scatter(queue, index, 0, &datagram.grh(), false)
-        .and_then(|()| endpoint.scatter(queue, index, GRH_LEN, payload, true));
+        .scatter_receive(0, &datagram.grh(), false)
+        .and_then(|()| endpoint.scatter_receive(GRH_LEN, payload, true));
     endpoint.complete_receive(stored.map(|()| Message {
         length,
         extra: Extra::Datagram {

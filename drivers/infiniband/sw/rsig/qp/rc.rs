@@ -108,6 +108,7 @@ impl Rc {
             worker,
             now,
         );
+        endpoint.notify();
         // Consumers often post as soon as they get a completion, and this poll is in time for that.
         worker.heed_wakes();
         let poll = self.connection.poll(now, &mut host, BUDGET);
@@ -170,6 +171,10 @@ impl Rc {
                 return;
             }
             host.endpoint.port.packets.put(packet);
+            // The consumer can start on a message while the next is copied.
+            if send_end.is_some() {
+                host.endpoint.notify();
+            }
         }
     }
 }

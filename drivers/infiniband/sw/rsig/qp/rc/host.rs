@@ -74,10 +74,8 @@ impl host::SendQueue for Host<'_> {
     }
 
     fn scatter_read(&mut self, index: u32, offset: u32, data: &[u8]) -> Result<(), Status> {
-        // A READ fills its buffer, so the end of each SGE marks the last bytes.
-        let queue = &self.endpoint.queues.send;
         self.endpoint
-            .scatter(queue, index, offset as usize, data, false)
+            .scatter_read(index, offset as usize, data)
             .map_err(buffer_error)
     }
 
@@ -117,10 +115,8 @@ impl host::ReceiveQueue for Host<'_> {
     }
 
     fn scatter_receive(&mut self, offset: u32, data: &[u8]) -> Result<(), Status> {
-        let queue = &self.endpoint.queues.recv;
-        let index = queue.lock().oldest();
         self.endpoint
-            .scatter(queue, index, offset as usize, data, self.in_last_packet)
+            .scatter_receive(offset as usize, data, self.in_last_packet)
             .map_err(buffer_error)
     }
 
