@@ -50,14 +50,21 @@ pub enum Path {
     Avx512,
 }
 
+#[derive(Clone, Copy, Debug)]
+enum Routine {
+    Avx2,
+    WideAvx2,
+    Avx512,
+}
+
 /// The permission to run a [`Path`] here and now.
 ///
 /// # Invariants
 ///
-/// The CPU has what the path needs, and this thread may use the vector registers during `'a`.
+/// The CPU has what the routine needs, and this thread may use the vector registers during `'a`.
 #[derive(Clone, Copy, Debug)]
 pub struct Unit<'a> {
-    path: Path,
+    routine: Routine,
     _section: PhantomData<(&'a (), *const ())>,
 }
 
@@ -86,7 +93,23 @@ impl Unit<'_> {
     pub unsafe fn new(path: Path) -> Self {
         // INVARIANT: By the safety requirements.
         Self {
-            path,
+            routine: match path {
+                Path::Avx2 => Routine::Avx2,
+                Path::Avx512 => Routine::Avx512,
+            },
+            _section: PhantomData,
+        }
+    }
+
+    /// Claims the vector registers for [`Path::Avx2`], with multiplications of twice the width.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Unit::new`] with that path, and the CPU must have VPCLMULQDQ.
+    pub unsafe fn wide_avx2() -> Self {
+        // INVARIANT: By the safety requirements.
+        Self {
+            routine: Routine::WideAvx2,
             _section: PhantomData,
         }
     }
@@ -104,6 +127,15 @@ impl Unit<'_> {
         (usable && has!("pclmulqdq")).then(|| unsafe { Self::new(path) })
     }
 
+    /// As [`Unit::detect`], for [`Unit::wide_avx2`].
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    pub fn detect_wide_avx2() -> Option<Self> {
+        let usable = Self::detect(Path::Avx2).is_some();
+        // SAFETY: The features were just detected, and a process owns its registers.
+        (usable && std::is_x86_feature_detected!("vpclmulqdq"))
+            .then(|| unsafe { Self::wide_avx2() })
+    }
+
     /// # Safety
     ///
     /// `src` must be valid to read and `dst` to write for `len` bytes, which is from 1 to
@@ -117,9 +149,10 @@ impl Unit<'_> {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: By the safety requirements and the type invariant.
         unsafe {
-            match self.path {
-                Path::Avx2 => avx2::copy::<CRC, IP>(dst, src, len, seed),
-                Path::Avx512 => avx512::copy::<CRC, IP>(dst, src, len, seed),
+            match self.routine {
+                Routine::Avx2 => avx2::copy::<CRC, IP, false>(dst, src, len, seed),
+                Routine::WideAvx2 => avx2::copy::<CRC, IP, true>(dst, src, len, seed),
+                Routine::Avx512 => avx512::copy::<CRC, IP>(dst, src, len, seed),
             }
         }
         #[cfg(not(target_arch = "x86_64"))]

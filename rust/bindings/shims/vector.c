@@ -20,7 +20,7 @@ bool shim_cpu_runs_avx512(void)
 	       cpu_has_xfeatures(XFEATURE_MASK_AVX512, NULL);
 }
 
-bool shim_crc_library_is_wide(void)
+bool shim_cpu_has_vpclmulqdq(void)
 {
 	return boot_cpu_has(X86_FEATURE_VPCLMULQDQ);
 }
@@ -42,7 +42,7 @@ void shim_fpu_end(void)
 
 bool shim_cpu_runs_avx2(void) { return false; }
 bool shim_cpu_runs_avx512(void) { return false; }
-bool shim_crc_library_is_wide(void) { return false; }
+bool shim_cpu_has_vpclmulqdq(void) { return false; }
 bool shim_fpu_try_begin(void) { return false; }
 void shim_fpu_end(void) { }
 

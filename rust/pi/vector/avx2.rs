@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The AVX2 path: one carry-less multiplication per word.
+//! The AVX2 path: one carry-less multiplication per word, or per two with VPCLMULQDQ.
 
 use super::{
     polynomial::{reduce_crc, BARRETT, TOP, WEIGHTS},
@@ -33,9 +33,9 @@ static TABLES: Tables = {
 
 /// # Safety
 ///
-/// As for [`Unit::pass`](super::Unit::pass), with a unit for this path.
+/// As for [`Unit::pass`](super::Unit::pass), with a unit for this path that is wide if `WIDE` is.
 #[inline(never)]
-pub(super) unsafe fn copy<const CRC: bool, const IP: bool>(
+pub(super) unsafe fn copy<const CRC: bool, const IP: bool, const WIDE: bool>(
     dst: *mut u8,
     src: *const u8,
     len: usize,
@@ -85,7 +85,14 @@ pub(super) unsafe fn copy<const CRC: bool, const IP: bool>(
             "vpsrld ymm5, ymm4, 16",
             "vpaddd ymm3, ymm3, ymm5",
             ".endif",
-            ".if {crc}",
+            ".if {crc} && {wide}",
+            "vpshufb ymm4, ymm4, ymm7",
+            "vmovdqa ymm5, [r8 + rcx]",
+            "vpclmulqdq ymm1, ymm4, ymm5, 0x00",
+            "vpclmulqdq ymm4, ymm4, ymm5, 0x11",
+            "vpxor ymm4, ymm4, ymm1",
+            "vpxor ymm0, ymm0, ymm4",
+            ".elseif {crc}",
             "vpshufb ymm4, ymm4, ymm7",
             "vextracti128 xmm5, ymm4, 1",
             "vpclmulqdq xmm1, xmm4, [r8 + rcx], 0x00",
@@ -99,6 +106,10 @@ pub(super) unsafe fn copy<const CRC: bool, const IP: bool>(
             ".endif",
             "add rcx, 32",
             "jnz 4b",
+            ".if {crc} && {wide}",
+            "vextracti128 xmm1, ymm0, 1",
+            "vpxor xmm0, xmm0, xmm1",
+            ".endif",
 
             "5:",
             ".if {crc}",
@@ -113,6 +124,7 @@ pub(super) unsafe fn copy<const CRC: bool, const IP: bool>(
             "vzeroupper",
             crc = const CRC as u8,
             ip = const IP as u8,
+            wide = const WIDE as u8,
             tables = sym TABLES,
             barrett = sym BARRETT,
             in("rdi") dst.wrapping_add(len),

@@ -28,7 +28,7 @@ const PACKETS: [Option<usize>; 3] = [None, Some(1024), Some(4096)];
 
 struct Group {
     name: &'static str,
-    path: Path,
+    detect: Detect,
     payload: usize,
     /// The transfers in one sample.
     repeats: usize,
@@ -39,30 +39,47 @@ struct Group {
     target: Option<f64>,
 }
 
-const GROUPS: [Group; 3] = [
+type Detect = fn() -> Option<Unit<'static>>;
+
+const fn in_cache(name: &'static str, detect: Detect) -> Group {
     Group {
-        name: "AVX-512, 128 KiB",
-        path: Path::Avx512,
+        name,
+        detect,
         payload: 128 << 10,
         repeats: 32,
         rounds: 101,
         peer: "ISA-L",
         rivals: &[Peer(Routine::Fused), Peer(Routine::CopyThenCrc)],
         target: Some(1.25),
-    },
+    }
+}
+
+const fn from_memory(name: &'static str, detect: Detect) -> Group {
     Group {
-        name: "AVX-512, 256 MiB",
-        path: Path::Avx512,
+        name,
+        detect,
         payload: 256 << 20,
         repeats: 1,
         rounds: 7,
         peer: "memcpy",
         rivals: &[Peer(Routine::CopyAlone)],
         target: Some(0.9),
-    },
+    }
+}
+
+/// The module takes it only for want of AVX-512.
+fn wide_avx2() -> Option<Unit<'static>> {
+    Unit::detect_wide_avx2().filter(|_| Unit::detect(Path::Avx512).is_none())
+}
+
+const GROUPS: [Group; 5] = [
+    in_cache("AVX-512, 128 KiB", || Unit::detect(Path::Avx512)),
+    from_memory("AVX-512, 256 MiB", || Unit::detect(Path::Avx512)),
+    in_cache("Wide AVX2, 128 KiB", wide_avx2),
+    from_memory("Wide AVX2, 256 MiB", wide_avx2),
     Group {
         name: "AVX2, 128 KiB",
-        path: Path::Avx2,
+        detect: || Unit::detect(Path::Avx2),
         payload: 128 << 10,
         repeats: 16,
         rounds: 51,
@@ -112,8 +129,8 @@ fn main() {
     let wanted = std::env::args().skip(1).find(|arg| !arg.starts_with("--"));
     let is_wanted = |group: &&Group| group.name.contains(wanted.as_deref().unwrap_or_default());
     for group in GROUPS.iter().filter(is_wanted) {
-        let Some(unit) = Unit::detect(group.path) else {
-            eprintln!("this CPU cannot run the group \"{}\"", group.name);
+        let Some(unit) = (group.detect)() else {
+            eprintln!("the group \"{}\" is not for this CPU", group.name);
             continue;
         };
         let mut buffers = Buffers::new(group.payload);

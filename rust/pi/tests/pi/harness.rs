@@ -117,7 +117,8 @@ impl Spans for List {
 pub(crate) fn units() -> Vec<Option<Unit<'static>>> {
     let units = [Path::Avx2, Path::Avx512]
         .into_iter()
-        .filter_map(Unit::detect);
+        .filter_map(Unit::detect)
+        .chain(Unit::detect_wide_avx2());
     units.map(Some).chain([None]).collect()
 }
 

@@ -76,12 +76,12 @@ fn a_block_may_be_cut_after_any_word() {
 fn the_paths_found_are_those_that_the_kernel_lists() {
     let cpuinfo = std::fs::read_to_string("/proc/cpuinfo").unwrap();
     let has = |flag| cpuinfo.split_whitespace().any(|word| word == flag);
-    for (path, flags) in [
-        (Path::Avx2, "avx2 pclmulqdq"),
-        (Path::Avx512, "avx512bw gfni bmi2 pclmulqdq"),
+    for (unit, flags) in [
+        (Unit::detect(Path::Avx2), "avx2 pclmulqdq"),
+        (Unit::detect_wide_avx2(), "avx2 pclmulqdq vpclmulqdq"),
+        (Unit::detect(Path::Avx512), "avx512bw gfni bmi2 pclmulqdq"),
     ] {
-        let usable = flags.split(' ').all(has);
-        assert_eq!(Unit::detect(path).is_some(), usable, "{path:?}");
+        assert_eq!(unit.is_some(), flags.split(' ').all(has), "{flags}");
     }
 }
 

@@ -26,7 +26,8 @@ the_log_names_the_path_of_the_cpu()
 	local path="the kernel's library"
 
 	if [[ ! -e /sys/kernel/debug/kmemleak ]]; then
-		! cpu_has avx2 pclmulqdq || cpu_has vpclmulqdq || path=AVX2
+		! cpu_has avx2 pclmulqdq || path=AVX2
+		! cpu_has avx2 pclmulqdq vpclmulqdq || path='wide AVX2'
 		! cpu_has avx512bw gfni || path="(AVX-512|$path)"
 	fi
 	start_case
