@@ -130,10 +130,9 @@ impl Unit<'_> {
     /// As [`Unit::detect`], for [`Unit::wide_avx2`].
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     pub fn detect_wide_avx2() -> Option<Self> {
-        let usable = Self::detect(Path::Avx2).is_some();
+        Self::detect(Path::Avx2)?;
         // SAFETY: The features were just detected, and a process owns its registers.
-        (usable && std::is_x86_feature_detected!("vpclmulqdq"))
-            .then(|| unsafe { Self::wide_avx2() })
+        std::is_x86_feature_detected!("vpclmulqdq").then(|| unsafe { Self::wide_avx2() })
     }
 
     /// # Safety

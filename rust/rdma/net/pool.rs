@@ -16,7 +16,7 @@ use kernel::{
 
 /// The lengths of an ACK or a storage command, with its headers.
 const SMALL: RangeInclusive<usize> = 0..=256;
-/// Up to the largest RoCE payload and its headers. Anything shorter fits one page.
+/// Up to the largest RoCE payload and its headers. A packet below this range fits one page.
 const LARGE: RangeInclusive<usize> = 3072..=4096 + 128;
 /// The lengths that the pool serves. A buffer has room for the longest of its class.
 const CLASSES: [RangeInclusive<usize>; 2] = [SMALL, LARGE];

@@ -120,7 +120,11 @@ impl Worker {
     }
 
     fn run_once(this: &Arc<Self>, mut guard: MutexGuard<'_, Option<Running>>) -> Option<Unwoken> {
-        let running = Option::as_mut(&mut guard)?;
+        let Some(running) = &mut *guard else {
+            // A packet can find a QP before its context is attached.
+            this.heed_wakes();
+            return None;
+        };
         let now = running.now();
         let (next, peer) = running.context.run(this, now);
         match next {

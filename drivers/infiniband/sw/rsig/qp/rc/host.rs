@@ -181,6 +181,8 @@ impl host::Observer for Host<'_> {
 
 impl Host<'_> {
     fn report(&self, fault: Fault) {
+        // The consumer hears of earlier completions first.
+        self.endpoint.notify();
         self.endpoint.report_failure(fmt!("{fault:?}"));
         let (counter, event) = match fault {
             Fault::InvalidRequest => (Counter::InvalidRequests, QpEvent::InvalidRequest),
