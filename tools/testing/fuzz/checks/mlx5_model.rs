@@ -68,6 +68,8 @@ pub fn check(bytes: &[u8]) {
                 run.invalidate();
                 let case = run.case(input);
                 compare(&mut run.bench, &case, input.flag());
+                // As with a ULP, only the signature mkey is invalidated: the inner one stays.
+                run.note_named(&run.bench.host.list.clone(), 1);
             }
             _ => run.transfer(input),
         }
