@@ -6,7 +6,8 @@
 source "$(dirname "$0")/../workbench/common.sh"
 
 bench=$checkout/tools/bench
-all_groups=(native plain wire pi loss iser iser-pi wire-pi growth memory)
+# Last comes "loss", in which rxe may end the run.
+all_groups=(native plain wire pi iser iser-pi wire-pi growth memory loss)
 
 check_settings()
 {
