@@ -41,7 +41,8 @@ pub enum Poll {
     Idle,
     /// The budget ran out: poll again.
     Again,
-    /// The link had no frame: poll again when it may have one, besides the usual reasons.
+    /// The link had no frame, or refused one: poll again when it may have room, besides the usual
+    /// reasons.
     Blocked,
 }
 
@@ -138,6 +139,10 @@ impl Connection {
             && !matches!(operation, Operation::Datagram(..));
 
         let result = match (&mut self.requester, &mut self.responder) {
+            _ if operation == Operation::Cnp => {
+                host.event(Event::CnpReceived);
+                Ok(Receipt::Consumed)
+            }
             (Some(requester), _) if operation.is_response() => requester
                 .receive(now, host, packet)
                 .map(|()| Receipt::Consumed),
@@ -166,6 +171,7 @@ impl Connection {
     pub fn poll(&mut self, now: Nanos, host: &mut impl Host, budget: u32) -> Poll {
         for _ in 0..budget {
             match self.step(now, host) {
+                Ok(steps) if steps.contains(&Step::Dropped) => return Poll::Blocked,
                 Ok(steps) if steps.contains(&Step::Worked) => {}
                 Ok(steps) if steps.contains(&Step::Blocked) => return Poll::Blocked,
                 Ok(_) => return Poll::Idle,
@@ -184,8 +190,12 @@ impl Connection {
     fn step(&mut self, now: Nanos, host: &mut impl Host) -> Result<[Step; 2], Fault> {
         if self.state == State::Error {
             let flush = self.flush(host);
-            let last_word = self.responder.as_mut().map(|r| r.send_reply(host));
-            return Ok([flush, last_word.unwrap_or(Step::Idle)]);
+            let last_word = match self.responder.as_mut().map(|r| r.send_reply(host)) {
+                // Flushing does not wait for the link.
+                Some(Step::Dropped) => Step::Blocked,
+                step => step.unwrap_or(Step::Idle),
+            };
+            return Ok([flush, last_word]);
         }
         let response = self.responder.as_mut().map(|r| r.step(host)).transpose()?;
         let request = self.requester.as_mut().map(|r| r.step(now, host));

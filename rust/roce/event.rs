@@ -32,6 +32,8 @@ pub enum Event {
     Timeout,
     /// The peer was silent for long enough to start a tail-loss probe.
     Probe,
+    /// A congestion notification (CNP) arrived. It has no other effect.
+    CnpReceived,
     /// A packet was dropped that fits neither the state nor any request.
     Unexpected,
     /// The connection entered [`crate::State::Error`] by itself. This is reported once.

@@ -12,11 +12,15 @@ pub(crate) enum Step {
     Idle,
     /// The link had no frame.
     Blocked,
+    /// The link refused a packet.
+    Dropped,
 }
 
 /// Why a packet was not sent.
 pub(crate) enum Unsent<E> {
     Blocked,
+    /// Its payload has been fetched all the same.
+    Dropped,
     Payload(E),
 }
 
@@ -43,8 +47,8 @@ impl Path {
 
 /// Sends a packet whose payload, if it has one, comes from `fill`.
 ///
-/// `fill` runs only once there is a frame, so bytes are never fetched and then held back. That is
-/// what keeps the `replay` flags exact.
+/// `fill` runs only once there is a frame, so a blocked packet has fetched nothing. That is what
+/// keeps the `replay` flags exact.
 pub(crate) fn transmit<L: Link, E>(
     link: &mut L,
     header: &Header,
@@ -58,6 +62,5 @@ pub(crate) fn transmit<L: Link, E>(
     if !payload.is_empty() {
         fill(link, payload).map_err(Unsent::Payload)?;
     }
-    link.send(frame);
-    Ok(())
+    link.send(frame).map_err(|_| Unsent::Dropped)
 }

@@ -49,6 +49,8 @@ pub(crate) struct Requester {
     acked: Cursor,
     next: Cursor,
     fresh: Cursor,
+    /// The packet at `fresh` has been gathered, but the link refused it.
+    refused: bool,
     /// The packet that `next` passed last.
     newest: Cursor,
     window: Window,
@@ -73,6 +75,7 @@ impl Requester {
             acked: start,
             next: start,
             fresh: start,
+            refused: false,
             newest: start,
             window: Window::new(),
             timers: Timers::new(config),
@@ -97,6 +100,8 @@ impl Requester {
     pub(crate) fn step(&mut self, now: Nanos, host: &mut impl Host) -> Result<Step, Fault> {
         match self.timers.expire(now) {
             None => {}
+            // The timers also run for a packet that the link has refused.
+            Some(Expiry::Probe) if self.next == self.acked => {}
             Some(Expiry::Probe) => {
                 host.event(Event::Probe);
                 self.probe = Some(Probe::Oldest);

@@ -9,7 +9,7 @@ mod message;
 mod reads;
 
 use crate::host::{Access, Host, Status};
-use crate::path::{transmit, Path, Step};
+use crate::path::{transmit, Path, Step, Unsent};
 use crate::wire::{Aeth, Nak, Operation, Packet, Psn, Reth, RnrTimer, Syndrome};
 use crate::{Event, Fault, Receipt, RtrConfig, MAX_MESSAGE_LEN};
 use message::Incoming;
@@ -112,10 +112,11 @@ impl Responder {
             msn: self.msn,
         };
         let header = self.path.header(Operation::Acknowledge(aeth), psn);
-        if transmit::<_, ()>(host, &header, 0, |_, _| Ok(())).is_err() {
-            return Step::Blocked;
+        match transmit::<_, ()>(host, &header, 0, |_, _| Ok(())) {
+            Ok(()) => self.reply = None,
+            Err(Unsent::Dropped) => return Step::Dropped,
+            Err(_) => return Step::Blocked,
         }
-        self.reply = None;
         match syndrome {
             Syndrome::Nak(nak) => host.event(Event::NakSent(nak)),
             Syndrome::Rnr(_) => host.event(Event::RnrSent),

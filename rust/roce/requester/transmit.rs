@@ -45,6 +45,11 @@ impl Requester {
             return Step::Idle;
         }
         if let Err(step) = self.send(host, &request) {
+            if step == Step::Dropped {
+                self.refused |= is_fresh;
+                // No route may ever come back, and only the timeout ends that.
+                self.timers.sent(now);
+            }
             return step;
         }
 
@@ -53,6 +58,7 @@ impl Requester {
         self.next = request.end;
         if is_fresh {
             self.fresh = request.end;
+            self.refused = false;
             self.reads_in_flight = self.reads_in_flight.saturating_add(is_read.into());
         }
         Step::Worked
@@ -70,8 +76,8 @@ impl Requester {
             .filter(|_| at.is_before(self.next));
         if let Some(mut request) = wqe.and_then(|wqe| self.request(at, &wqe)) {
             request.header.ack_request = true;
-            if self.send(host, &request) == Err(Step::Blocked) {
-                return Step::Blocked;
+            if let Err(step @ (Step::Blocked | Step::Dropped)) = self.send(host, &request) {
+                return step;
             }
         }
         self.probe = then;
@@ -116,16 +122,18 @@ impl Requester {
     /// Sends a request. If it stays unsent, returns what the attempt amounts to.
     fn send(&mut self, host: &mut impl Host, request: &Request) -> Result<(), Step> {
         let at = request.at;
-        let replay = at.is_before(self.fresh);
+        let is_repeat = at.is_before(self.fresh);
+        let replay = is_repeat || self.refused;
         let offset = self.path.mtu.offset(at.packet);
         transmit(host, &request.header, request.payload_len, |host, into| {
             host.gather(at.wqe, offset, into, replay)
         })
         .map_err(|unsent| match unsent {
             Unsent::Blocked => Step::Blocked,
+            Unsent::Dropped => Step::Dropped,
             Unsent::Payload(status) => self.halt_at(at, status),
         })?;
-        if replay {
+        if is_repeat {
             host.event(Event::Retransmitted(request.header.psn));
         }
         Ok(())

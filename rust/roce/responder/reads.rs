@@ -17,6 +17,8 @@ struct Slot {
     msn: u32,
     /// How many packets have been sent at least once.
     sent: u32,
+    /// The packet after those has been read, but the link refused it.
+    refused: bool,
     /// The packet to send next.
     next: u32,
     /// The byte offset at which the current response ends.
@@ -79,20 +81,26 @@ impl Slot {
         };
         let header = path.header(operation, self.first_psn.plus(self.next));
         let len = mtu.payload_len(self.end, self.next);
-        let (at, replay) = (self.position(self.next, mtu), self.next < self.sent);
+        let (at, is_fresh) = (self.position(self.next, mtu), self.next == self.sent);
+        let replay = !is_fresh || self.refused;
 
         match transmit(host, &header, len, |host, into| {
             host.read(index, at, into, replay)
         }) {
             Ok(()) => {
-                if replay {
+                if is_fresh {
+                    (self.sent, self.refused) = (after, false);
+                } else {
                     host.event(Event::Retransmitted(header.psn));
                 }
                 self.next = after;
-                self.sent = self.sent.max(after);
                 self.phase = if last { Phase::Done } else { Phase::Continuing };
             }
             Err(Unsent::Blocked) => return Ok(Step::Blocked),
+            Err(Unsent::Dropped) => {
+                self.refused |= is_fresh;
+                return Ok(Step::Dropped);
+            }
             // The duplicate may be older than the READ's completion and the key's invalidation.
             Err(Unsent::Payload(Denied)) if self.is_sent_in_full(mtu) => {
                 host.event(Event::Unexpected);
@@ -150,6 +158,7 @@ impl ReadSlots {
             first_psn: psn,
             msn,
             sent: 0,
+            refused: false,
             next: 0,
             end: message.length,
             phase: Phase::Starting,

@@ -29,6 +29,9 @@ const SEND_ONLY_INV: u8 = 0x17;
 const LAST_RC_OPCODE: u8 = 0x1f;
 const UD_SEND_ONLY: u8 = 0x64;
 const UD_SEND_ONLY_IMM: u8 = 0x65;
+const CNP: u8 = 0x81;
+
+const CNP_RESERVED_LEN: usize = 16;
 
 /// An opcode together with its extension headers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +68,8 @@ pub enum Operation {
     UnsupportedRequest(u8),
     /// An unreliable-datagram SEND.
     Datagram(Deth, Option<Immediate>),
+    /// A RoCEv2 congestion notification packet.
+    Cnp,
 }
 
 impl Operation {
@@ -95,6 +100,7 @@ impl Operation {
             Self::UnsupportedRequest(opcode) => opcode,
             Self::Datagram(_, None) => UD_SEND_ONLY,
             Self::Datagram(_, Some(_)) => UD_SEND_ONLY_IMM,
+            Self::Cnp => CNP,
         }
     }
 
@@ -108,7 +114,7 @@ impl Operation {
         match opcode {
             // No atomic is ever requested, so there is nothing for this to answer.
             ATOMIC_ACKNOWLEDGE => Err(ParseError::Opcode),
-            ..=LAST_RC_OPCODE | UD_SEND_ONLY | UD_SEND_ONLY_IMM => {
+            ..=LAST_RC_OPCODE | UD_SEND_ONLY | UD_SEND_ONLY_IMM | CNP => {
                 Self::read_extensions(opcode, from).ok_or(ParseError::Truncated)
             }
             _ => Err(ParseError::Opcode),
@@ -140,6 +146,7 @@ impl Operation {
             ACKNOWLEDGE => Self::Acknowledge(Aeth::read(from)?),
             UD_SEND_ONLY => Self::Datagram(Deth::read(from)?, None),
             UD_SEND_ONLY_IMM => Self::Datagram(Deth::read(from)?, Some(immediate(from)?)),
+            CNP => from.array::<CNP_RESERVED_LEN>().map(|_| Self::Cnp)?,
             _ => Self::UnsupportedRequest(opcode),
         })
     }
@@ -192,6 +199,7 @@ impl Operation {
             self.reth().map(|_| Reth::LEN),
             self.aeth().map(|_| Aeth::LEN),
             self.notice().map(|_| Notice::LEN),
+            matches!(self, Self::Cnp).then_some(CNP_RESERVED_LEN),
         ];
         lengths.into_iter().flatten().fold(0, usize::saturating_add)
     }
@@ -208,6 +216,9 @@ impl Operation {
         }
         if let Some(notice) = self.notice() {
             notice.write(to)?;
+        }
+        if matches!(self, Self::Cnp) {
+            to.array([0; CNP_RESERVED_LEN])?;
         }
         Some(())
     }

@@ -7,6 +7,8 @@ use super::{Mtu, Operation, Psn, Qpn, BTH_LEN};
 
 // The second byte of the BTH.
 const SOLICITED: u8 = 0x80;
+/// MigReq. It means "migrated", the state of every QP that has no alternate path armed.
+const MIGRATED: u8 = 0x40;
 const PAD_MASK: u8 = 0x30;
 const PAD_SHIFT: u32 = 4;
 const VERSION_MASK: u8 = 0x0f;
@@ -21,7 +23,7 @@ pub enum ParseError {
     Truncated,
     /// The transport version is not 0.
     Version,
-    /// The opcode is not an RC request, a response to one that we make, or a UD SEND.
+    /// The opcode is not an RC request, a response to one that we make, a UD SEND or a CNP.
     Opcode,
     /// The length is not a multiple of four, or the payload is too long for any packet of its kind.
     Length,
@@ -61,7 +63,8 @@ impl Header {
         if frame.len() != self.packet_len(payload_len) {
             return None;
         }
-        let flags = flag(self.solicited, SOLICITED) | (pad_len(payload_len) << PAD_SHIFT);
+        let pad = pad_len(payload_len) << PAD_SHIFT;
+        let flags = flag(self.solicited, SOLICITED) | MIGRATED | pad;
         let mut to = Writer(frame);
         to.array([self.operation.opcode(), flags])?;
         to.array(self.pkey.to_be_bytes())?;
@@ -101,7 +104,7 @@ impl<'a> Packet<'a> {
 
         let padded = from.0;
         let limit = match operation {
-            Operation::Acknowledge(_) => 0,
+            Operation::Acknowledge(_) | Operation::Cnp => 0,
             _ => Mtu::Bytes4096.bytes() as usize,
         };
         if padded.len() % 4 != 0 || padded.len() > limit {

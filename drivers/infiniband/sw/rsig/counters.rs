@@ -48,6 +48,7 @@ counters! {
     QpErrors = c"qp_errors",
     CqOverflows = c"cq_overflows",
     DelayedReadCounts = c"delayed_read_counts",
+    CnpsReceived = c"rcvd_cnps",
 }
 
 pub(crate) struct Counters([Atomic<u64>; Counter::NAMES.len()]);

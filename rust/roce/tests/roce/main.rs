@@ -7,6 +7,7 @@
 mod counting;
 mod hostile;
 mod lifecycle;
+mod local_drops;
 mod protected;
 mod recovery;
 mod requester;

@@ -2,7 +2,7 @@
 
 //! The wire format and the ICRC.
 
-use crate::support::endpoint::header;
+use crate::support::endpoint::{header, rtr, Endpoint};
 use crate::support::random::for_each_seed;
 use roce::wire::{Operation::*, *};
 
@@ -14,16 +14,18 @@ const GSI_QKEY: u32 = 0x8001_0000;
 
 // Whole IP datagrams from scapy 2.6.1 (`scapy.contrib.roce`): IP, UDP, transport bytes, ICRC.
 const SEND: &str = "456a0034123440004011a417c0000201c0000202 c00112b700200000 \
-    04b0ffff0012345680abcdef68656c6c6f000000 a1aaff7f";
+    04f0ffff0012345680abcdef68656c6c6f000000 8946f732";
 const NAK: &str = "456a0030123440004011a41bc0000201c0000202 c00112b7001c0000 \
-    11008001000000110000000762010203 35220155";
+    11408001000000110000000762010203 4859fa9f";
 const READ_WITH_IP_OPTION: &str = "466a00401234400040110f07c0000201c000020294040000 \
-    c00112b700280000 0c00ffff0000001180ffffff0102030405060708a1a2a3a400010000 ef3aca45";
+    c00112b700280000 0c40ffff0000001180ffffff0102030405060708a1a2a3a400010000 fa9169e7";
 const GSI: &str = "456a0038123440004011a413c0000201c0000202 c00112b700240000 \
-    6400ffff000000010000000180010000000000016d616421 42d99625";
+    6440ffff000000010000000180010000000000016d616421 72c05c20";
 const INVALIDATE_OVER_IPV6: &str = "66a123450020114020010db8000000000000000000000001\
     20010db8000000000000000000000002 c00112b700200000 \
-    1700ffff0000001100000002deadbeef64617461 0661b0e6";
+    1740ffff0000001100000002deadbeef64617461 2e8db8ab";
+const CNP: &str = "456a003c123440004011a40fc0000201c0000202 c00112b700280000 \
+    8100ffff400000110000000000000000000000000000000000000000 7dbb2523";
 
 fn hex(text: &str) -> Vec<u8> {
     let byte = |i| u8::from_str_radix(&text[i..i + 2], 16).unwrap();
@@ -104,6 +106,32 @@ fn packets_match_scapy() {
 }
 
 #[test]
+fn migreq_is_ignored() {
+    let migrated = parts(SEND).1;
+    let mut armed = migrated.clone();
+    armed[1] &= !0x40;
+    assert_ne!(armed, migrated);
+    assert_eq!(Packet::parse(&armed), Packet::parse(&migrated));
+}
+
+#[test]
+fn a_cnp_from_scapy_is_only_reported() {
+    let transport = parts(CNP).1;
+    let Packet { header, payload } = Packet::parse(&transport).unwrap();
+    assert_eq!((header.operation, header.dest_qpn), (Cnp, Qpn::new(0x11)));
+
+    let mut end = Endpoint::idle();
+    let config = roce::RtrConfig {
+        rq_psn: header.psn,
+        ..rtr()
+    };
+    end.connection.ready_to_receive(&config).unwrap();
+    assert_eq!(end.offer(header, payload), roce::Receipt::Consumed);
+    assert_eq!(end.sent_psns(), []);
+    assert_eq!(end.host.events, [roce::Event::CnpReceived]);
+}
+
+#[test]
 fn the_icrc_covers_all_but_the_variant_bits() {
     for (datagram, variant_bytes) in [
         (SEND, [1, 8, 10, 11, 26, 27, 32]),
@@ -144,6 +172,7 @@ fn each_opcode_has_its_header_length() {
         bytes[0] = opcode;
         let shortest = (0..=bytes.len()).find(|&len| Packet::parse(&bytes[..len]).is_ok());
         let expected = match opcode {
+            0x81 => Some(28),
             0x12 | 0x20..=0x63 | 0x66.. => None,
             0x03 | 0x05 | 0x09 | 0x0d | 0x0f..=0x11 | 0x16 | 0x17 => Some(16),
             0x64 => Some(20),
@@ -166,6 +195,7 @@ fn malformed_packets_are_refused() {
         (send(4)[..15].to_vec(), ParseError::Length),
         (send(4097), ParseError::Length),
         ([parts(NAK).1, vec![0; 4]].concat(), ParseError::Length),
+        ([parts(CNP).1, vec![0; 4]].concat(), ParseError::Length),
     ] {
         assert_eq!(Packet::parse(&bytes), Err(error));
     }

@@ -16,6 +16,7 @@ pub fn check(bytes: &[u8]) {
 fn expected_payload(bytes: &[u8]) -> Option<&[u8]> {
     let &[opcode, flags] = bytes.first_chunk()?;
     let header_len = match opcode {
+        0x81 => 28,
         0x12 | 0x20..=0x63 | 0x66.. => return None,
         0x03 | 0x05 | 0x09 | 0x0d | 0x0f..=0x11 | 0x16 | 0x17 => 16,
         0x64 => 20,
@@ -24,7 +25,12 @@ fn expected_payload(bytes: &[u8]) -> Option<&[u8]> {
         0x0b => 32,
         _ => 12,
     };
-    let longest = header_len + if opcode == 0x11 { 0 } else { 4096 };
+    let longest = header_len
+        + if matches!(opcode, 0x11 | 0x81) {
+            0
+        } else {
+            4096
+        };
     if flags & 0x0f != 0 || bytes.len() % 4 != 0 || bytes.len() > longest {
         return None;
     }
@@ -49,13 +55,14 @@ fn check_packet(bytes: &[u8]) {
 /// Gives the bits that a receiver ignores the values that we send.
 fn canonical(packet: &[u8]) -> Vec<u8> {
     let mut bytes = packet.to_vec();
-    bytes[1] &= !0x40;
+    bytes[1] |= 0x40;
     bytes[4] = 0;
     bytes[8] &= 0x80;
     match bytes[0] {
         // An ACK's credits.
         0x0d | 0x0f..=0x11 if bytes[12] < 0x20 => bytes[12] = 0x1f,
         0x64 | 0x65 => bytes[16] = 0,
+        0x81 => bytes[12..].fill(0),
         _ => {}
     }
     let pad = usize::from((bytes[1] >> 4) & 3);

@@ -150,10 +150,10 @@ impl host::Link for Host<'_> {
         self.link.as_mut()?.frame(len)
     }
 
-    fn send(&mut self, frame: Frame) {
-        if let Some(link) = &mut self.link {
-            link.send(frame);
-        }
+    fn send(&mut self, frame: Frame) -> Result<(), host::Dropped> {
+        let link = self.link.as_mut().ok_or(host::Dropped)?;
+        link.send(frame);
+        Ok(())
     }
 }
 
@@ -174,6 +174,7 @@ impl host::Observer for Host<'_> {
             Event::RnrReceived => Counter::RnrNaksReceived,
             Event::Timeout => Counter::AckTimeouts,
             Event::Probe => Counter::Probes,
+            Event::CnpReceived => Counter::CnpsReceived,
             Event::Unexpected => Counter::UnexpectedPackets,
         });
     }
