@@ -123,9 +123,21 @@ struct ib_sig_handover_wr {
  * key must be invalidated before the new request runs, either by the peer or
  * by an %IB_WR_LOCAL_INV, which may lead the same chain.
  *
+ * Refused chains: ib_post_send() takes the requests before ``bad_wr``, and they
+ * will run. If @wr is among them, the MR is in use: preparing it again, as
+ * requeueing the whole I/O would, fails the QP. Keep the MR and its buffers,
+ * and once the queue has room, do one of these:
+ *
+ * * Go on: post ``bad_wr`` and the rest of the chain again.
+ * * Give up: post a signalled %IB_WR_LOCAL_INV of ``reg.key``, wait for its
+ *   completion, and call ib_check_mr_status(). The MR is then free.
+ *
+ * If @wr was not taken, the MR is free at once, though a leading
+ * %IB_WR_LOCAL_INV may have been. Counting the queue's slots avoids all this.
+ *
  * Context: Any; does not sleep. Calls on one MR must not overlap.
  * Return: 0, or a negative errno, in which case @wr and the key are unchanged
- * and a debug message names the cause:
+ * and a rate-limited line in the log names the cause:
  * * -EINVAL - not a signature MR, or bad attributes, lengths or access flags
  * * -EOPNOTSUPP - valid attributes that signature devices do not implement
  * * -ENOMEM - a list has more entries than @mr was created for

@@ -4,12 +4,12 @@
 
 use crate::bindings;
 use kernel::{
-    fmt::{Arguments, Write},
+    fmt::{Arguments, Display, Write},
     prelude::*,
     str::Formatter,
 };
 
-const MAX_LINE: usize = 160;
+const MAX_LINE: usize = 240;
 
 /// Formatted text as a C string. An overlong message is kept as far as it fits.
 pub(crate) struct Line([u8; MAX_LINE + 1]);
@@ -43,5 +43,15 @@ pub fn debug(message: Arguments<'_>) {
 /// Logs at debug level why a call is refused, and returns `error`.
 pub fn refuse(error: Error, cause: &str) -> Error {
     debug(fmt!("{cause} ({error:?})"));
+    error
+}
+
+/// Logs why a work request, or the mapping for one, is refused, and returns `error`. Its consumer
+/// seldom says more than the errno. What exceeds the rate limit is logged at debug level.
+#[cold]
+pub fn refuse_request(error: Error, cause: impl Display) -> Error {
+    let line = Line::new(fmt!("work request refused: {cause} ({error:?})"));
+    // SAFETY: The line is a C string.
+    unsafe { bindings::shim_warn_or_debug(line.as_char_ptr()) };
     error
 }

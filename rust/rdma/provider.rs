@@ -123,8 +123,11 @@ pub trait Provider: Sized + Send + Sync + 'static {
     /// Returns the line in the file `ATTRIBUTE`.
     fn attribute(&self) -> &CStr;
 
-    /// Creates a protection domain. May sleep.
-    fn create_pd(&self) -> Result<Self::Pd>;
+    /// Creates a protection domain for the module named `owner`. May sleep.
+    fn create_pd(&self, owner: &CStr) -> Result<Self::Pd>;
+
+    /// Destroys a protection domain. May sleep.
+    fn destroy_pd(&self, pd: Self::Pd);
 
     /// Creates an address handle. Neither this nor its destructor may sleep.
     fn create_ah(&self, address: &AddressVector) -> Result<Self::Ah>;

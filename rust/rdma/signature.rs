@@ -3,8 +3,8 @@
 //! The core's signature structures, as the `pi` crate's types.
 
 use crate::{bindings, errno::EOPNOTSUPP, log};
-use kernel::prelude::*;
-use pi::{Attrs, BlockError, Dif, Domain, ErrorKind, GuardType, Refusal};
+use kernel::{fmt::Arguments, prelude::*};
+use pi::{Attrs, BlockError, Dif, Domain, ErrorKind, GuardType, Layout, Refusal};
 
 /// A bad block, as `ib_check_mr_status` reports it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,22 +31,32 @@ impl SignatureError {
     }
 }
 
-/// Logs at debug level why attributes or lengths are refused, and returns the errno for it.
-pub fn refuse(refusal: Refusal) -> Error {
+fn refuse(refusal: Refusal, detail: Arguments<'_>) -> Error {
     let error = if refusal.is_unsupported() {
         EOPNOTSUPP
     } else {
         EINVAL
     };
-    log::debug(fmt!("{} {} ({error:?})", refusal.field(), refusal.reason()));
-    error
+    let (field, reason) = (refusal.field(), refusal.reason());
+    log::refuse_request(error, fmt!("a handover's {field} {reason}{detail}"))
+}
+
+/// Checks a handover's attributes against the lengths of its lists, and logs why if they do not fit.
+pub fn layout(attrs: &Attrs, data_len: usize, prot_len: usize) -> Result<Layout> {
+    Layout::new(attrs, data_len, prot_len).map_err(|refusal| {
+        refuse(
+            refusal,
+            fmt!("; it has {data_len} data and {prot_len} protection bytes"),
+        )
+    })
 }
 
 /// Reads a `struct ib_sig_attrs`. Fails with `EINVAL` if an enumeration is out of range.
 pub fn attrs_from_raw(raw: &bindings::ib_sig_attrs) -> Result<Attrs> {
+    let read = |domain, raw| domain_from_raw(domain, raw).map_err(|why| refuse(why, fmt!("")));
     Ok(Attrs {
-        mem: domain_from_raw(Domain::Mem, &raw.mem).map_err(refuse)?,
-        wire: domain_from_raw(Domain::Wire, &raw.wire).map_err(refuse)?,
+        mem: read(Domain::Mem, &raw.mem)?,
+        wire: read(Domain::Wire, &raw.wire)?,
         check_mask: raw.check_mask,
     })
 }

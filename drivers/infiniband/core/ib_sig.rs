@@ -74,10 +74,14 @@ pub unsafe extern "C" fn ib_prep_sig_handover(
             )
         };
         let handover = sig_verbs::prepare_handover(
-            signature_mr.ok_or_else(|| log::refuse(EINVAL, "mr is not a signature MR"))?,
+            signature_mr.ok_or_else(|| log::refuse_request(EINVAL, "mr is not a signature MR"))?,
             &attrs,
-            data.map_err(|error| log::refuse(error, "data_nents is negative, or data_sg is null"))?,
-            prot.map_err(|error| log::refuse(error, "prot_nents is negative, or prot_sg is null"))?,
+            data.map_err(|error| {
+                log::refuse_request(error, "data_nents is negative, or data_sg is null")
+            })?,
+            prot.map_err(|error| {
+                log::refuse_request(error, "prot_nents is negative, or prot_sg is null")
+            })?,
             Access::from_raw(access),
         )?;
 

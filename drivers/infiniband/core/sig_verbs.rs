@@ -52,20 +52,20 @@ pub(crate) fn prepare_handover(
 ) -> Result<Handover> {
     access
         .check_for_registration()
-        .map_err(|cause| log::refuse(EINVAL, cause))?;
+        .map_err(|cause| log::refuse_request(EINVAL, cause))?;
     // Checked here for every device, because mlx5 encodes what it does not know as something else.
-    let layout = pi::Layout::new(attrs, data.size(), prot.size()).map_err(signature::refuse)?;
+    let layout = signature::layout(attrs, data.size(), prot.size())?;
     // mlx5 adds the lengths up in an `int`.
     if i32::try_from(data.size() + prot.size()).is_err() {
-        return Err(log::refuse(
+        return Err(log::refuse_request(
             EINVAL,
             "data_sg and prot_sg together are 2 GiB or more",
         ));
     }
     let wire_length = u32::try_from(layout.wire_len())
-        .map_err(|_| log::refuse(EINVAL, "data_sg is too long for an SGE"))?;
+        .map_err(|_| log::refuse_request(EINVAL, "data_sg is too long for an SGE"))?;
     mr.map(attrs, data, prot)
-        .map_err(|error| log::refuse(error, "the device refuses data_sg or prot_sg"))?;
+        .map_err(|error| log::refuse_request(error, "the device refuses data_sg or prot_sg"))?;
     Ok(Handover {
         key: mr.next_key(),
         iova: mr.iova(),

@@ -5,6 +5,18 @@ void shim_warn_ratelimited(const char *message)
 	pr_warn_ratelimited(KBUILD_MODNAME ": %s\n", message);
 }
 
+/* With a limit of its own, so that these cannot crowd the warnings out. */
+void shim_warn_or_debug(const char *message)
+{
+	static DEFINE_RATELIMIT_STATE(limit, DEFAULT_RATELIMIT_INTERVAL,
+				      DEFAULT_RATELIMIT_BURST);
+
+	if (__ratelimit(&limit))
+		pr_warn(KBUILD_MODNAME ": %s\n", message);
+	else
+		pr_debug(KBUILD_MODNAME ": %s\n", message);
+}
+
 void shim_debug(const char *message)
 {
 	pr_debug(KBUILD_MODNAME ": %s\n", message);

@@ -262,7 +262,10 @@ pub(super) unsafe extern "C" fn post_recv<P: Provider>(
         let (value, _) = QpObject::<P>::get(qp);
         Chain::new(qp, first).post(bad, |chain| match (*qp).srq.is_null() {
             true => value.post_recv(chain),
-            false => Err(log::refuse(EINVAL, "the QP takes its receives from an SRQ")),
+            false => Err(log::refuse_request(
+                EINVAL,
+                "the QP takes its receives from an SRQ",
+            )),
         })
     }
 }

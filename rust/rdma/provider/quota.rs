@@ -8,17 +8,14 @@ use kernel::prelude::*;
 
 /// How many more objects of one kind a device may have. Usable in any context.
 pub(super) struct Quota {
-    limit: u32,
     left: Budget,
     attribute: &'static str,
 }
 
 impl Quota {
     fn new(limit: u32, attribute: &'static str) -> Self {
-        let left = Budget::new(limit);
         Self {
-            limit,
-            left,
+            left: Budget::new(limit),
             attribute,
         }
     }
@@ -30,11 +27,6 @@ impl Quota {
             return Err(EINVAL);
         }
         create().inspect_err(|_| self.release())
-    }
-
-    /// Returns how many objects there are.
-    pub(super) fn used(&self) -> u32 {
-        self.limit - self.left.room()
     }
 
     /// Forgets an object that was admitted.

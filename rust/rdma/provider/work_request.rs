@@ -167,7 +167,7 @@ unsafe fn sges<'a>(first: *const bindings::ib_sge, count: c_int) -> Result<&'a [
         Ok(0) => Ok(&[]),
         // SAFETY: By the safety requirements.
         Ok(count) if !first.is_null() => Ok(unsafe { core::slice::from_raw_parts(first, count) }),
-        _ => Err(log::refuse(
+        _ => Err(log::refuse_request(
             EINVAL,
             "num_sge is negative, or sg_list is null",
         )),
@@ -207,7 +207,10 @@ impl<'a, P: Provider> Chain<'a, P, bindings::ib_send_wr> {
                 )
             };
             if has(bindings::IB_SEND_INLINE) && !sges.is_empty() {
-                return Err(log::refuse(EINVAL, "IB_SEND_INLINE: max_inline_data is 0"));
+                return Err(log::refuse_request(
+                    EINVAL,
+                    "IB_SEND_INLINE: max_inline_data is 0",
+                ));
             }
             accept(SendWr {
                 id,
@@ -257,7 +260,7 @@ impl<'a, P: Provider> Chain<'a, P, bindings::ib_send_wr> {
                 bindings::IB_WR_REG_MR | bindings::IB_WR_REG_MR_INTEGRITY => {
                     SendOp::Register(self.registration(&*wr.cast())?)
                 }
-                _ => return Err(log::refuse(EINVAL, "opcode is not supported")),
+                _ => return Err(log::refuse_request(EINVAL, "opcode is not supported")),
             })
         }
     }
@@ -269,7 +272,7 @@ impl<'a, P: Provider> Chain<'a, P, bindings::ib_send_wr> {
         // SAFETY: The handle is null or lives while it is posted. On our device it is ours.
         let ah = unsafe {
             if wr.0.ah.is_null() || (*wr.0.ah).device != (*self.qp).device {
-                return Err(log::refuse(EINVAL, "ah is not of this device"));
+                return Err(log::refuse_request(EINVAL, "ah is not of this device"));
             }
             AhObject::<P>::get(wr.0.ah)
         };
@@ -292,11 +295,14 @@ impl<'a, P: Provider> Chain<'a, P, bindings::ib_send_wr> {
         // device it is ours.
         unsafe {
             if mr.is_null() || (*mr).device != (*self.qp).device {
-                return Err(log::refuse(EINVAL, "mr is not of this device"));
+                return Err(log::refuse_request(EINVAL, "mr is not of this device"));
             }
             let handover = wr.0.wr.opcode == bindings::IB_WR_REG_MR_INTEGRITY;
             if handover != ((*mr).type_ == bindings::IB_MR_TYPE_INTEGRITY) {
-                return Err(log::refuse(EINVAL, "opcode does not suit the MR's type"));
+                return Err(log::refuse_request(
+                    EINVAL,
+                    "opcode does not suit the MR's type",
+                ));
             }
             Ok(RegisterWr {
                 mr: MrObject::<P>::get(mr),

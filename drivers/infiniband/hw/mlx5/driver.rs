@@ -88,6 +88,14 @@ impl<L: DerefMut<Target = [ListEntry]>> SignatureMr<L> {
         self.mapping = None;
     }
 
+    /// Forgets the protection list alone. Returns whether there was one.
+    pub fn unmap_protection(&mut self) -> bool {
+        self.mapping.as_mut().is_some_and(|mapping| {
+            mapping.length = mapping.data.length;
+            core::mem::take(&mut mapping.prot).entries > 0
+        })
+    }
+
     /// Sets the lists of the next handover, and returns their lengths.
     pub fn map(
         &mut self,

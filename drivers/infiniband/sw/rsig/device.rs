@@ -10,6 +10,7 @@ use crate::{
     mr::{Mr, MrCounter, Pd},
     port::Port,
     qp::{Qp, Srq, Worker},
+    quirks::Stragglers,
 };
 use kernel::{
     prelude::*,
@@ -53,6 +54,7 @@ pub(crate) struct Device {
     engine: &'static dyn Engine,
     workqueue: QueueRef,
     quotas: Quotas,
+    stragglers: Stragglers,
 }
 
 // The tables must not fill first. Each PD has a DMA MR.
@@ -112,6 +114,7 @@ impl Provider for Device {
             engine,
             workqueue: driver.workqueue.share(),
             quotas: Quotas::new(&Self::LIMITS),
+            stragglers: Stragglers::new(),
         })
     }
 
@@ -143,8 +146,17 @@ impl Provider for Device {
         self.engine_name
     }
 
-    fn create_pd(&self) -> Result<Pd> {
-        Ok(Pd::new())
+    fn create_pd(&self, owner: &CStr) -> Result<Pd> {
+        let pd = Pd::new(owner);
+        self.stragglers.arrive(pd.quirks);
+        Ok(pd)
+    }
+
+    fn destroy_pd(&self, pd: Pd) {
+        self.stragglers.leave(pd.quirks);
+        if pd.is_last {
+            self.stragglers.wait(&self.port.name);
+        }
     }
 
     fn create_ah(&self, address: &AddressVector) -> Result<AddressVector> {

@@ -18,7 +18,7 @@ use rdma::{
     access::Access,
     dma::{AllMemory, VirtualList},
     log,
-    signature::SignatureError,
+    signature::{self, SignatureError},
 };
 
 rdma::choice_parameter! {
@@ -43,8 +43,8 @@ pub(crate) struct Entries {
 }
 
 /// A handover that is being posted.
-pub(crate) struct Handover<'a> {
-    pub(crate) attrs: &'a pi::Attrs,
+pub(crate) struct Handover {
+    pub(crate) attrs: pi::Attrs,
     pub(crate) access: Access,
     /// The key in the work request.
     pub(crate) key: u32,
@@ -83,8 +83,11 @@ pub(crate) trait Control: Send + Sync {
     /// Stages both lists, and returns their lengths.
     fn map(&self, data: VirtualList<'_>, prot: VirtualList<'_>) -> Result<(u32, u32)>;
 
+    /// Takes the protection list out of what was mapped last. Returns whether there was one.
+    fn unmap_protection(&self) -> bool;
+
     /// Checks and stages the attributes of a handover that is being posted. An error fails the post.
-    fn post(&self, handover: &Handover<'_>) -> Result<Posted>;
+    fn post(&self, handover: &Handover) -> Result<Posted>;
 
     /// Returns and forgets the first error since the last call, in constant time. The MR now has
     /// `key`.
@@ -114,7 +117,14 @@ pub(crate) trait Datapath: Send {
     fn receive(&mut self, offset: usize, payload: &[u8], last: bool) -> Result<pi::Outcome>;
 }
 
+/// Checks a handover's attributes against its lists. Whether memory without tuples may have a
+/// protection list is left to the engine.
+fn layout(attrs: &pi::Attrs, data_length: u32, prot_length: u32) -> Result<pi::Layout> {
+    let used = attrs.mem.map_or(0, |_| prot_length);
+    signature::layout(attrs, data_length as usize, used as usize)
+}
+
 /// Returns the error for an activation whose key is not the one that was posted last.
 fn not_staged() -> Error {
-    log::refuse(EBUSY, "the MR was reused before its handover had run")
+    log::refuse_request(EBUSY, "the MR was reused before its handover had run")
 }

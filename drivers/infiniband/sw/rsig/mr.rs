@@ -1,33 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Protection domains, and memory regions as their consumers see them.
+//! Memory regions as their consumers see them.
 
 mod counter;
 mod fast;
 mod keys;
+mod pd;
 mod region;
 mod segments;
+mod signature;
 mod transfer;
 
 pub(crate) use counter::{MrCounter, Tally};
 pub(crate) use keys::{same_mr, with_tag, Keys};
+pub(crate) use pd::Pd;
 pub(crate) use region::{Grant, Region};
 pub(crate) use segments::{check_list, SegmentList, Staged};
 
 use crate::{
     device::Device,
-    engine::{Control, Engine, Entries, Handover, Posted, QueueSpace},
+    engine::{Engine, Entries, Handover, Posted, QueueSpace},
     port::Port,
 };
 use core::num::NonZeroU16;
 use fast::FastMr;
-use kernel::{
-    prelude::*,
-    sync::{
-        atomic::{Atomic, Relaxed},
-        Arc,
-    },
-};
+use kernel::{prelude::*, sync::Arc};
 use rdma::{
     dma::VirtualList,
     id_table::Entry,
@@ -35,22 +32,12 @@ use rdma::{
     provider::{Mapping, MemoryRegion, MrInit, Provider, RegisterWr},
     signature::SignatureError,
 };
-
-/// A protection domain, which is only an identity.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Pd(u64);
-
-impl Pd {
-    pub(crate) fn new() -> Self {
-        static NEXT: Atomic<u64> = Atomic::new(0);
-        Self(NEXT.fetch_add(1, Relaxed))
-    }
-}
+use signature::Signature;
 
 enum Kind {
     Dma,
     Fast(Arc<FastMr>),
-    Signature(Arc<dyn Control>),
+    Signature(Signature),
 }
 
 pub(crate) struct Mr {
@@ -84,10 +71,9 @@ impl Mr {
                     prot: prot_entries,
                 };
                 let mr = engine.create(port.clone(), memory, most)?;
-                (
-                    Kind::Signature(mr.control),
-                    Region::unregistered(pd, mr.datapath)?,
-                )
+                let region = Region::unregistered(pd, mr.datapath)?;
+                let signature = Signature::new(mr.control, region.clone(), port.clone());
+                (Kind::Signature(signature), region)
             }
         };
         Ok(Self {
@@ -107,21 +93,21 @@ impl Mr {
         queue: QueueSpace,
     ) -> Result<(Grant, Option<Posted>)> {
         if self.region.pd != pd {
-            return Err(log::refuse(EINVAL, "mr is not of the QP's PD"));
+            return Err(log::refuse_request(EINVAL, "mr is not of the QP's PD"));
         }
         if !same_mr(wr.key, self.key()) || !same_mr(wr.mr_key, self.key()) {
-            return Err(log::refuse(
+            return Err(log::refuse_request(
                 EINVAL,
                 "key differs from the MR's above the low byte",
             ));
         }
         wr.access
             .check_for_registration()
-            .map_err(|cause| log::refuse(EINVAL, cause))?;
-        let (max_length, posted) = match (&self.kind, &wr.signature) {
+            .map_err(|cause| log::refuse_request(EINVAL, cause))?;
+        let (max_length, posted) = match (&self.kind, wr.signature) {
             (Kind::Fast(_), None) => (wr.length, None),
-            (Kind::Signature(control), Some(attrs)) => {
-                let posted = control.post(&Handover {
+            (Kind::Signature(signature), Some(attrs)) => {
+                let posted = signature.post(Handover {
                     attrs,
                     access: wr.access,
                     key: wr.key,
@@ -132,7 +118,7 @@ impl Mr {
                 (u64::MAX, Some(posted))
             }
             _ => {
-                return Err(log::refuse(
+                return Err(log::refuse_request(
                     EINVAL,
                     "mr cannot be registered by this opcode",
                 ))
@@ -150,9 +136,9 @@ impl Mr {
         Ok((grant, posted))
     }
 
-    fn signature(&self) -> Result<&dyn Control> {
+    fn signature(&self) -> Result<&Signature> {
         match &self.kind {
-            Kind::Signature(control) => Ok(&**control),
+            Kind::Signature(signature) => Ok(signature),
             _ => Err(log::refuse(EINVAL, "mr is not a signature MR")),
         }
     }
@@ -166,7 +152,10 @@ impl MemoryRegion for Mr {
     fn map(&self, list: VirtualList<'_>, page_size: u32) -> Result<Mapping> {
         match &self.kind {
             Kind::Fast(fast) => fast.map(list, page_size),
-            _ => Err(log::refuse(EINVAL, "mr is not a fast-registration MR")),
+            _ => Err(log::refuse_request(
+                EINVAL,
+                "mr is not a fast-registration MR",
+            )),
         }
     }
 
@@ -174,7 +163,10 @@ impl MemoryRegion for Mr {
         let segments = [data, prot].into_iter().flat_map(|list| list.segments());
         let size: u64 = segments.map(|segment| u64::from(segment.size())).sum();
         if size > Device::LIMITS.max_mr_size.into() {
-            return Err(log::refuse(EINVAL, "the lists are longer than max_mr_size"));
+            return Err(log::refuse_request(
+                EINVAL,
+                "the lists are longer than max_mr_size",
+            ));
         }
         self.signature()?.map(data, prot)
     }

@@ -29,6 +29,7 @@ mod misuse;
 mod mr;
 mod port;
 mod qp;
+mod quirks;
 mod ring;
 
 use kernel::prelude::*;

@@ -19,6 +19,7 @@ TEST_PROGS += rust-ulp.sh
 TEST_PROGS += conformance.sh
 TEST_PROGS += bad-peer.sh
 TEST_PROGS += engines.sh
+TEST_PROGS += quirks.sh
 TEST_PROGS += limits.sh
 TEST_PROGS += mlx5-ulps.sh
 

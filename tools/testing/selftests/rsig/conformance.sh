@@ -108,7 +108,7 @@ add_conformance_cases
 run_cases "${cases[@]}" \
 	'conforms_block_for_block rsig_matrix' \
 	'conforms_and_names_each_cause rsig_refusals' \
-	'conforms rsig_choices' \
+	'conforms rsig_choices,rsig_recovery' \
 	broke_no_rule_of_mlx5 \
 	'conforms rsig_misuse' \
 	one_flipped_bit_fails_one_case \

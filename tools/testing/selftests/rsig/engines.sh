@@ -129,15 +129,15 @@ soft_forgives_counts_and_names_each_misuse()
 {
 	conforms rsig_misuse
 	expect_misuses ok
-	# The unchecked error is checked in the end, under a later key. A failed QP counts one too.
-	expect_rise sig_misuses $((rules + 2)) qp_errors 0
+	# The unchecked error is checked in the end, under a later key.
+	expect_rise sig_misuses $((rules + 1)) qp_errors 0
 }
 
 soft_names_a_rule_only_once()
 {
 	conforms rsig_misuse
 	expect_not_logged "^$rule_line"
-	expect_rise sig_misuses $((rules + 2))
+	expect_rise sig_misuses $((rules + 1))
 }
 
 conformance_broke_no_rule()
@@ -153,7 +153,7 @@ mlx5_fails_counts_and_names_each_misuse()
 	conformance_fails_with 'Input/output error' rsig_misuse pin_rsig=1
 	expect_misuses 'not ok'
 	expect "the number of failed cases" "$(count_logged '^rdma_conformance:   not ok ')" "$rules"
-	expect_rise sig_misuses $((rules + 1))
+	expect_rise sig_misuses "$rules"
 }
 
 cases=(
@@ -169,6 +169,6 @@ add_conformance_cases engine=mlx5
 run_cases "${cases[@]}" \
 	'conforms_block_for_block rsig_matrix' \
 	'conforms_and_names_each_cause rsig_refusals' \
-	'conforms rsig_choices' \
+	'conforms rsig_choices,rsig_recovery' \
 	conformance_broke_no_rule \
 	mlx5_fails_counts_and_names_each_misuse

@@ -14,6 +14,7 @@ removal_waits_for_a_straggler()
 	mark_kernel_log
 	delete_link
 	expect "the number of late frees" "$(count_logged 'straggler frees')" 1
+	expect_logged 'removal waits for ib_isert'
 	expect_not_logged 'still has a PD'
 	rdma link add "$link" type rsig netdev "net-$link"
 	remove_peers

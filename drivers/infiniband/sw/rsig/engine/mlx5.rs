@@ -7,7 +7,9 @@
 
 mod bus;
 
-use super::{not_staged, Control, Datapath, Engine, Entries, Handover, Posted, SignatureMr};
+use super::{
+    layout, not_staged, Control, Datapath, Engine, Entries, Handover, Posted, SignatureMr,
+};
 use crate::{
     guards::KernelCrc,
     misuse::{self, Misuse},
@@ -21,13 +23,13 @@ use mlx5::{
     model::{self, Cause, Device, Extent, Transfer},
     Cqe, Objects,
 };
-use pi::{Layout, Outcome};
+use pi::Outcome;
 use rdma::{
     access::Access,
     compat::{new_spinlock_irq, SpinLockIrq},
     dma::{AllMemory, VirtualList},
     log,
-    signature::{self, SignatureError},
+    signature::SignatureError,
 };
 
 /// Each MR has a device of its own, so all can use the same numbers.
@@ -91,16 +93,20 @@ struct Driver {
 impl Driver {
     fn refuse(&self, error: Error, misuse: Misuse) -> Error {
         self.port.report(misuse);
-        log::refuse(error, misuse.rule())
+        log::refuse_request(error, misuse.rule())
     }
 
     fn errno(&self, refusal: Refusal) -> Error {
         match refusal {
             Refusal::Unchecked => self.refuse(EINVAL, Misuse::Unchecked),
             Refusal::UnusedProtection => self.refuse(EINVAL, Misuse::UnusedProtection),
-            Refusal::Unmapped => log::refuse(EINVAL, "the MR is not mapped"),
-            Refusal::TooLong => log::refuse(EINVAL, "both lists together are 4 GiB or more"),
-            Refusal::TooManyEntries => log::refuse(ENOMEM, "the lists have too many entries"),
+            Refusal::Unmapped => log::refuse_request(EINVAL, "the MR is not mapped"),
+            Refusal::TooLong => {
+                log::refuse_request(EINVAL, "both lists together are 4 GiB or more")
+            }
+            Refusal::TooManyEntries => {
+                log::refuse_request(ENOMEM, "the lists have too many entries")
+            }
         }
     }
 
@@ -147,13 +153,15 @@ impl Control for Driver {
         lengths.map_err(|refusal| self.errno(refusal))
     }
 
-    fn post(&self, handover: &Handover<'_>) -> Result<Posted> {
+    fn unmap_protection(&self) -> bool {
+        self.state.lock().mr.unmap_protection()
+    }
+
+    fn post(&self, handover: &Handover) -> Result<Posted> {
         let mut state = self.state.lock();
         let (data, prot) = state.mr.mapped().unwrap_or_default();
         // `mlx5_ib` would encode these too, and leave the consumer to guess why its QP has failed.
-        let (data_length, prot_length) = (data.length as usize, prot.length as usize);
-        Layout::ignoring_unused_protection(handover.attrs, data_length, prot_length)
-            .map_err(signature::refuse)?;
+        layout(&handover.attrs, data.length, prot.length)?;
         let extra_slots = misuse::extra_slots(Entries {
             data: data.entries as u32,
             prot: prot.entries as u32,
@@ -164,7 +172,7 @@ impl Control for Driver {
 
         let key = handover.mr_key;
         let request = driver::Handover {
-            attrs: *handover.attrs,
+            attrs: handover.attrs,
             key: with_tag(OBJECTS.signature_key, key),
             rights: Rights {
                 local_write: handover.access.contains(Access::LOCAL_WRITE),

@@ -4,7 +4,9 @@
 //!
 //! It carries on after a [`Misuse`], but reports it.
 
-use super::{not_staged, Control, Datapath, Engine, Entries, Handover, Posted, SignatureMr};
+use super::{
+    layout, not_staged, Control, Datapath, Engine, Entries, Handover, Posted, SignatureMr,
+};
 use crate::{
     guards::{with_unit, KernelCrc},
     misuse::{self, Misuse},
@@ -16,7 +18,7 @@ use pi::{vector::Vectored, BlockError, Layout, Outcome, Transform};
 use rdma::{
     compat::{new_spinlock_irq, SpinLockIrq},
     dma::{AllMemory, VirtualList},
-    signature::{self, SignatureError},
+    signature::SignatureError,
 };
 
 pub(super) struct SoftEngine;
@@ -102,12 +104,17 @@ impl Control for Shared {
         Ok(next.lengths)
     }
 
-    fn post(&self, handover: &Handover<'_>) -> Result<Posted> {
+    fn unmap_protection(&self) -> bool {
+        let mut next = self.next.lock();
+        next.entries.prot = 0;
+        core::mem::take(&mut next.lengths.1) > 0
+    }
+
+    fn post(&self, handover: &Handover) -> Result<Posted> {
         let Handover { attrs, key, .. } = *handover;
         let mut next = self.next.lock();
         let (data, prot) = next.lengths;
-        let layout = Layout::ignoring_unused_protection(attrs, data as usize, prot as usize)
-            .map_err(signature::refuse)?;
+        let layout = layout(&attrs, data, prot)?;
         next.posted = Some((layout, key));
         let extra_slots = misuse::extra_slots(next.entries);
         drop(next);

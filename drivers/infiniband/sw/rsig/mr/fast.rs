@@ -58,7 +58,7 @@ impl FastMr {
             entries += 1;
         }
         if entries == 0 {
-            return Err(log::refuse(
+            return Err(log::refuse_request(
                 EINVAL,
                 "the first entry is longer than max_mr_size",
             ));

@@ -11,7 +11,7 @@ use crate::engine::Datapath;
 use core::num::NonZeroU16;
 use kernel::{
     prelude::*,
-    sync::{new_mutex, Arc, Mutex},
+    sync::{atomic::Atomic, new_mutex, Arc, Mutex},
 };
 use rdma::{access::Access, dma::AllMemory};
 
@@ -92,6 +92,8 @@ enum Backing {
 #[pin_data]
 pub(crate) struct Region {
     pub(super) pd: Pd,
+    /// Whether its last bad block was in outgoing data. It is set before that transfer completes.
+    pub(super) sent_bad_block: Atomic<bool>,
     backing: Backing,
     #[pin]
     binding: Binding,
@@ -101,6 +103,7 @@ impl Region {
     fn new(pd: Pd, backing: Backing) -> Result<Arc<Self>> {
         let region = pin_init!(Self {
             pd,
+            sent_bad_block: Atomic::new(false),
             backing,
             binding <- Binding::new(),
         });
@@ -169,6 +172,7 @@ impl Region {
                     offset: grant.admit(request)? as usize,
                     wire_interval: grant.wire_interval,
                     history,
+                    sent_bad_block: &self.sent_bad_block,
                 }))
             }
         }

@@ -22,7 +22,10 @@ struct Extent {
 /// Checks that an MR with room for `capacity` entries can take all those of `list`.
 pub(crate) fn check_list(list: VirtualList<'_>, capacity: usize) -> Result {
     if list.count() > capacity {
-        return Err(log::refuse(ENOMEM, "a list has more entries than the MR"));
+        return Err(log::refuse_request(
+            ENOMEM,
+            "a list has more entries than the MR",
+        ));
     }
     Ok(())
 }

@@ -9,7 +9,10 @@ use crate::{
     port::Port,
 };
 use core::num::NonZeroU16;
-use kernel::prelude::*;
+use kernel::{
+    prelude::*,
+    sync::atomic::{Atomic, Relaxed},
+};
 use rdma::{signature::SignatureError, trace};
 
 /// A place in a live registration.
@@ -20,6 +23,7 @@ pub(super) struct Transfer<'a> {
     /// Errors are only injected into a wire that has tuples, as nothing could catch the others.
     pub(super) wire_interval: Option<NonZeroU16>,
     pub(super) history: &'a mut History,
+    pub(super) sent_bad_block: &'a Atomic<bool>,
 }
 
 /// What has happened to a registration so far.
@@ -39,7 +43,7 @@ impl Transfer<'_> {
         if replay {
             (outcome.checked, outcome.generated) = (0, 0);
         }
-        self.report(port, &outcome);
+        self.report(port, Side::Send, &outcome);
         let victim = if replay {
             self.history
                 .sent
@@ -69,7 +73,7 @@ impl Transfer<'_> {
     fn store(&mut self, port: &Port, bytes: &[u8], last: bool) -> Result {
         if !bytes.is_empty() {
             let outcome = self.datapath.receive(self.offset, bytes, last)?;
-            self.report(port, &outcome);
+            self.report(port, Side::Receive, &outcome);
             self.offset += bytes.len();
         }
         Ok(())
@@ -86,10 +90,11 @@ impl Transfer<'_> {
             .inspect(|_| port.counters.count(Counter::InjectedErrors))
     }
 
-    fn report(&mut self, port: &Port, outcome: &pi::Outcome) {
+    fn report(&mut self, port: &Port, side: Side, outcome: &pi::Outcome) {
         port.counters.count_blocks(outcome);
         if let Some(block) = outcome.first_error {
             self.history.had_bad_block = true;
+            self.sent_bad_block.store(side == Side::Send, Relaxed);
             let key = self.key;
             trace::signature_error(&port.name, SignatureError { block, key });
         }

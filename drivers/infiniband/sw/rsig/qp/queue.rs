@@ -112,22 +112,30 @@ impl<T: Copy + Default> WorkQueue<T> {
         request: impl FnOnce(QueueSpace) -> Result<(T, u32)>,
     ) -> Result {
         if self.gate == Gate::Closed {
-            return Err(log::refuse(EINVAL, "the QP's state allows no such post"));
+            return Err(log::refuse_request(
+                EINVAL,
+                "the QP's state allows no such post",
+            ));
         }
         if sges.len() > self.max_sges {
-            return Err(log::refuse(EINVAL, "num_sge is above the queue's limit"));
+            return Err(log::refuse_request(
+                EINVAL,
+                "num_sge is above the queue's limit",
+            ));
         }
         let slot = self
             .entries
             .free_slot()
-            .ok_or_else(|| log::refuse(ENOMEM, "the work queue is full"))?;
+            .ok_or_else(|| log::refuse_request(ENOMEM, "the work queue is full"))?;
         let places = self.sges.get_mut(slot * self.max_sges..).ok_or(EINVAL)?;
         let mut length = 0u32;
         for (place, sge) in places.iter_mut().zip(sges.iter().map(Sge::get)) {
             length = length
                 .checked_add(sge.length)
                 .filter(|&length| length <= roce::MAX_MESSAGE_LEN)
-                .ok_or_else(|| log::refuse(EINVAL, "the SGEs add up to more than max_msg_sz"))?;
+                .ok_or_else(|| {
+                    log::refuse_request(EINVAL, "the SGEs add up to more than max_msg_sz")
+                })?;
             *place = StoredSge {
                 address: sge.addr,
                 key: sge.lkey,

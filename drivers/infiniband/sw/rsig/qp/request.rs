@@ -3,7 +3,7 @@
 //! What the send queue keeps of a work request, besides its SGEs.
 
 use super::Qp;
-use crate::{device::Device, engine::QueueSpace, mr::Grant};
+use crate::{counters::Counter, device::Device, engine::QueueSpace, mr::Grant, quirks::Quirk};
 use kernel::prelude::*;
 use rdma::{
     completion::Opcode,
@@ -64,7 +64,7 @@ impl Request {
         let mut handover = None;
         // The core drains a QP of any kind by posting an RDMA WRITE.
         if caps.kind == QpKind::Gsi && !flushing && !matches!(wr.op, SendOp::Datagram { .. }) {
-            return Err(log::refuse(EINVAL, "opcode needs an RC QP"));
+            return Err(log::refuse_request(EINVAL, "opcode needs an RC QP"));
         }
         let operation = match wr.op {
             SendOp::Send(notice) => Operation::Send(notice),
@@ -74,18 +74,23 @@ impl Request {
             SendOp::Invalidate(key) => Operation::Invalidate(key),
             SendOp::Register(ref registration) => {
                 if registration.signature.is_some() && !caps.integrity {
-                    return Err(log::refuse(
+                    return Err(log::refuse_request(
                         EINVAL,
                         "the QP lacks IB_QP_CREATE_INTEGRITY_EN",
                     ));
                 }
                 if registration.signature.is_some() && !wr.sges.is_empty() {
-                    return Err(log::refuse(EINVAL, "num_sge of a handover is not 0"));
+                    return Err(log::refuse_request(
+                        EINVAL,
+                        "num_sge of a handover is not 0",
+                    ));
                 }
                 let grant;
                 (grant, handover) = match registration.mr.post(qp.pd, registration, queue) {
-                    // It will not run. ib_isert reuses flushed MRs unchecked, and hangs if refused.
-                    Err(_) if flushing => (Grant::default(), None),
+                    Err(_) if flushing && qp.pd.quirks.has(Quirk::FlushedHandover) => {
+                        qp.port.counters.count(Counter::QuirkFlushedHandovers);
+                        (Grant::default(), None)
+                    }
                     posted => posted?,
                 };
                 if let Some(attrs) = &registration.signature {

@@ -21,6 +21,7 @@ void remote_pi_cases(void);
 void rsig_matrix_cases(void);
 void rsig_refusal_cases(void);
 void rsig_choice_cases(void);
+void rsig_recovery_cases(void);
 void rsig_srq_cases(void);
 void rsig_srq_limit_cases(void);
 
@@ -31,6 +32,10 @@ void rsig_counter_limit_cases(void);
 
 /* What rsig's soft engine forgives, and mlx5 does not. */
 void rsig_misuse_cases(void);
+void move_with_unused_protection(const void *unused);
+
+/* What rsig does for the stock ULPs alone. */
+void rsig_quirk_cases(void);
 
 /* rsig at each of its limits. These need the device to themselves. */
 void rsig_size_cases(void);

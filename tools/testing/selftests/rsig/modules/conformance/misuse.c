@@ -59,14 +59,14 @@ static void unchecked_error_outlives_reuse(const void *unused)
 }
 
 /* The SCSI target passes such a list with fabric_prot_type. */
-static void unused_protection_list_is_ignored(const void *unused)
+void move_with_unused_protection(const void *unused)
 {
 	struct scenario scenario = basic_scenario(READ_REQUESTER, WIRE_ONLY);
 	struct rig *rig = new_rig();
 	size_t length;
 
 	scenario.direct = true;
-	scenario.damage[MIDDLE_BLOCK].flip_data = true;
+	scenario.damage[FIRST_BLOCK].flip_data = true;
 	rig_stage(rig, &scenario);
 	length = rig->payload.length / 512 * TUPLE_SIZE;
 	list_shape(rig->prot, length, ONE_ENTRY, TUPLE_SIZE, 1);
@@ -171,28 +171,15 @@ static void request_chooses_the_key(const void *unused)
 	rig_expect_bytes(rig);
 }
 
-static void failed_qp_flushes_an_unchecked_mr(const void *unused)
-{
-	struct scenario scenario = basic_scenario(SEND, SEPARATE_AND_WIRE);
-	struct rig *rig = new_rig();
-
-	rig_transfer(rig, &scenario);
-	set_state(&rig->pair->near, IB_QPS_ERR);
-	rig_prepare(rig);
-	post(&rig->pair->near, &rig->handover.reg.wr);
-	expect_completion(&rig->pair->near.sends, IB_WC_WR_FLUSH_ERR);
-}
-
 void rsig_misuse_cases(void)
 {
 	run_case(handover_can_be_signalled, NULL, "a signalled handover completes as REG_MR");
 	run_case(valid_mr_can_be_registered, NULL, "a valid MR can be registered again");
 	run_case(error_outlives_its_key, NULL, "an error outlives its key");
 	run_case(unchecked_error_outlives_reuse, NULL, "an unchecked error outlives reuse");
-	run_case(unused_protection_list_is_ignored, NULL, "an unused protection list is ignored");
+	run_case(move_with_unused_protection, NULL, "an unused protection list is ignored");
 	run_case(second_error_is_reported, NULL, "a second error is reported");
 	run_case(queue_can_be_filled_with_handovers, NULL, "handovers can fill the send queue");
 	run_case(handover_overtakes_a_waiting_send, NULL, "a handover overtakes a waiting SEND");
 	run_case(request_chooses_the_key, NULL, "the request chooses the key");
-	run_case(failed_qp_flushes_an_unchecked_mr, NULL, "a failed QP flushes an unchecked MR");
 }

@@ -70,9 +70,22 @@ void free_qp(void *qp)
 	WARN_ON(ib_destroy_qp(qp));
 }
 
+static const char *pd_owner = KBUILD_MODNAME;
+
+static void act_as_ourselves(void *unused)
+{
+	pd_owner = KBUILD_MODNAME;
+}
+
+void act_as(const char *module)
+{
+	defer(FREE_RESOURCES, act_as_ourselves, NULL);
+	pd_owner = module;
+}
+
 struct ib_pd *new_pd_on(struct ib_device *device)
 {
-	struct ib_pd *pd = ib_alloc_pd(device, 0);
+	struct ib_pd *pd = __ib_alloc_pd(device, 0, pd_owner);
 
 	check_ok(PTR_ERR_OR_ZERO(pd));
 	defer(FREE_RESOURCES, free_pd, pd);

@@ -87,6 +87,8 @@ void free_pd(void *pd);
 void free_cq(void *cq);
 void free_qp(void *qp);
 
+/* The case's PDs are allocated in the name of @module from now on. */
+void act_as(const char *module);
 struct ib_pd *new_pd(void);
 struct ib_pd *new_pd_on(struct ib_device *device);
 /* The core polls it, and calls each request's wr_cqe. */

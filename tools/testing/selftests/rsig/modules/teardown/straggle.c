@@ -21,7 +21,7 @@ static int take_objects(struct ib_device *device)
 
 	if (strcmp(dev_name(&device->dev), NEAR_DEVICE) || pd)
 		return -EOPNOTSUPP;
-	err = keep(pd, ib_alloc_pd(device, 0)) ?:
+	err = keep(pd, __ib_alloc_pd(device, 0, "ib_isert")) ?:
 	      keep(cq, ib_cq_pool_get(device, 1, -1, IB_POLL_WORKQUEUE));
 	if (err && pd)
 		ib_dealloc_pd(pd);

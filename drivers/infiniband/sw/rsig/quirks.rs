@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the device does differently for one of the stock ULPs, which would otherwise lose data or
+//! hang. A PD gets the quirks of the module that allocates it. The bug numbers are those of
+//! `Documentation/ulps.rst`.
+
+use kernel::{
+    io::poll::read_poll_timeout,
+    prelude::*,
+    sync::atomic::{Atomic, Relaxed},
+    time::Delta,
+};
+use rdma::log;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Quirk {
+    /// Bug 1: it asks for counting reference tags only when it checks them. So a domain without
+    /// `ref_escape`, which is type 1, always counts.
+    Type1Tags,
+    /// Bug 2: it maps a protection list for memory without tuples. The list is left out.
+    UnusedList,
+    /// Bug 8: it drops a write that has a bad block, and the initiator takes what precedes the
+    /// reported block as written. So an error in incoming data is reported at the first block.
+    IncomingErrorAtStart,
+    /// Bugs 3 and 8: likewise if it finds the bad block itself, but it may name any later sector
+    /// than it is told. One past the command completes nothing, so that is what is reported.
+    OutgoingErrorAtEnd,
+    /// Bug 10: it reuses flushed MRs unchecked, and hangs if refused. A failed QP flushes them.
+    FlushedHandover,
+    /// Bug 11: it lets go of the device before it destroys a QP, whose pooled CQ the core would
+    /// free. So a removal waits until it has freed its PD.
+    Straggler,
+}
+
+const TABLE: [(&CStr, &[Quirk]); 4] = [
+    (c"ib_iser", &[Quirk::OutgoingErrorAtEnd]),
+    (
+        c"ib_isert",
+        &[
+            Quirk::UnusedList,
+            Quirk::IncomingErrorAtStart,
+            Quirk::FlushedHandover,
+            Quirk::Straggler,
+        ],
+    ),
+    (c"nvme_rdma", &[Quirk::Type1Tags]),
+    (c"nvmet_rdma", &[Quirk::Type1Tags]),
+];
+
+rdma::choice_parameter! {
+    static ENABLED: bool = [
+        (c"on", true),
+        (c"off", false),
+    ];
+    name: "quirks",
+    description: "Work around the stock ULPs' bugs, for PDs allocated from now on: on (default) or off",
+}
+
+/// A set of quirks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Quirks(u32);
+
+impl Quirks {
+    /// Returns those for a new PD of the module `owner`.
+    pub(crate) fn of(owner: &CStr) -> Self {
+        let (_, enabled) = ENABLED.selected();
+        let rows = TABLE.iter().filter(|(name, _)| enabled && *name == owner);
+        let quirks = rows.flat_map(|(_, quirks)| *quirks);
+        Self(quirks.fold(0, |set, &quirk| set | (1 << quirk as u32)))
+    }
+
+    pub(crate) fn has(self, quirk: Quirk) -> bool {
+        self.0 & (1 << quirk as u32) != 0
+    }
+}
+
+/// Applies [`Quirk::Type1Tags`], and returns whether that changed anything.
+pub(crate) fn count_type1_tags(attrs: &mut pi::Attrs) -> bool {
+    let before = *attrs;
+    for dif in [&mut attrs.mem, &mut attrs.wire].into_iter().flatten() {
+        dif.ref_remap |= !dif.ref_escape;
+    }
+    *attrs != before
+}
+
+/// The number of a device's PDs that have [`Quirk::Straggler`].
+pub(crate) struct Stragglers(Atomic<i32>);
+
+impl Stragglers {
+    /// The core's own PD, for QP 1, is freed when all other clients have been removed.
+    pub(crate) const LAST_OWNER: &CStr = c"ib_core";
+    const PATIENCE: Delta = Delta::from_secs(10);
+    const POLL: Delta = Delta::from_millis(10);
+
+    pub(crate) fn new() -> Self {
+        Self(Atomic::new(0))
+    }
+
+    pub(crate) fn arrive(&self, quirks: Quirks) {
+        self.0.add(quirks.has(Quirk::Straggler).into(), Relaxed);
+    }
+
+    pub(crate) fn leave(&self, quirks: Quirks) {
+        self.0
+            .add(-i32::from(quirks.has(Quirk::Straggler)), Relaxed);
+    }
+
+    /// Waits until none is left. The device's counters are about to go, so this is logged instead.
+    pub(crate) fn wait(&self, device: &CStr) {
+        let left = || Ok(self.0.load(Relaxed));
+        if left() == Ok(0) {
+            return;
+        }
+        pr_info!("{device}: its removal waits for ib_isert\n");
+        if read_poll_timeout(left, |&left| left == 0, Self::POLL, Self::PATIENCE).is_err() {
+            log::warn(fmt!("{device}: ib_isert still has a PD as the device goes"));
+        }
+    }
+}
