@@ -52,6 +52,9 @@ pub struct Dif {
 /// If both domains have the same interval, each tuple field is copied from input to output, even
 /// when it is wrong, provided that the domains agree on `guard_type`, `app_tag` or `ref_tag`
 /// respectively. Every other field is generated from the output domain's settings.
+///
+/// A bad block keeps its tuple only if all three fields are copied. Otherwise each output block
+/// that overlaps it gets a tuple in which every field is wrong, and which is no escape.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Attrs {
     /// The protection of local memory, if any.

@@ -12,8 +12,19 @@ use crate::{
 use core::num::{NonZeroU16, NonZeroUsize};
 
 /// The block sizes that mlx5 can encode, so that what works here also works on a card.
+/// They are in ascending order.
 const INTERVALS: [u16; 4] = [512, 520, 4096, 4160];
 const GUARD_SEEDS: [Guard; 2] = [0, Guard::MAX];
+
+/// The most blocks of one domain that can end within a block of the other.
+pub(crate) const MOST_ENDS: usize = {
+    let [shortest, .., longest] = INTERVALS;
+    longest.div_ceil(shortest) as usize
+};
+
+/// The bits flipped to make a guard wrong. Some of each byte, since a check mask may select only
+/// one. Not all, since in ones' complement 0x0000 and 0xffff are the same number.
+const SPOILER: u16 = 0xbaad;
 
 /// A validated [`Dif`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,18 +95,38 @@ impl Format {
         Tuple::new(guard, self.dif.app_tag, self.dif.ref_tag.wrapping_add(step))
     }
 
-    /// Checks the tuple that came with `block`, whose data has this `guard`.
+    /// A tuple that fails any check of `block`, whose data has this `guard`.
+    pub(crate) fn spoilt_tuple(&self, block: usize, guard: Guard) -> Tuple {
+        let right = self.tuple(block, guard);
+        let app_tag = match !right.app_tag() {
+            // All ones would be an escape. Of the two stand-ins, one differs in a compared bit.
+            AppTag::MAX if self.checked.app_tag() & SPOILER != 0 => SPOILER,
+            AppTag::MAX => !SPOILER,
+            inverted => inverted,
+        };
+        Tuple::new(guard ^ SPOILER, app_tag, !right.ref_tag())
+    }
+
+    /// Checks the tuple that came with `block`, whose data has this `guard`. Returns if it passes.
     #[inline]
-    pub(crate) fn check(&self, block: usize, guard: Guard, actual: Tuple, outcome: &mut Outcome) {
+    pub(crate) fn check(
+        &self,
+        block: usize,
+        guard: Guard,
+        actual: Tuple,
+        outcome: &mut Outcome,
+    ) -> bool {
         if self.exempt.is_some_and(|bits| actual.masked(bits) == bits) {
-            return;
+            return true;
         }
 
         outcome.record_checked();
         let expected = self.tuple(block, guard);
         if expected.difference(actual).masked(self.checked) != Tuple::NONE {
             self.report(block, expected, actual, outcome);
+            return false;
         }
+        true
     }
 
     #[cold]

@@ -25,7 +25,7 @@ pub(crate) struct RunningGuard {
     pub(crate) algorithm: Algorithm,
     /// Whether the next byte is the second of a word of an IP checksum.
     mid_word: bool,
-    /// What the guard would be if the block ended here.
+    /// What the guard would be if the block ended here. Without an algorithm it may be anything.
     pub(crate) value: Guard,
 }
 

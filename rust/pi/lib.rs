@@ -8,6 +8,9 @@
 //! memory when sending, the wire when receiving. Its tuples are checked. Those of the *output*
 //! domain are copied from the input or generated.
 //!
+//! A bad block never leaves with a tuple that was made good here. Unless its tuple is copied whole,
+//! each output block that overlaps it gets a *spoilt* tuple, in which every field is wrong.
+//!
 //! 1. Describe both domains in [`Attrs`].
 //! 2. Validate them against the lengths of the registered lists with [`Layout::new`].
 //! 3. Pass each packet's payload through a [`Transform`], and keep the first [`BlockError`].

@@ -39,7 +39,7 @@ pub struct BlockError {
 pub struct Outcome {
     /// Input blocks, good or bad, with at least one bit compared. Escaped blocks have none.
     pub checked: u64,
-    /// Output blocks with at least one field generated rather than copied.
+    /// Output blocks with at least one field generated rather than copied, spoilt or not.
     pub generated: u64,
     /// Blocks with a wrong guard, and torn blocks.
     pub guard_errors: u64,

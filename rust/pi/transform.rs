@@ -5,6 +5,7 @@
 mod block;
 mod cursor;
 mod lists;
+mod overlap;
 mod receive;
 mod send;
 
@@ -65,7 +66,8 @@ impl<C: Crc16> Transform<C> {
     /// Fills `dst` with the wire stream from `wire_offset` on.
     ///
     /// Any offset will do. Unless it is where the previous call ended, the part of its block that
-    /// precedes it is read again.
+    /// precedes it is read again. If a wire block ends inside a memory block, the rest of that is
+    /// read twice, because the wire's tuple depends on its check.
     ///
     /// A block is checked and counted by the call that sends the last of its bytes. A `replay`
     /// sends the same bytes, but counts and reports nothing.
@@ -115,9 +117,12 @@ impl<C: Crc16> Transform<C> {
     ///
     /// A call should start where the previous one ended, or where a block starts in both domains.
     /// Otherwise the data is still stored, but the block it starts in is reported as torn, and the
-    /// tuples stored for that block get a wrong guard. A block that the previous call left
-    /// incomplete, and that this one does not continue, is reported as torn too. So the caller must
-    /// drop duplicate packets.
+    /// tuples stored for that block are spoilt. A block that the previous call left incomplete, and
+    /// that this one does not continue, is reported as torn too. So the caller must drop duplicate
+    /// packets.
+    ///
+    /// A memory block gets a good tuple only once each wire block that overlaps it has passed. Until
+    /// then its tuple is untouched or spoilt.
     pub fn receive(
         &mut self,
         wire_offset: usize,

@@ -9,13 +9,17 @@ pub(super) struct Block {
     pub(super) index: usize,
     /// How many data bytes are still to come.
     pub(super) room: usize,
-    /// The tuple that came with an input block.
+    /// The tuple that came with an input block, or that is being sent in parts.
     pub(super) tuple: Tuple,
     pub(super) guard: RunningGuard,
     /// The guard of an empty block.
     fresh_guard: RunningGuard,
     /// Whether the guard misses data, or covers data that cannot be checked.
     pub(super) torn: bool,
+    /// Whether an output block overlaps a bad input block of another length.
+    pub(super) tainted: bool,
+    /// Whether an input block is going to pass, if it has been checked ahead of time.
+    pub(super) forecast: Option<bool>,
 }
 
 impl Block {
@@ -27,6 +31,8 @@ impl Block {
         guard: RunningGuard::UNWANTED,
         fresh_guard: RunningGuard::UNWANTED,
         torn: false,
+        tainted: false,
+        forecast: None,
     };
 
     /// Block number `index`, with a guard that knows nothing of the first `filled` bytes.
@@ -52,6 +58,8 @@ impl Block {
         self.room = format.interval().get();
         self.guard = self.fresh_guard;
         self.torn = false;
+        self.tainted = false;
+        self.forecast = None;
     }
 
     #[inline]
@@ -68,15 +76,20 @@ impl Block {
         self.index.saturating_mul(format.interval().get())
     }
 
-    /// Checks a full input block against the tuple that came with it.
+    /// Checks a full input block against the tuple that came with it. Returns if it passes.
     #[inline]
-    pub(super) fn check(&self, format: &Format, outcome: &mut Outcome) {
-        format.check(self.index, self.guard.value, self.tuple, outcome);
+    pub(super) fn check(&self, format: &Format, outcome: &mut Outcome) -> bool {
+        format.check(self.index, self.guard.value, self.tuple, outcome)
     }
 
     /// The tuple for a full output block, before any field is copied over it.
     #[inline]
     pub(super) fn generate(&self, format: &Format) -> Tuple {
         format.tuple(self.index, self.guard.value)
+    }
+
+    /// The tuple for a full output block that must not pass a check.
+    pub(super) fn spoil(&self, format: &Format) -> Tuple {
+        format.spoilt_tuple(self.index, self.guard.value)
     }
 }

@@ -2,7 +2,7 @@
 
 //! A position in the wire stream, and the blocks of both domains that are open there.
 
-use super::block::Block;
+use super::{block::Block, overlap::Overlap};
 use crate::{
     attrs::Domain,
     format::{Format, Pairing},
@@ -24,6 +24,7 @@ pub(super) struct Cursor {
     pub(super) wire: Block,
     /// How much of the wire block's tuple is behind us.
     tuple_offset: usize,
+    pub(super) overlap: Overlap,
 }
 
 impl Cursor {
@@ -44,6 +45,7 @@ impl Cursor {
             mem: Block::ENDLESS,
             wire: Block::ENDLESS,
             tuple_offset: 0,
+            overlap: Overlap::default(),
         };
         let mut filled = 0;
         if let Some(format) = &layout.wire {

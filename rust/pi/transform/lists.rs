@@ -2,13 +2,13 @@
 
 //! Finds data and tuples in the two lists, whether protection is separate or interleaved.
 
-use super::cursor::Cursor;
+use super::{block::Block, cursor::Cursor};
 use crate::{
-    format::Format,
-    guard::Crc16,
+    format::{Format, Pairing},
+    guard::{Crc16, Guards, RunningGuard},
     layout::Layout,
     memory::{Fault, Memory},
-    tuple::{Guard, Tuple, TupleBytes, TUPLE_SIZE},
+    tuple::{Tuple, TupleBytes, TUPLE_SIZE},
 };
 
 /// How much is read at a time when only its guard is wanted. It lives on a kernel stack.
@@ -38,45 +38,103 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
         self.data.write_guarded(offset, src, guards)
     }
 
-    /// Reads the tuple of the memory block that is full at `cursor`.
+    /// Reads the tuple of memory block number `index`, whose data ends at `data_end`.
     #[inline(always)]
-    pub(super) fn read_tuple(&mut self, cursor: &Cursor) -> Result<Tuple, Fault> {
+    pub(super) fn read_tuple(&mut self, index: usize, data_end: usize) -> Result<Tuple, Fault> {
         let mut bytes = TupleBytes::default();
         if self.layout.interleaved {
-            self.data.read(cursor.data_offset, &mut bytes)?;
+            self.data.read(data_end, &mut bytes)?;
         } else {
-            self.prot.read(prot_offset(cursor), &mut bytes)?;
+            self.prot.read(prot_offset(index), &mut bytes)?;
         }
         Ok(Tuple::from_bytes(bytes))
     }
 
-    /// Stores the tuple of the memory block that is full at `cursor`.
+    /// Stores the tuple of memory block number `index`, whose data ends at `data_end`.
     #[inline(always)]
-    pub(super) fn write_tuple(&mut self, cursor: &Cursor, tuple: Tuple) -> Result<(), Fault> {
+    pub(super) fn write_tuple(
+        &mut self,
+        index: usize,
+        data_end: usize,
+        tuple: Tuple,
+    ) -> Result<(), Fault> {
         if self.layout.interleaved {
-            self.data.write(cursor.data_offset, &tuple.to_bytes())
+            self.data.write(data_end, &tuple.to_bytes())
         } else {
-            self.prot.write(prot_offset(cursor), &tuple.to_bytes())
+            self.prot.write(prot_offset(index), &tuple.to_bytes())
         }
     }
 
-    /// The guard of what block number `index` holds in memory now.
-    #[cold]
-    pub(super) fn read_guard(&mut self, format: &Format, index: usize) -> Result<Guard, Fault> {
+    /// Adds the `len` bytes at `offset` in the data list to `guard`.
+    pub(super) fn scan(
+        &mut self,
+        offset: usize,
+        len: usize,
+        guard: &mut RunningGuard,
+    ) -> Result<(), Fault> {
         let mut scratch = [0; SCRATCH_SIZE];
-        let mut guard = format.start_guard();
-        let start = self.layout.block_start(format, index);
-        let end = start.saturating_add(format.interval().get());
-        for offset in (start..end).step_by(SCRATCH_SIZE) {
+        let mut no_guard = RunningGuard::UNWANTED;
+        let end = offset.saturating_add(len);
+        for offset in (offset..end).step_by(SCRATCH_SIZE) {
             let (piece, _) = super::split_mut(&mut scratch, end.saturating_sub(offset));
-            self.data.read(offset, piece)?;
-            guard.update(self.crc, piece);
+            let guards = Guards {
+                crc: self.crc,
+                mem: guard,
+                wire: &mut no_guard,
+            };
+            self.data.read_guarded(offset, piece, guards)?;
         }
-        Ok(guard.value)
+        Ok(())
+    }
+
+    /// A spoilt tuple in `format` for block number `index`, whose data ends at `data_end`.
+    ///
+    /// It reads the data again, as any value but a changed right guard could be right by chance.
+    #[cold]
+    pub(super) fn spoil_from_memory(
+        mut self,
+        format: &Format,
+        index: usize,
+        data_end: usize,
+    ) -> Result<Tuple, Fault> {
+        let (mut guard, len) = (format.start_guard(), format.interval().get());
+        self.scan(data_end.saturating_sub(len), len, &mut guard)?;
+        Ok(format.spoilt_tuple(index, guard.value))
+    }
+
+    /// The tuple for the full output `block`, whose paired block came with `input` and is bad.
+    #[cold]
+    pub(super) fn pass_on_bad_block(
+        self,
+        pairing: Pairing,
+        format: &Format,
+        block: &Block,
+        input: Tuple,
+        data_end: usize,
+    ) -> Result<Tuple, Fault> {
+        if pairing.copies_all() {
+            Ok(input)
+        } else if pairing.copies_guard() {
+            // No guard was computed for the output.
+            self.spoil_from_memory(format, block.index, data_end)
+        } else {
+            Ok(block.spoil(format))
+        }
+    }
+
+    /// A copy for a call that is not inlined, which lets the original stay in registers.
+    #[inline(always)]
+    pub(super) fn reborrow(&mut self) -> Lists<'_, C, D, P> {
+        Lists {
+            layout: self.layout,
+            crc: self.crc,
+            data: self.data,
+            prot: self.prot,
+        }
     }
 }
 
 #[inline]
-fn prot_offset(cursor: &Cursor) -> usize {
-    cursor.mem.index.wrapping_mul(TUPLE_SIZE)
+fn prot_offset(index: usize) -> usize {
+    index.wrapping_mul(TUPLE_SIZE)
 }

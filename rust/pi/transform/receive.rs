@@ -10,12 +10,8 @@ use crate::{
     layout::Layout,
     memory::{Fault, Memory},
     outcome::Outcome,
-    tuple::{Guard, Tuple, TUPLE_SIZE},
+    tuple::{Tuple, TUPLE_SIZE},
 };
-
-/// The bits flipped to make a guard wrong. Not all of them, since in ones' complement 0x0000 and
-/// 0xffff are the same number.
-const GUARD_SPOILER: Guard = 1;
 
 /// Brings `cursor` to `wire_offset`, and reports the blocks that the jump tears.
 #[cold]
@@ -81,7 +77,7 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
             // A good guard must not vouch for data whose own guard will never be checked.
             cursor.mem.torn |= cursor.wire.torn;
             if cursor.mem.is_full() && self.layout.pairing.is_none() {
-                self.close_mem_block(cursor, format, outcome)?;
+                self.close_unpaired(cursor, format, outcome)?;
             }
         }
         Ok(rest)
@@ -115,39 +111,70 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
             }
         };
 
-        if let (Some(_), Some(format)) = (self.layout.pairing, &self.layout.mem) {
-            self.close_mem_block(cursor, format, outcome)?;
-        }
-        if !cursor.wire.torn {
-            cursor.wire.check(format, outcome);
+        let passed = !cursor.wire.torn && cursor.wire.check(format, outcome);
+        match (self.layout.pairing, &self.layout.mem) {
+            (_, None) => {}
+            (Some(pairing), Some(mem)) => {
+                self.close_paired(cursor, pairing, mem, passed, outcome)?
+            }
+            (None, Some(mem)) => self.settle(cursor, mem, passed)?,
         }
         cursor.wire.advance(format);
         Ok(rest)
     }
 
-    /// Stores the tuple of the memory block, which is full.
+    /// Stores the tuple of the memory block, whose wire block has `passed` its check or not.
     #[inline(always)]
-    fn close_mem_block(
+    fn close_paired(
+        &mut self,
+        cursor: &mut Cursor,
+        pairing: Pairing,
+        format: &Format,
+        passed: bool,
+        outcome: &mut Outcome,
+    ) -> Result<(), Fault> {
+        let (block, input, data_end) = (&cursor.mem, cursor.wire.tuple, cursor.data_offset);
+        let tuple = if passed {
+            pairing.merge(input, block.generate(format))
+        } else if block.torn {
+            self.reborrow()
+                .spoil_from_memory(format, block.index, data_end)?
+        } else {
+            self.reborrow()
+                .pass_on_bad_block(pairing, format, block, input, data_end)?
+        };
+        if !block.torn && !pairing.copies_all() {
+            outcome.record_generated();
+        }
+        self.close(cursor, format, tuple)
+    }
+
+    /// Stores the tuple of the memory block, which is full and has no wire block of its own.
+    #[inline(always)]
+    fn close_unpaired(
         &mut self,
         cursor: &mut Cursor,
         format: &Format,
         outcome: &mut Outcome,
     ) -> Result<(), Fault> {
-        let (layout, index) = (self.layout, cursor.mem.index);
-        let mut tuple = cursor.mem.generate(format);
-        if cursor.mem.torn {
-            // Any fixed value could be right by chance, and so could the old tuple.
-            tuple = format.tuple(index, self.read_guard(format, index)? ^ GUARD_SPOILER);
+        let (block, data_end) = (&cursor.mem, cursor.data_offset);
+        let tuple = if block.torn {
+            self.reborrow()
+                .spoil_from_memory(format, block.index, data_end)?
         } else {
-            if let Some(pairing) = layout.pairing {
-                tuple = pairing.merge(cursor.wire.tuple, tuple);
+            outcome.record_generated();
+            match self.layout.wire {
+                None => block.generate(format),
+                Some(_) => cursor.overlap.hold(block, format),
             }
-            if !layout.pairing.is_some_and(Pairing::copies_all) {
-                outcome.record_generated();
-            }
-        }
-        self.write_tuple(cursor, tuple)?;
-        cursor.advance_mem(layout, format);
+        };
+        self.close(cursor, format, tuple)
+    }
+
+    #[inline(always)]
+    fn close(&mut self, cursor: &mut Cursor, format: &Format, tuple: Tuple) -> Result<(), Fault> {
+        self.write_tuple(cursor.mem.index, cursor.data_offset, tuple)?;
+        cursor.advance_mem(self.layout, format);
         Ok(())
     }
 }

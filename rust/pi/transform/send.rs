@@ -14,15 +14,15 @@ use crate::{
     layout::Layout,
     memory::{Fault, Memory},
     outcome::Outcome,
-    tuple::TUPLE_SIZE,
+    tuple::{Tuple, TUPLE_SIZE},
 };
 
 impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
     /// Brings `cursor` to `wire_offset` by sending the start of the blocks there to nowhere.
     #[cold]
     pub(super) fn seek(mut self, cursor: &mut Cursor, wire_offset: usize) -> Result<(), Fault> {
-        // With unequal intervals this may be inside an earlier block of the other domain. That
-        // block gets a wrong guard, but it closes before `wire_offset`.
+        // With unequal intervals this may be inside an earlier wire block. That block gets a wrong
+        // guard, but it closes before `wire_offset`.
         *cursor = Cursor::at(self.layout, Domain::Mem, rewind(self.layout, wire_offset));
         let mut scratch = [0; SCRATCH_SIZE];
         for offset in (cursor.wire_offset..wire_offset).step_by(SCRATCH_SIZE) {
@@ -47,7 +47,7 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
                 dst = self.send_data(cursor, dst, outcome)?;
             }
             if let (true, Some(format)) = (cursor.wire.is_full(), &self.layout.wire) {
-                dst = self.send_tuple(cursor, format, dst, outcome);
+                dst = self.send_tuple(cursor, format, dst, outcome)?;
             }
         }
         Ok(())
@@ -66,9 +66,9 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
         self.read_data(cursor, data)?;
 
         if let (true, Some(format)) = (cursor.mem.is_full(), &layout.mem) {
-            cursor.mem.tuple = self.read_tuple(cursor)?;
+            cursor.mem.tuple = self.read_tuple(cursor.mem.index, cursor.data_offset)?;
             if layout.pairing.is_none() {
-                cursor.mem.check(format, outcome);
+                cursor.wire.tainted |= !cursor.mem.check(format, outcome);
                 cursor.advance_mem(layout, format);
             }
         }
@@ -78,55 +78,80 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
     /// Sends what fits of the wire block's tuple, and returns the rest of `dst`.
     #[inline(always)]
     fn send_tuple<'d>(
-        &self,
+        &mut self,
         cursor: &mut Cursor,
         format: &Format,
         dst: &'d mut [u8],
         outcome: &mut Outcome,
-    ) -> &'d mut [u8] {
+    ) -> Result<&'d mut [u8], Fault> {
         let layout = self.layout;
-        let mut tuple = cursor.wire.generate(format);
-        if let Some(pairing) = layout.pairing {
-            tuple = pairing.merge(cursor.mem.tuple, tuple);
-        }
-
         let rest = if dst.len() >= TUPLE_SIZE && !cursor.splits_tuple() {
             let (piece, rest) = split_mut(dst, TUPLE_SIZE);
-            piece.copy_from_slice(&tuple.to_bytes());
+            piece.copy_from_slice(&self.wire_tuple(cursor, format, outcome)?.to_bytes());
             rest
         } else {
+            // Made once, so that its parts fit together even if memory changes between them.
+            if !cursor.splits_tuple() {
+                cursor.wire.tuple = self.wire_tuple(cursor, format, &mut Outcome::default())?;
+            }
             let part = cursor.pass_tuple(dst.len());
             let (piece, rest) = split_mut(dst, part.len());
-            let bytes = tuple.to_bytes().into_iter().skip(part.start);
+            let bytes = cursor.wire.tuple.to_bytes().into_iter().skip(part.start);
             piece
                 .iter_mut()
                 .zip(bytes)
                 .for_each(|(to, from)| *to = from);
             if part.end < TUPLE_SIZE {
-                return rest;
+                return Ok(rest);
+            }
+            // The call that sends the last part reports on the block.
+            if let (Some(_), Some(mem)) = (layout.pairing, &layout.mem) {
+                cursor.mem.check(mem, outcome);
             }
             rest
         };
 
         if let (Some(_), Some(format)) = (layout.pairing, &layout.mem) {
-            cursor.mem.check(format, outcome);
             cursor.advance_mem(layout, format);
         }
         if !layout.pairing.is_some_and(Pairing::copies_all) {
             outcome.record_generated();
         }
         cursor.wire.advance(format);
-        rest
+        Ok(rest)
+    }
+
+    /// The tuple of the wire block, which is full. Checks the memory block if the two are paired.
+    #[inline(always)]
+    fn wire_tuple(
+        &mut self,
+        cursor: &mut Cursor,
+        format: &Format,
+        outcome: &mut Outcome,
+    ) -> Result<Tuple, Fault> {
+        match (self.layout.pairing, &self.layout.mem) {
+            (_, None) => Ok(cursor.wire.generate(format)),
+            (Some(pairing), Some(mem)) => {
+                if cursor.mem.check(mem, outcome) {
+                    return Ok(pairing.merge(cursor.mem.tuple, cursor.wire.generate(format)));
+                }
+                let (block, input) = (&cursor.wire, cursor.mem.tuple);
+                self.reborrow()
+                    .pass_on_bad_block(pairing, format, block, input, cursor.data_offset)
+            }
+            (None, Some(mem)) => self.reborrow().unpaired_wire_tuple(cursor, mem, format),
+        }
     }
 }
 
-/// Where the earlier of the blocks that are open at `wire_offset` starts on the wire.
+/// Where the first memory block that overlaps the wire block at `wire_offset` starts on the wire.
+/// If only one domain has blocks, it is where the one at `wire_offset` starts.
 fn rewind(layout: &Layout, wire_offset: usize) -> usize {
     let target = Cursor::at(layout, Domain::Mem, wire_offset);
-    let starts = target
-        .blocks(layout)
-        .map(|(format, block)| block.payload_offset(format));
-    let payload_offset = starts.min().unwrap_or(wire_offset);
+    let start = (target.blocks(layout).next())
+        .map_or(wire_offset, |(format, block)| block.payload_offset(format));
+    let within = layout.mem.map_or(0, |mem| start % mem.interval());
+    let payload_offset = start.saturating_sub(within);
     layout.wire.map_or(payload_offset, |wire| {
         wire.block_offset(payload_offset / wire.interval())
             .saturating_add(payload_offset % wire.interval())

@@ -128,7 +128,7 @@ fn dif() -> impl Strategy<Value = Dif> {
         select(&[GuardType::Crc, GuardType::IpChecksum][..]),
         select(&[512, 520, 4096, 4160][..]),
         select(&[0, 0xffff][..]),
-        prop_oneof![3 => Just(0x1234), 1 => Just(0xffff), 1 => any::<u16>()],
+        prop_oneof![3 => Just(0x1234), 2 => Just(0), 1 => Just(0xffff), 1 => any::<u16>()],
         prop_oneof![3 => Just(u32::MAX - 1), 1 => Just(u32::MAX), 1 => any::<u32>()],
         any::<[bool; 3]>(),
         prop_oneof![2 => Just(0xffff), 1 => Just(0), 2 => any::<u16>()],

@@ -33,12 +33,16 @@ fn accepted_masks(mem: Option<u16>, wire: Option<u16>) -> Vec<u8> {
 }
 
 /// One block of 0xff bytes with a tuple of nines.
-fn region(mem: Dif, wire: Dif, mask: u8) -> Region {
+fn region(mem: Dif, wire: Dif, mask: u8, check_mask: u8) -> Region {
     let image = Image {
         payload: vec![0xff; 512],
         tuples: vec![[9; 8]],
     };
-    let mut region = Region::flat(&attrs(Some(mem), Some(wire)), &image);
+    let attrs = Attrs {
+        check_mask,
+        ..attrs(Some(mem), Some(wire))
+    };
+    let mut region = Region::flat(&attrs, &image);
     region.transform = Transform::new(region.transform.layout().copying(mask).unwrap(), TableCrc);
     region
 }
@@ -69,23 +73,32 @@ fn copying_nothing_leaves_unequal_blocks_unpaired() {
 #[test]
 fn the_mask_decides_whether_or_not_the_domains_agree() {
     let generated = [0xe6, 0xa1, 0x12, 0x34, 0, 0, 0, 100];
+    let spoilt = [0x5c, 0x0c, 0xed, 0xcb, 0xff, 0xff, 0xff, 0x9b];
     let different = Dif {
         guard_type: GuardType::IpChecksum,
         app_tag: 7,
         ref_tag: 7,
         ..dif(512)
     };
-    for input in [dif(512), different] {
+    for (input, checks) in [
+        (dif(512), 0),
+        (different, 0),
+        (dif(512), REF),
+        (different, 0xff),
+    ] {
         for mask in WHOLE_FIELDS {
-            let expected: Vec<_> = (generated.into_iter().enumerate())
+            let mut expected: Vec<_> = (generated.into_iter().enumerate())
                 .map(|(i, byte)| if mask & (0x80 >> i) == 0 { byte } else { 9 })
                 .collect();
+            if checks != 0 && mask != 0xff {
+                expected = spoilt.to_vec();
+            }
 
-            let (stream, outcome) = region(input, dif(512), mask).send(0..520, false);
+            let (stream, outcome) = region(input, dif(512), mask, checks).send(0..520, false);
             assert_eq!(stream[512..], expected, "sending with {mask:#04x}");
             assert_eq!(outcome.generated, u64::from(mask != 0xff));
 
-            let mut receiver = region(dif(512), input, mask);
+            let mut receiver = region(dif(512), input, mask, checks);
             let outcome = receiver.receive(&[vec![0xff; 512], vec![9; 8]].concat(), 0..520);
             assert_eq!(receiver.lists().1, expected, "receiving with {mask:#04x}");
             assert_eq!(outcome.generated, u64::from(mask != 0xff));

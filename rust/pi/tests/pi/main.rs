@@ -11,5 +11,6 @@ mod properties;
 mod reference;
 mod refusals;
 mod semantics;
+mod spoiling;
 mod streaming;
 mod vector;

@@ -5,20 +5,23 @@
 use crate::{
     cases::{for_all, place},
     harness::{cut, torn, Region},
-    reference::{guard, total, wire_offset, Image, Transfer},
+    reference::{spoilt, total, wire_offset, Image, Transfer},
 };
 use pi::{Attrs, Outcome};
 use proptest::{collection::vec, prelude::*, sample::Index};
 
 #[test]
-fn sending_in_order_matches_and_reads_each_byte_once() {
+fn sending_in_order_matches_and_reads_each_byte_once_unless_it_checks_ahead() {
     for_all(any::<bool>(), |case, volatile| {
+        let both = case.attrs.mem.zip(case.attrs.wire);
+        let checks_ahead = both.is_some_and(|(mem, wire)| wire.interval % mem.interval != 0);
         let mem = case.input(case.attrs.mem);
         let model = Transfer::send(&case.attrs, &mem);
         let stream = model.output.stream();
         let mut region = case.region(&mem);
-        region.data.volatile = volatile;
-        region.prot.volatile = volatile;
+        let reads_twice = checks_ahead || model.spoils_a_copied_guard;
+        region.data.volatile = volatile && !reads_twice;
+        region.prot.volatile = volatile && !checks_ahead;
         prop_assert_eq!(region.all(), 0..stream.len());
 
         for packet in cut(region.all(), &case.packet_sizes) {
@@ -27,11 +30,11 @@ fn sending_in_order_matches_and_reads_each_byte_once() {
             prop_assert_eq!(outcome, model.outcome(&packet));
         }
         let (data, prot) = region.lists();
-        match region.unit {
-            Some(_) => prop_assert!(region.data.bytes_read <= data.len()),
-            None => prop_assert_eq!(region.data.bytes_read, data.len()),
-        }
-        prop_assert_eq!(region.prot.bytes_read, prot.len());
+        let passes = |twice| 1 + usize::from(twice);
+        let least = region.unit.map_or(data.len(), |_| 0);
+        prop_assert!((least..=passes(reads_twice) * data.len()).contains(&region.data.bytes_read));
+        let prot_reads = prot.len()..=passes(checks_ahead) * prot.len();
+        prop_assert!(prot_reads.contains(&region.prot.bytes_read));
         prop_assert_eq!(region.data.bytes_written + region.prot.bytes_written, 0);
         Ok(())
     });
@@ -66,7 +69,7 @@ fn sending_may_start_anywhere_and_replays_report_nothing() {
 }
 
 #[test]
-fn receiving_from_any_aligned_start_matches_and_reads_nothing() {
+fn receiving_from_any_aligned_start_matches_and_reads_only_to_spoil() {
     for_all(any::<Index>(), |case, first_unit| {
         let wire = case.input(case.attrs.wire);
         let model = Transfer::receive(&case.attrs, &wire);
@@ -88,7 +91,8 @@ fn receiving_from_any_aligned_start_matches_and_reads_nothing() {
             }
         }
         prop_assert!(region.lists() == case.shape.lists(&model.output));
-        prop_assert_eq!(region.data.bytes_read + region.prot.bytes_read, 0);
+        prop_assert!(region.data.bytes_read == 0 || model.spoils_a_copied_guard);
+        prop_assert_eq!(region.prot.bytes_read, 0);
         Ok(())
     });
 }
@@ -120,13 +124,12 @@ fn receiving_from_an_unaligned_start_tears_that_block_only() {
         let mut generated = 0;
         if let Some(mem) = attrs.mem {
             let paired = usize::from(mem.interval) == interval;
-            let mut spoiled = Image::protect(attrs.mem, &expected.payload);
+            let right = Image::protect(attrs.mem, &expected.payload).tuples;
             for (m, block) in expected.payload.chunks(mem.interval.into()).enumerate() {
                 if (m + 1) * block.len() <= skipped && !(paired && m == k) {
                     expected.tuples[m] = stale.tuples[m];
                 } else if m * block.len() < (k + 1) * interval {
-                    spoiled.tuples[m][..2].copy_from_slice(&(guard(&mem, block) ^ 1).to_be_bytes());
-                    expected.tuples[m] = spoiled.tuples[m];
+                    expected.tuples[m] = spoilt(&mem, attrs.check_mask, right[m]);
                 } else {
                     generated += 1;
                 }

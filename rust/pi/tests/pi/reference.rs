@@ -32,6 +32,19 @@ pub(crate) fn guard(dif: &Dif, block: &[u8]) -> u16 {
     }
 }
 
+/// What a bad block gets in place of the `right` tuple.
+pub(crate) fn spoilt(dif: &Dif, check_mask: u8, right: [u8; 8]) -> [u8; 8] {
+    let mut tuple = right.map(|byte| !byte);
+    tuple[..2].copy_from_slice(&[right[0] ^ 0xba, right[1] ^ 0xad]);
+    if dif.app_tag == 0 {
+        tuple[2..4].copy_from_slice(&[0xba, 0xad]);
+        if (2..4).all(|byte| tuple[byte] & compared(dif, check_mask, byte) == 0) {
+            tuple[2..4].copy_from_slice(&[0x45, 0x52]);
+        }
+    }
+    tuple
+}
+
 /// The contents of one domain. A plain one has no tuples.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Image {
@@ -79,6 +92,8 @@ pub(crate) struct Event {
 /// A whole transfer in one direction.
 pub(crate) struct Transfer {
     pub(crate) output: Image,
+    /// Only then is there no guard at hand to spoil, so that memory has to be read for one.
+    pub(crate) spoils_a_copied_guard: bool,
     events: Vec<Event>,
 }
 
@@ -94,14 +109,18 @@ impl Transfer {
     fn new(attrs: &Attrs, from: Option<Dif>, to: Option<Dif>, input: &Image) -> Self {
         let mut output = Image::protect(to, &input.payload);
         let mut events = Vec::new();
+        let mut is_bad = vec![false; input.payload.len()];
+        let mut spoils_a_copied_guard = false;
 
         if let Some(from) = from {
             let correct = Image::protect(Some(from), &input.payload).tuples;
             for (k, (expected, actual)) in correct.iter().zip(&input.tuples).enumerate() {
-                events.push(Event {
-                    end: block_end(attrs, &from, k),
-                    outcome: check(&from, attrs.check_mask, k, expected, actual),
-                });
+                let outcome = check(&from, attrs.check_mask, k, expected, actual);
+                if outcome.first_error.is_some() {
+                    is_bad[bytes_of(&from, k)].fill(true);
+                }
+                let end = block_end(attrs, &from, k);
+                events.push(Event { end, outcome });
             }
         }
         if let Some(to) = to {
@@ -114,8 +133,13 @@ impl Transfer {
                 _ => [false; 3],
             };
             for (k, tuple) in output.tuples.iter_mut().enumerate() {
+                let right = *tuple;
                 for ((_, bytes), _) in FIELDS.into_iter().zip(copied).filter(|(_, copy)| *copy) {
                     tuple[bytes.clone()].copy_from_slice(&input.tuples[k][bytes]);
+                }
+                if copied.contains(&false) && is_bad[bytes_of(&to, k)].contains(&true) {
+                    *tuple = spoilt(&to, attrs.check_mask, right);
+                    spoils_a_copied_guard |= copied[0];
                 }
                 events.push(Event {
                     end: block_end(attrs, &to, k),
@@ -126,7 +150,11 @@ impl Transfer {
                 });
             }
         }
-        Self { output, events }
+        Self {
+            output,
+            spoils_a_copied_guard,
+            events,
+        }
     }
 
     /// What the call that moves this part of the wire stream must report.
@@ -152,10 +180,32 @@ pub(crate) fn wire_offset(attrs: &Attrs, n: usize) -> usize {
     n + attrs.wire.map_or(0, |w| n / usize::from(w.interval) * 8)
 }
 
+/// Which data bytes block number `k` has.
+pub(crate) fn bytes_of(dif: &Dif, k: usize) -> Range<usize> {
+    k * usize::from(dif.interval)..(k + 1) * usize::from(dif.interval)
+}
+
+/// Which blocks of `image` fail their check.
+pub(crate) fn failures(dif: &Dif, check_mask: u8, image: &Image) -> Vec<bool> {
+    let correct = Image::protect(Some(*dif), &image.payload).tuples;
+    let pairs = correct.iter().zip(&image.tuples);
+    let outcomes = pairs.map(|(expected, actual)| check(dif, check_mask, 0, expected, actual));
+    outcomes.map(|o| o.first_error.is_some()).collect()
+}
+
 fn block_end(attrs: &Attrs, dif: &Dif, k: usize) -> usize {
     let last_byte = wire_offset(attrs, (k + 1) * usize::from(dif.interval) - 1);
     let tuple_on_wire = attrs.wire.is_some_and(|w| w.interval == dif.interval);
     last_byte + 1 + if tuple_on_wire { 8 } else { 0 }
+}
+
+/// The bits of a tuple's `byte` that a check compares.
+fn compared(dif: &Dif, check_mask: u8, byte: usize) -> u8 {
+    match byte {
+        _ if check_mask & (0x80 >> byte) == 0 => 0,
+        2 | 3 => dif.apptag_check_mask.to_be_bytes()[byte - 2],
+        _ => 0xff,
+    }
 }
 
 fn check(dif: &Dif, check_mask: u8, k: usize, expected: &[u8; 8], actual: &[u8; 8]) -> Outcome {
@@ -164,11 +214,7 @@ fn check(dif: &Dif, check_mask: u8, k: usize, expected: &[u8; 8], actual: &[u8; 
         (true, false) => actual[2..4] == [0xff; 2],
         (true, true) => actual[2..] == [0xff; 6],
     };
-    let bits = |byte: usize| match byte {
-        _ if escaped || check_mask & (0x80 >> byte) == 0 => 0,
-        2 | 3 => dif.apptag_check_mask.to_be_bytes()[byte - 2],
-        _ => 0xff,
-    };
+    let bits = |byte| compared(dif, if escaped { 0 } else { check_mask }, byte);
     let value = |bytes: &[u8]| bytes.iter().fold(0, |v, &byte| v * 256 + u32::from(byte));
 
     let first_error = FIELDS

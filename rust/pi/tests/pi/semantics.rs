@@ -116,7 +116,11 @@ fn the_ref_tag_wraps_or_stays() {
             ref_remap,
             ..dif(512)
         };
-        let (stream, _) = send(attrs(Some(dif(512)), Some(wire)), &[GOOD; 2]);
+        let mem = Dif {
+            ref_remap: false,
+            ..dif(512)
+        };
+        let (stream, _) = send(attrs(Some(mem), Some(wire)), &[GOOD; 2]);
         assert_eq!(stream[516..520], [0xff; 4]);
         assert_eq!(stream[1036..], second);
     }
@@ -127,7 +131,11 @@ fn a_field_is_copied_even_if_wrong_unless_its_setting_differs() {
     let sent = |change: fn(&mut Dif)| {
         let mut wire = dif(512);
         change(&mut wire);
-        let (stream, outcome) = send(attrs(Some(dif(512)), Some(wire)), &[[9; 8]]);
+        let unchecked = Attrs {
+            check_mask: 0,
+            ..attrs(Some(dif(512)), Some(wire))
+        };
+        let (stream, outcome) = send(unchecked, &[[9; 8]]);
         (stream[512..].to_vec(), outcome.generated)
     };
     let ip = |wire: &mut Dif| wire.guard_type = GuardType::IpChecksum;
@@ -141,11 +149,33 @@ fn a_field_is_copied_even_if_wrong_unless_its_setting_differs() {
 }
 
 #[test]
+fn a_bad_block_keeps_a_tuple_that_is_copied_whole_and_any_other_is_spoilt() {
+    let sent = |change: fn(&mut Dif)| {
+        let mut wire = dif(512);
+        change(&mut wire);
+        let (stream, _) = send(attrs(Some(dif(512)), Some(wire)), &[[9; 8]]);
+        u64::from_be_bytes(*stream.last_chunk().unwrap())
+    };
+    let ip = |wire: &mut Dif| wire.guard_type = GuardType::IpChecksum;
+    let one_bit_of_zero = |wire: &mut Dif| (wire.app_tag, wire.apptag_check_mask) = (0, 2);
+
+    assert_eq!(sent(|_| ()), 0x0909_0909_0909_0909);
+    assert_eq!(sent(ip), 0xbaad_edcb_ffff_ff9b);
+    assert_eq!(sent(|w| w.ref_tag = 7), 0x5c0c_edcb_ffff_fff8);
+    assert_eq!(sent(|w| w.app_tag = 0xffff), 0x5c0c_0000_ffff_ff9b);
+    assert_eq!(sent(|w| w.app_tag = 0), 0x5c0c_baad_ffff_ff9b);
+    assert_eq!(sent(one_bit_of_zero), 0x5c0c_4552_ffff_ff9b);
+}
+
+#[test]
 fn unequal_intervals_copy_nothing_and_count_offsets_in_the_input() {
     let mut tuples = Image::protect(Some(dif(512)), &[0xff; 4096]).tuples;
+    let attrs = attrs(Some(dif(512)), Some(dif(4096)));
+    assert_eq!(send(attrs, &tuples).0[4098..], GOOD[2..]);
+
     tuples[7] = [9; 8];
-    let (stream, outcome) = send(attrs(Some(dif(512)), Some(dif(4096))), &tuples);
-    assert_eq!(stream[4098..], GOOD[2..]);
+    let (stream, outcome) = send(attrs, &tuples);
+    assert_eq!(stream[4098..], [0xed, 0xcb, 0xff, 0xff, 0xff, 0x9b]);
     assert_eq!((outcome.checked, outcome.generated), (8, 1));
     assert_eq!(outcome.first_error.unwrap().offset, 7 * 520);
 }

@@ -52,7 +52,7 @@ fn transfer(kind: Kind, source: &Image, doomed: Option<u32>) -> Network {
     assert_eq!(outcome, received.outcome(&region.all()));
     assert_eq!(outcome.checked as usize, BLOCKS);
     assert_eq!(outcome.first_error.is_some(), *source != clean());
-    assert!(region.lists() == (source.payload.clone(), source.tuples.concat()));
+    assert!(region.lists() == (source.payload.clone(), received.output.tuples.concat()));
     network
 }
 

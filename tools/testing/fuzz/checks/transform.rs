@@ -35,7 +35,7 @@ fn dif(input: &mut Input) -> Option<Dif> {
         guard_type: input.pick(&[GuardType::Crc, GuardType::IpChecksum]),
         interval: input.pick(&[512, 512, 520, 4096, 4160]),
         guard_seed: input.pick(&[0, 0xffff]),
-        app_tag: input.pick(&[0x1234, 0xffff, 0x12ff]),
+        app_tag: input.pick(&[0x1234, 0xffff, 0x12ff, 0]),
         ref_tag: u32::MAX - input.mostly(1, u32::MAX),
         ref_remap: input.flag(),
         app_escape: input.flag(),
@@ -211,7 +211,8 @@ impl Registration {
             assert_eq!(incomplete.is_some(), self.is_inside(next));
         }
         assert!(region.lists() == self.shape.lists(&model.output));
-        assert_eq!(region.data.bytes_read + region.prot.bytes_read, 0);
+        assert!(region.data.bytes_read == 0 || model.spoils_a_copied_guard);
+        assert_eq!(region.prot.bytes_read, 0);
     }
 
     /// With good data, there is an error exactly if a block was entered or left midway.

@@ -77,12 +77,43 @@ fn a_block_that_stays_unfinished_is_reported() {
 }
 
 #[test]
+fn a_bad_block_gets_no_good_guard_in_either_direction() {
+    let mut bench = Bench::new(0);
+    let mut case = Case::simple(&bench.objects, true);
+    case.handover.attrs.wire.as_mut().unwrap().ref_tag = 8;
+    bench.register(&case).unwrap();
+
+    // Only the reference tag is wrong, and the other domain has one of its own.
+    let data = bench.host.gather(&case.data);
+    let guard = pi::Crc16::update(&Hash, 0, &data);
+    let tuple = |guard: u16, tags: [u8; 6]| [&guard.to_be_bytes()[..], &tags].concat();
+    let bad = tuple(guard, [0x12, 0x34, 0, 0, 0, 9]);
+    let spoilt = |ref_tag: u8| tuple(guard ^ 0xbaad, [0xed, 0xcb, 0xff, 0xff, 0xff, !ref_tag]);
+
+    bench.host.scatter(&case.prot, &bad);
+    for replay in [false, true] {
+        let mut wire = [0; 520];
+        bench
+            .device
+            .send(0, &mut wire, replay, &bench.host)
+            .unwrap();
+        assert_eq!(wire[512..], spoilt(8));
+    }
+    bench
+        .device
+        .receive(0, &[data, bad].concat(), &bench.host)
+        .unwrap();
+    assert_eq!(bench.host.gather(&case.prot), spoilt(7));
+}
+
+#[test]
 fn the_bsf_and_not_the_tags_decide_what_is_copied() {
     const COPY_MASK: usize = 3 * 64 + 2;
 
     for (mask, copied) in [(0xff, 0..8), (0xc0, 0..2), (0x30, 2..4), (0x0f, 4..8)] {
         let mut bench = Bench::new(0);
-        let case = Case::simple(&bench.objects, false);
+        let mut case = Case::simple(&bench.objects, false);
+        case.handover.attrs.check_mask = 0;
         let mut wqes = bench.post(&case);
         wqes[COPY_MASK] = mask;
         bench.device.execute(&wqes, &bench.host).unwrap();

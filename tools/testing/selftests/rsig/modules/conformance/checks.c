@@ -99,37 +99,113 @@ static void ref_tags_wrap(const void *arg)
 	check_equal(rig->verdict.error.expected, rig->damaged_block[LAST_BLOCK] - 2);
 }
 
-/* Every field of a tuple is wrong, so only a regenerated one comes out right. */
+/* The output differs in the guard, the app tag and the ref tag for bits 0 to 2 of @fields. */
+static u64 make_fields_differ(struct scenario *scenario, int fields)
+{
+	struct ib_t10_dif_domain *out = output_dif(scenario);
+	u64 generated = 0;
+
+	if (fields & BIT(0)) {
+		out->bg_type = IB_T10DIF_CSUM;
+		generated |= GUARD_BITS;
+	}
+	if (fields & BIT(1)) {
+		out->app_tag = 0;
+		generated |= APP_TAG_BITS;
+	}
+	if (fields & BIT(2)) {
+		out->ref_tag++;
+		generated |= REF_TAG_BITS;
+	}
+	return generated;
+}
+
+static struct protection *output_of(struct rig *rig)
+{
+	return rig->scenario.path->outbound ? &rig->on_wire : &rig->in_memory;
+}
+
+/* The bits in which the tuple that is expected of an output block is not the right one. */
+static u64 wrong_bits(struct rig *rig, size_t block)
+{
+	const struct protection *output = output_of(rig);
+
+	return output->tuples[block] ^ reference_tuple(&rig->payload, output->dif, block);
+}
+
+/* Every field of a tuple is wrong and unchecked, so only a regenerated one comes out right. */
 static void fields_are_copied_or_regenerated(const void *arg)
 {
 	struct rig *rig = new_rig();
 
 	for (int differing = 0; differing < BIT(3); differing++) {
 		struct scenario scenario = basic_scenario((long)arg, SEPARATE_AND_WIRE);
-		struct ib_t10_dif_domain *out = output_dif(&scenario);
-		u64 copied = U64_MAX, arrived;
-		struct protection *output;
+		u64 copied = ~make_fields_differ(&scenario, differing);
 
-		if (differing & BIT(0)) {
-			out->bg_type = IB_T10DIF_CSUM;
-			copied &= ~GUARD_BITS;
-		}
-		if (differing & BIT(1)) {
-			out->app_tag++;
-			copied &= ~APP_TAG_BITS;
-		}
-		if (differing & BIT(2)) {
-			out->ref_tag++;
-			copied &= ~REF_TAG_BITS;
-		}
 		doing("tuple bits %#llx to be copied", copied);
+		scenario.attrs.check_mask = 0;
 		scenario.damage[FIRST_BLOCK].flip_tuple = U64_MAX;
-		rig_run_expecting(rig, &scenario, FIRST_BLOCK, IB_SIG_BAD_GUARD);
+		rig_run_expecting(rig, &scenario, FIRST_BLOCK, CLEAN);
+		check_equal(wrong_bits(rig, 0), copied);
+	}
+}
 
-		output = scenario.path->outbound ? &rig->on_wire : &rig->in_memory;
-		arrived = output->tuples[0];
-		reference_protect(&rig->payload, output);
-		check_equal(arrived ^ output->tuples[0], copied);
+/* Each output block that overlaps the bad one is wrong in each byte, and the others in none. */
+static void expect_spoilt_overlap(struct rig *rig)
+{
+	size_t in = input_dif(&rig->scenario)->pi_interval;
+	size_t out = output_dif(&rig->scenario)->pi_interval;
+	size_t start = rig->verdict.block * in;
+
+	for (size_t block = 0; block < rig->payload.length / out; block++) {
+		bool overlaps = block * out < start + in && start < (block + 1) * out;
+		u64 wrong = wrong_bits(rig, block);
+
+		for (int byte = 0; byte < TUPLE_SIZE; byte++)
+			check_equal(!!(u8)(wrong >> byte * BITS_PER_BYTE), overlaps);
+		check(~output_of(rig)->tuples[block] & APP_TAG_BITS, "block %zu escapes", block);
+	}
+}
+
+static void bad_blocks_stay_bad(const void *arg)
+{
+	static const u64 flips[] = { BIT_ULL(50), BIT_ULL(40), BIT_ULL(20) };
+	struct rig *rig = new_rig();
+
+	for (int differing = 0; differing < BIT(3); differing++) {
+		for (int i = 0; i < ARRAY_SIZE(flips); i++) {
+			struct scenario scenario = basic_scenario((long)arg, SEPARATE_AND_WIRE);
+
+			make_fields_differ(&scenario, differing);
+			scenario.damage[MIDDLE_BLOCK].flip_tuple = flips[i];
+			doing_scenario(&scenario);
+			rig_run_expecting(rig, &scenario, MIDDLE_BLOCK, error_in(flips[i]));
+			if (differing)
+				expect_spoilt_overlap(rig);
+			else
+				check_equal(wrong_bits(rig, rig->verdict.block), flips[i]);
+		}
+	}
+}
+
+static void bad_blocks_spoil_their_overlap(const void *arg)
+{
+	static const u16 intervals[][2] = {
+		{ 4096, 512 }, { 512, 4096 }, { 4160, 520 }, { 520, 4160 },
+		{ 512, 520 }, { 520, 512 }, { 4160, 512 }, { 512, 4160 },
+	};
+	struct rig *rig = new_large_rig();
+
+	for (int i = 0; i < ARRAY_SIZE(intervals); i++) {
+		struct scenario scenario = basic_scenario((long)arg, i / 2 % 2 ?
+							  INTERLEAVED_AND_WIRE : SEPARATE_AND_WIRE);
+
+		input_dif(&scenario)->pi_interval = intervals[i][0];
+		output_dif(&scenario)->pi_interval = intervals[i][1];
+		scenario.damage[MIDDLE_BLOCK].flip_data = true;
+		doing_scenario(&scenario);
+		rig_run_expecting(rig, &scenario, MIDDLE_BLOCK, IB_SIG_BAD_GUARD);
+		expect_spoilt_overlap(rig);
 	}
 }
 
@@ -166,4 +242,9 @@ void check_cases(void)
 	on_each_path(ref_tags_wrap, "ref tags wrap");
 	on_each_path(fields_are_copied_or_regenerated, "fields are copied or regenerated");
 	on_each_path(offsets_count_input_blocks, "offsets count input blocks");
+	/* A card may give a bad block a valid tuple. */
+	if (!subject.pin_rsig)
+		return;
+	on_each_path(bad_blocks_stay_bad, "a bad block's tuple is copied whole or spoilt");
+	on_each_path(bad_blocks_spoil_their_overlap, "a bad block spoils those that overlap it");
 }

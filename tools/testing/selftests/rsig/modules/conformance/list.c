@@ -79,6 +79,12 @@ void list_map(struct list *list)
 	check(list->mapped, "ib_dma_map_sg() fails");
 }
 
+void list_load(struct list *list, size_t offset, u8 *to, size_t length)
+{
+	list_unmap(list);
+	check_equal(sg_pcopy_to_buffer(list->sg, list->entries, to, length, offset), length);
+}
+
 void list_expect(struct list *list, const char *what, const u8 *want)
 {
 	const u8 *gap = list->memory;

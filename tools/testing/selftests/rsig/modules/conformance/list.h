@@ -30,6 +30,8 @@ void list_shape(struct list *list, size_t length, enum split split, size_t perio
 		int max_entries);
 void list_store(struct list *list, const u8 *bytes);
 void list_map(struct list *list);
+/* Unmaps the list, and copies the @length bytes at @offset in it. */
+void list_load(struct list *list, size_t offset, u8 *to, size_t length);
 /* Unmaps the list. Its entries hold @want, and the gaps are untouched. */
 void list_expect(struct list *list, const char *what, const u8 *want);
 

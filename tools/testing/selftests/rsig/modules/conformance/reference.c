@@ -6,6 +6,8 @@
 
 #include "reference.h"
 
+#define SPOILER	0xbaad
+
 /* In the order in which a block is checked. */
 static const struct field {
 	enum ib_sig_err_type	type;
@@ -30,8 +32,8 @@ static u16 guard_of(const struct ib_t10_dif_domain *dif, const u8 *block)
 	return get_unaligned_be16(&sum);
 }
 
-static u64 correct_tuple(const struct payload *payload, const struct ib_t10_dif_domain *dif,
-			 size_t block)
+u64 reference_tuple(const struct payload *payload, const struct ib_t10_dif_domain *dif,
+		    size_t block)
 {
 	u32 ref_tag = dif->ref_tag + (dif->ref_remap ? block : 0);
 
@@ -44,7 +46,7 @@ void reference_protect(const struct payload *payload, const struct protection *d
 	if (!domain->dif)
 		return;
 	for (size_t block = 0; block < payload->length / domain->dif->pi_interval; block++)
-		domain->tuples[block] = correct_tuple(payload, domain->dif, block);
+		domain->tuples[block] = reference_tuple(payload, domain->dif, block);
 }
 
 static u64 compared_bits(const struct ib_t10_dif_domain *dif, u8 check_mask, u64 tuple)
@@ -63,7 +65,7 @@ static u64 compared_bits(const struct ib_t10_dif_domain *dif, u8 check_mask, u64
 static struct verdict check_block(const struct payload *payload, const struct protection *in,
 				  u8 check_mask, size_t block)
 {
-	u64 actual = in->tuples[block], expected = correct_tuple(payload, in->dif, block);
+	u64 actual = in->tuples[block], expected = reference_tuple(payload, in->dif, block);
 	u64 compared = compared_bits(in->dif, check_mask, actual);
 
 	tally.checked += !!compared;
@@ -128,6 +130,43 @@ void reference_convert(const struct payload *payload, const struct protection *i
 		out->tuples[block] = (in->tuples[block] & copied) | (out->tuples[block] & ~copied);
 	if (copied != U64_MAX)
 		tally.generated += (payload->length - payload->start) / interval;
+}
+
+bool reference_spoils(const struct payload *payload, const struct protection *in,
+		      const struct protection *out, u8 check_mask, size_t block)
+{
+	size_t start, end;
+
+	if (!in->dif || !out->dif || copied_bits(in->dif, out->dif) == U64_MAX)
+		return false;
+	start = block * out->dif->pi_interval;
+	end = start + out->dif->pi_interval;
+
+	for (size_t i = start / in->dif->pi_interval; i * in->dif->pi_interval < end; i++) {
+		u64 wrong = in->tuples[i] ^ reference_tuple(payload, in->dif, i);
+
+		if (wrong & compared_bits(in->dif, check_mask, in->tuples[i]))
+			return true;
+	}
+	return false;
+}
+
+void reference_spoil(const struct payload *payload, const struct protection *in,
+		     const struct protection *out, u8 check_mask)
+{
+	u64 flipped = FIELD_PREP(GUARD_BITS, SPOILER) | APP_TAG_BITS | REF_TAG_BITS;
+	u64 app_spoiler = FIELD_PREP(APP_TAG_BITS, SPOILER);
+
+	if (!out->dif)
+		return;
+	/* Inverting this tag would make an escape. */
+	if (!out->dif->app_tag)
+		flipped ^= compared_bits(out->dif, check_mask, 0) & app_spoiler ?
+			   APP_TAG_BITS ^ app_spoiler : app_spoiler;
+
+	for (size_t block = 0; block < payload->length / out->dif->pi_interval; block++)
+		if (reference_spoils(payload, in, out, check_mask, block))
+			out->tuples[block] = reference_tuple(payload, out->dif, block) ^ flipped;
 }
 
 size_t woven_length(const struct protection *domain, size_t length)

@@ -42,13 +42,22 @@ struct tally {
 
 extern struct tally tally;
 
+/* The right tuple for @block. */
+u64 reference_tuple(const struct payload *payload, const struct ib_t10_dif_domain *dif,
+		    size_t block);
 void reference_protect(const struct payload *payload, const struct protection *domain);
 /* Finds the first bad block. The error has no key. */
 struct verdict reference_check(const struct payload *payload, const struct protection *in,
 			       u8 check_mask);
-/* Fills the tuples of @out. */
+/* Fills the tuples of @out, as if no block were bad. */
 void reference_convert(const struct payload *payload, const struct protection *in,
 		       const struct protection *out);
+/* Whether @block of @out overlaps a bad block, and its tuple is not copied whole. */
+bool reference_spoils(const struct payload *payload, const struct protection *in,
+		      const struct protection *out, u8 check_mask, size_t block);
+/* Gives each such block the tuple that rsig gives it. */
+void reference_spoil(const struct payload *payload, const struct protection *in,
+		     const struct protection *out, u8 check_mask);
 
 /* The length of @length bytes of data with their tuples. */
 size_t woven_length(const struct protection *domain, size_t length);

@@ -201,13 +201,47 @@ void rig_stage(struct rig *rig, const struct scenario *scenario)
 	damage_input(rig);
 	rig->verdict = reference_check(&rig->payload, input_of(rig), scenario->attrs.check_mask);
 	reference_convert(&rig->payload, input_of(rig), output_of(rig));
+	if (rig->verdict.bad)
+		reference_spoil(&rig->payload, input_of(rig), output_of(rig),
+				scenario->attrs.check_mask);
 
 	stage_memory(rig);
 	stage_wire(rig);
 }
 
+/* Expects of the tuple of an output block whatever the device made of it. */
+static void accept_tuple(struct rig *rig, size_t block)
+{
+	size_t interval = interval_of(output_of(rig));
+	size_t at = block * (interval + TUPLE_SIZE) + interval;
+
+	if (rig->scenario.path->outbound) {
+		at += rig->header_length;
+		memcpy(rig->want_wire + at, buffer_to_cpu(rig->wire) + at, TUPLE_SIZE);
+		buffer_to_device(rig->wire);
+	} else if (rig->scenario.interleaved) {
+		list_load(rig->data, at, rig->want_data + at, TUPLE_SIZE);
+	} else {
+		at = block * TUPLE_SIZE;
+		list_load(rig->prot, at, rig->want_prot + at, TUPLE_SIZE);
+	}
+}
+
+/* A card may give a bad block a valid tuple, where rsig spoils it. */
+static void accept_tuples_of_bad_blocks(struct rig *rig)
+{
+	const struct protection *in = input_of(rig), *out = output_of(rig);
+	u8 check_mask = rig->scenario.attrs.check_mask;
+
+	for (size_t block = 0; block < rig->payload.length / interval_of(out); block++)
+		if (reference_spoils(&rig->payload, in, out, check_mask, block))
+			accept_tuple(rig, block);
+}
+
 void rig_expect_bytes(struct rig *rig)
 {
+	if (rig->verdict.bad && !subject.pin_rsig)
+		accept_tuples_of_bad_blocks(rig);
 	list_expect(rig->data, "data", rig->want_data);
 	list_expect(rig->prot, "protection", rig->want_prot);
 	check_bytes("the wire", buffer_to_cpu(rig->wire), rig->want_wire, far_length(rig));
