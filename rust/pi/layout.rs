@@ -64,16 +64,6 @@ impl Layout {
         }
     }
 
-    /// Like [`Layout::new`], but a protection list beside unprotected memory is left untouched
-    /// instead of being refused. The SCSI target passes one with `fabric_prot_type`.
-    pub fn ignoring_unused_protection(
-        attrs: &Attrs,
-        data_len: usize,
-        prot_len: usize,
-    ) -> Result<Self, Refusal> {
-        Self::new(attrs, data_len, attrs.mem.map_or(0, |_| prot_len))
-    }
-
     /// Chooses the tuple fields that are copied from input to output, in place of the rule at
     /// [`Attrs`]. `mask` has the bits of [`Attrs::check_mask`].
     ///

@@ -82,17 +82,6 @@ fn list_lengths() {
 }
 
 #[test]
-fn only_an_unused_protection_list_can_be_ignored() {
-    let insert = attrs(None, Some(dif(512)));
-    let layout = Layout::ignoring_unused_protection(&insert, 1024, 16);
-    assert_eq!(layout, Ok(Layout::new(&insert, 1024, 0).unwrap()));
-
-    let strip = attrs(Some(dif(512)), None);
-    let layout = Layout::ignoring_unused_protection(&strip, 1024, 8);
-    assert_eq!(layout, Err(Refusal::ProtectionLength));
-}
-
-#[test]
 fn each_refusal_names_its_field_and_its_class() {
     use Refusal::*;
 
