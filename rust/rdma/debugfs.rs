@@ -7,7 +7,7 @@
 
 use crate::bindings;
 use kernel::{
-    error::from_result,
+    error::{from_err_ptr, from_result},
     fmt::{self, Write},
     prelude::*,
     str::Formatter,
@@ -18,8 +18,8 @@ use kernel::{
 /// The longest text of a setting.
 const MAX_TEXT: usize = 128;
 
-/// A directory, removed with its files when dropped. As is usual for debugfs, a failure to create
-/// it goes unreported.
+/// A directory, removed with its files when dropped. As is usual for debugfs, it can be used even if
+/// creating it has failed.
 ///
 /// # Invariants
 ///
@@ -45,6 +45,11 @@ impl Dir {
             dentry: unsafe { bindings::shim_debugfs_create_dir(name.as_char_ptr(), above) },
             _parent: parent,
         }
+    }
+
+    /// Returns whether it was created. It is not if the name is taken.
+    pub fn exists(&self) -> bool {
+        from_err_ptr(self.dentry).is_ok()
     }
 }
 

@@ -13,6 +13,7 @@ pub mod debugfs;
 pub mod dma;
 pub mod id_table;
 pub mod log;
+pub mod name;
 pub mod net;
 pub mod parameter;
 pub mod provider;

@@ -6,12 +6,14 @@ mod device;
 mod packet;
 mod pool;
 mod route;
+mod socket;
 mod udp;
 
 pub use device::{Interface, NetDevice};
 pub use packet::{Packet, PacketOwner, PacketQueue};
 pub use pool::PacketPool;
-pub use route::Route;
+pub use route::{Flow, Route};
+pub use socket::SendSocket;
 pub use udp::{Receiver, UdpListener};
 
 use crate::bindings;

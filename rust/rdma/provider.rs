@@ -101,11 +101,12 @@ pub trait Provider: Sized + Send + Sync + 'static {
     /// A memory region.
     type Mr: MemoryRegion;
 
-    /// Creates a device on `netdev`. May sleep.
+    /// Creates a device on `netdev`, or fails with `EEXIST` while that has one. May sleep.
     fn new(driver: &Self::Driver, name: &CStr, netdev: &NetDevice) -> Result<Self>;
 
-    /// Tells the device that it is registered, and so that its name is unique. May sleep.
-    fn registered(&self, driver: &Self::Driver);
+    /// Tells the device its name, as it is registered and whenever that may have changed. The name
+    /// is unique in its network namespace, and `index` everywhere. May sleep.
+    fn named(&self, driver: &Self::Driver, name: &CStr, index: u32);
 
     /// Returns the device's network device.
     fn netdev(&self) -> &NetDevice;

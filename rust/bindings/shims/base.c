@@ -47,6 +47,16 @@ void shim_memalloc_noio_restore(unsigned int flags)
 	memalloc_noio_restore(flags);
 }
 
+unsigned int shim_memalloc_noreclaim_save(void)
+{
+	return memalloc_noreclaim_save();
+}
+
+void shim_memalloc_noreclaim_restore(unsigned int flags)
+{
+	memalloc_noreclaim_restore(flags);
+}
+
 struct workqueue_struct *shim_alloc_reclaim_workqueue(const char *name)
 {
 	return alloc_workqueue("%s", WQ_MEM_RECLAIM | WQ_UNBOUND | WQ_SYSFS, 0,

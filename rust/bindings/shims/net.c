@@ -20,6 +20,11 @@ unsigned short shim_netdev_type(const struct net_device *ndev)
 	return ndev->type;
 }
 
+void shim_netdev_name(const struct net_device *ndev, char *name, size_t size)
+{
+	strscpy(name, ndev->name, size);
+}
+
 int shim_netdev_ifindex(const struct net_device *ndev)
 {
 	return READ_ONCE(ndev->ifindex);
@@ -45,13 +50,33 @@ struct net_device *shim_netdev_notifier_info_to_dev(const void *info)
 	return netdev_notifier_info_to_dev(info);
 }
 
+/* What rdma_cm takes as the service level of a priority. */
+static u8 service_level_of(struct net_device *ndev, u8 priority)
+{
+	if (is_vlan_dev(ndev))
+		return vlan_dev_get_egress_qos_mask(ndev, priority) >> VLAN_PRIO_SHIFT;
+	return netdev_get_prio_tc_map(ndev, priority);
+}
+
+u8 shim_netdev_priority(struct net_device *ndev, u8 service_level)
+{
+	if (service_level_of(ndev, service_level) == service_level)
+		return service_level;
+	for (u8 priority = 0; priority <= TC_PRIO_MAX; priority++)
+		if (service_level_of(ndev, priority) == service_level)
+			return priority;
+	return service_level;
+}
+
+/* Swap and writeback can wait for any packet. */
+#define GFP_PACKET (GFP_ATOMIC | __GFP_MEMALLOC | __GFP_NOWARN)
+
 struct sk_buff *shim_alloc_skb(const struct net_device *ndev, unsigned int len)
 {
 	unsigned int headroom = LL_RESERVED_SPACE(ndev);
 	struct sk_buff *skb;
 
-	skb = alloc_skb(headroom + len + READ_ONCE(ndev->needed_tailroom),
-			GFP_ATOMIC | __GFP_NOWARN);
+	skb = alloc_skb(headroom + len + READ_ONCE(ndev->needed_tailroom), GFP_PACKET);
 	if (skb) {
 		skb_reserve(skb, headroom);
 		skb_reset_network_header(skb);
@@ -92,7 +117,7 @@ struct sk_buff *shim_skb_lend(struct sk_buff *skb)
 	struct sk_buff *clone;
 
 	__skb_header_release(skb);
-	clone = skb_clone(skb, GFP_ATOMIC | __GFP_NOWARN);
+	clone = skb_clone(skb, GFP_PACKET);
 	if (clone) {
 		*skb_home(clone) = 0;
 		clone->skb_iif = 0;
@@ -158,10 +183,11 @@ int shim_skb_detach_received(struct sk_buff *skb, const struct sock *sk)
 	return 0;
 }
 
-void shim_skb_set_destructor(struct sk_buff *skb,
-			     void (*destructor)(struct sk_buff *), void *arg)
+void shim_skb_set_owner(struct sk_buff *skb, struct sock *sk,
+			void (*destructor)(struct sk_buff *), void *arg)
 {
 	skb_orphan(skb);
+	skb->sk = sk;
 	skb_shinfo(skb)->destructor_arg = arg;
 	skb->destructor = destructor;
 }
@@ -209,15 +235,24 @@ struct dst_entry *shim_ip6_route_output(struct net_device *ndev, int oif,
 }
 
 int shim_ip_local_out(struct net_device *ndev, struct dst_entry *dst,
-		      struct sk_buff *skb)
+		      struct sk_buff *skb, u8 priority, u32 flow)
 {
+	int err;
+
 	skb_dst_set(skb, dst_clone(dst));
+	skb->priority = priority;
+#ifdef CONFIG_XPS
+	/* XPS would pick the queue of whichever CPU sends, and so reorder a flow. */
+	skb->sender_cpu = flow % num_present_cpus() + 1;
+#endif
 	if (IS_ENABLED(CONFIG_IPV6) && dst->ops->family == AF_INET6) {
 		skb_set_transport_header(skb, sizeof(struct ipv6hdr));
-		return ip6_local_out(dev_net(ndev), NULL, skb);
+		err = ip6_local_out(dev_net(ndev), NULL, skb);
+	} else {
+		skb_set_transport_header(skb, sizeof(struct iphdr));
+		err = ip_local_out(dev_net(ndev), NULL, skb);
 	}
-	skb_set_transport_header(skb, sizeof(struct iphdr));
-	return ip_local_out(dev_net(ndev), NULL, skb);
+	return err > 0 ? net_xmit_errno(err) : err;
 }
 
 struct sock *shim_udp_tunnel_open(struct net_device *ndev, bool ipv6, u16 port,
@@ -241,7 +276,37 @@ struct sock *shim_udp_tunnel_open(struct net_device *ndev, bool ipv6, u16 port,
 	if (err)
 		return ERR_PTR(err);
 	setup_udp_tunnel_sock(dev_net(ndev), socket->sk, &tunnel);
+	sk_set_memalloc(socket->sk);
 	return socket->sk;
+}
+
+void shim_udp_tunnel_close(struct sock *sk)
+{
+	sk_clear_memalloc(sk);
+	udp_tunnel_sock_release(sk);
+}
+
+/* The first namespace outlasts any packet. */
+struct sock *shim_closed_udp_sock(void)
+{
+	struct socket *socket;
+	struct sock *sk;
+	int err;
+
+	err = sock_create_kern(&init_net, AF_INET, SOCK_DGRAM, IPPROTO_UDP, &socket);
+	if (err)
+		return ERR_PTR(err);
+	sk = socket->sk;
+	/* So that the last reference can go in any context. */
+	sock_set_flag(sk, SOCK_RCU_FREE);
+	sock_hold(sk);
+	sock_release(socket);
+	return sk;
+}
+
+void shim_sock_put(struct sock *sk)
+{
+	sock_put(sk);
 }
 
 void *shim_rcu_dereference_sk_user_data(const struct sock *sk)

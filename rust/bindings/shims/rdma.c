@@ -29,3 +29,34 @@ struct ib_device *shim_rdma_device_to_ibdev(struct device *device)
 {
 	return rdma_device_to_ibdev(device);
 }
+
+struct rdma_device_search {
+	u32 ignored_driver;
+	char *name;
+	size_t size;
+};
+
+static int note_rdma_device(struct net_device *ndev, struct netdev_nested_priv *priv)
+{
+	struct ib_device *device = ib_device_get_by_netdev(ndev, RDMA_DRIVER_UNKNOWN);
+	struct rdma_device_search *search = priv->data;
+
+	if (device) {
+		if (device->ops.driver_id != search->ignored_driver)
+			strscpy(search->name, device->name, search->size);
+		ib_device_put(device);
+	}
+	return 0;
+}
+
+/* Names another driver's device on this netdev or one below it, if there is one. */
+void shim_find_other_rdma_device(struct net_device *ndev, u32 driver, char *name, size_t size)
+{
+	struct rdma_device_search search = { driver, name, size };
+	struct netdev_nested_priv priv = { .data = &search };
+
+	rcu_read_lock();
+	netdev_walk_all_lower_dev_rcu(ndev, note_rdma_device, &priv);
+	rcu_read_unlock();
+	note_rdma_device(ndev, &priv);
+}

@@ -2,7 +2,7 @@
 
 //! Network devices.
 
-use crate::bindings;
+use crate::{bindings, name::Name};
 use core::ptr::NonNull;
 use kernel::{sync::aref::AlwaysRefCounted, types::Opaque};
 
@@ -37,6 +37,12 @@ unsafe impl AlwaysRefCounted for NetDevice {
     }
 }
 
+impl PartialEq for NetDevice {
+    fn eq(&self, other: &Self) -> bool {
+        core::ptr::eq(self, other)
+    }
+}
+
 impl NetDevice {
     /// # Safety
     ///
@@ -48,6 +54,14 @@ impl NetDevice {
 
     pub(crate) fn as_raw(&self) -> *mut bindings::net_device {
         self.0.get()
+    }
+
+    /// Returns its name, for people to read.
+    pub fn name(&self) -> Name {
+        // SAFETY: The device is alive, and the call writes at most `size` bytes.
+        Name::filled_by(|name, size| unsafe {
+            bindings::shim_netdev_name(self.as_raw(), name, size)
+        })
     }
 
     /// Returns whether it carries Ethernet frames.
@@ -80,6 +94,13 @@ impl NetDevice {
             index,
             vlan: vlan.try_into().ok(),
         }
+    }
+
+    /// Returns a packet priority that it maps to `service_level`: by a VLAN's egress map, or else by
+    /// its traffic classes. If there is none, that is the service level itself.
+    pub fn priority(&self, service_level: u8) -> u8 {
+        // SAFETY: The device is alive.
+        unsafe { bindings::shim_netdev_priority(self.as_raw(), service_level) }
     }
 
     /// Returns its MAC address.

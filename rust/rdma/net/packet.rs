@@ -2,7 +2,7 @@
 
 //! Socket buffers that hold one IP packet.
 
-use super::{Interface, NetDevice};
+use super::{Interface, NetDevice, SendSocket};
 use crate::bindings;
 use core::{mem::ManuallyDrop, ptr::NonNull};
 use kernel::{
@@ -13,6 +13,9 @@ use kernel::{
 
 /// Is told when the network stack has let go of a packet.
 pub trait PacketOwner: Send + Sync + Sized + 'static {
+    /// Returns the socket that its packets belong to.
+    fn socket(&self) -> &SendSocket;
+
     /// Called once per packet, in any context.
     fn packet_released(this: Arc<Self>);
 }
@@ -144,10 +147,12 @@ impl Packet {
     ///
     /// Nothing else may use the buffer's shared info while it lives.
     pub(super) unsafe fn with_owner<T: PacketOwner>(self, owner: Arc<T>) -> Self {
-        let skb = self.skb.as_ptr();
+        let (skb, socket) = (self.skb.as_ptr(), owner.socket().as_raw());
         // SAFETY: The shared info is ours, and the stack calls a destructor exactly once, as
-        // `release` requires.
-        unsafe { bindings::shim_skb_set_destructor(skb, Some(release::<T>), owner.into_foreign()) };
+        // `release` requires. Until then the owner is shared, so what it has lent stays alive.
+        unsafe {
+            bindings::shim_skb_set_owner(skb, socket, Some(release::<T>), owner.into_foreign())
+        };
         self
     }
 }

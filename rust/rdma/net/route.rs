@@ -3,12 +3,22 @@
 //! Sending IP packets.
 
 use super::{BottomHalvesOff, NetDevice, Packet};
-use crate::{
-    bindings,
-    errno::{EAFNOSUPPORT, ENOBUFS},
-};
+use crate::{bindings, errno::EAFNOSUPPORT};
 use core::net::IpAddr;
-use kernel::{error::from_err_ptr, prelude::*};
+use kernel::{
+    error::{from_err_ptr, to_result},
+    prelude::*,
+    types::ScopeGuard,
+};
+
+/// How the stack queues a stream of packets.
+#[derive(Clone, Copy)]
+pub struct Flow {
+    /// Packets with one number and equal headers take one transmit queue, from any CPU.
+    pub number: u32,
+    /// As `SO_PRIORITY` would set it.
+    pub priority: u8,
+}
 
 /// The way to one destination. It does not follow routing changes, so keep it only briefly.
 ///
@@ -31,6 +41,12 @@ impl<'a> Route<'a> {
         destination: IpAddr,
     ) -> Result<Self> {
         let raw = device.as_raw();
+        // A route may be allocated, and reclaim can wait for the packet.
+        // SAFETY: It only sets a flag of the current task.
+        let saved = unsafe { bindings::shim_memalloc_noreclaim_save() };
+        // SAFETY: This ends the scope that began above.
+        let _scope =
+            ScopeGuard::new(|| unsafe { bindings::shim_memalloc_noreclaim_restore(saved) });
         let dst = match (source, destination) {
             (IpAddr::V4(from), IpAddr::V4(to)) => {
                 let [from, to] = [from, to].map(|address| u32::from_ne_bytes(address.octets()));
@@ -55,8 +71,9 @@ impl<'a> Route<'a> {
     /// Sends a packet from [`super::PacketPool::lend`] whose IP header, without options, is
     /// filled in.
     ///
-    /// Fails if the stack dropped the packet at once. Interrupts must be on.
-    pub fn send(&self, mut packet: Packet) -> Result {
+    /// Fails if the stack dropped the packet at once: with `ENOBUFS` if a queue or the device had
+    /// no room for it. Interrupts must be on.
+    pub fn send(&self, mut packet: Packet, flow: Flow) -> Result {
         let well_formed = match &*packet.bytes_mut() {
             bytes @ [first, ..] if self.ipv6 => first >> 4 == 6 && bytes.len() >= 40,
             bytes @ [first, ..] => *first == 0x45 && bytes.len() >= 20,
@@ -68,12 +85,10 @@ impl<'a> Route<'a> {
         let _bh = BottomHalvesOff::new();
         // SAFETY: The device and route are alive. The packet is new, starts with a whole header of
         // the route's family, and is handed over.
-        match unsafe {
-            bindings::shim_ip_local_out(self.device.as_raw(), self.dst, packet.into_raw())
-        } {
-            0 => Ok(()),
-            _ => Err(ENOBUFS),
-        }
+        to_result(unsafe {
+            let (device, skb) = (self.device.as_raw(), packet.into_raw());
+            bindings::shim_ip_local_out(device, self.dst, skb, flow.priority, flow.number)
+        })
     }
 }
 

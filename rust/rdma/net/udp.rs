@@ -39,7 +39,7 @@ impl Drop for Socket {
     fn drop(&mut self) {
         // SAFETY: We own the socket. The grace period lets calls to its receiver end.
         unsafe {
-            bindings::udp_tunnel_sock_release(self.0);
+            bindings::shim_udp_tunnel_close(self.0);
             bindings::synchronize_net();
         }
     }

@@ -4,7 +4,7 @@
 
 use super::{
     object::{AhObject, DeviceObject},
-    Provider,
+    Provider, PORT,
 };
 use crate::{
     bindings,
@@ -38,6 +38,10 @@ pub struct AddressVector {
     pub hop_limit: u8,
     /// The TOS byte or traffic class.
     pub traffic_class: u8,
+    /// The packet priority that gives the service level on that interface.
+    pub priority: u8,
+    service_level: u8,
+    source_index: u8,
 }
 
 impl AddressVector {
@@ -52,7 +56,7 @@ impl AddressVector {
         if entry.is_null() || raw.type_ != bindings::RDMA_AH_ATTR_TYPE_ROCE {
             return Err(log::refuse(EINVAL, "the address vector is not RoCE"));
         }
-        let (interface, source_mac) = {
+        let (interface, source_mac, priority) = {
             let _rcu = rcu::read_lock();
             // SAFETY: The entry is held.
             let owner = from_err_ptr(unsafe { bindings::rdma_read_gid_attr_ndev_rcu(entry) })?;
@@ -64,7 +68,7 @@ impl AddressVector {
                 ));
                 return Err(ENETUNREACH);
             }
-            (owner.interface(), owner.mac())
+            (owner.interface(), owner.mac(), owner.priority(raw.sl))
         };
         // SAFETY: The entry is held, and any bytes are a valid GID or MAC address.
         let (source, destination, destination_mac) = unsafe {
@@ -88,7 +92,31 @@ impl AddressVector {
             flow_label: raw.grh.flow_label,
             hop_limit: raw.grh.hop_limit,
             traffic_class: raw.grh.traffic_class,
+            priority,
+            service_level: raw.sl,
+            source_index: raw.grh.sgid_index,
         })
+    }
+
+    /// As for any query, the result holds no GID entry.
+    pub(super) fn to_raw(self) -> bindings::rdma_ah_attr {
+        let mut raw = bindings::rdma_ah_attr {
+            sl: self.service_level,
+            port_num: PORT,
+            ah_flags: bindings::IB_AH_GRH as u8,
+            type_: bindings::RDMA_AH_ATTR_TYPE_ROCE,
+            ..Default::default()
+        };
+        raw.grh.dgid.raw = match self.destination {
+            IpAddr::V4(address) => address.to_ipv6_mapped().octets(),
+            IpAddr::V6(address) => address.octets(),
+        };
+        raw.grh.sgid_index = self.source_index;
+        raw.grh.flow_label = self.flow_label;
+        raw.grh.hop_limit = self.hop_limit;
+        raw.grh.traffic_class = self.traffic_class;
+        raw.__bindgen_anon_1.roce.dmac = self.destination_mac;
+        raw
     }
 
     /// Returns the UDP source port for packets between two QPs.

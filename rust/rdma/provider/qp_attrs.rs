@@ -79,6 +79,7 @@ impl QpAttrs {
             max_rd_atomic: self.max_reads_out,
             max_dest_rd_atomic: self.max_reads_in,
             port_num: PORT,
+            ah_attr: self.address.map(AddressVector::to_raw).unwrap_or_default(),
             ..Default::default()
         }
     }
@@ -123,6 +124,15 @@ impl QpChange<'_> {
 
         // SAFETY: The device is alive.
         let link_mtu = unsafe { shim_iboe_get_mtu(self.netdev.as_raw()) };
+        if self.has(IB_QP_PATH_MTU) && raw.path_mtu > link_mtu && raw.path_mtu <= IB_MTU_4096 {
+            log::warn(fmt!(
+                "a connection's path MTU of {} does not fit the MTU of {}; \
+                 give both hosts the same MTU",
+                128 << raw.path_mtu,
+                self.netdev.name()
+            ));
+            return Err(EINVAL);
+        }
         let max_reads = self.limits.max_reads;
         let (mut port, mut pkey_index) = (PORT, 0);
         macro_rules! take {
@@ -140,7 +150,7 @@ impl QpChange<'_> {
             IB_QP_PORT: port_num in PORT..=PORT => &mut port;
             IB_QP_PKEY_INDEX: pkey_index in 0..=0 => &mut pkey_index;
             IB_QP_QKEY: qkey in 0..=u32::MAX => &mut next.qkey;
-            IB_QP_PATH_MTU: path_mtu in IB_MTU_256..=link_mtu => &mut next.path_mtu;
+            IB_QP_PATH_MTU: path_mtu in IB_MTU_256..=IB_MTU_4096 => &mut next.path_mtu;
             IB_QP_DEST_QPN: dest_qp_num in 0..1 << 24 => &mut next.remote_qpn;
             IB_QP_RQ_PSN: rq_psn in 0..1 << 24 => &mut next.receive_psn;
             IB_QP_SQ_PSN: sq_psn in 0..1 << 24 => &mut next.send_psn;

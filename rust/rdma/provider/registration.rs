@@ -3,7 +3,7 @@
 //! A link type for `rdma link add`, and the life of its devices.
 
 use super::{device::set_operations, object::DeviceObject, Provider, PORT};
-use crate::{bindings, errno::EOPNOTSUPP, log, net::NetDevice};
+use crate::{bindings, errno::EOPNOTSUPP, log, name::Name, net::NetDevice};
 use core::{
     ptr::null_mut,
     sync::atomic::{AtomicPtr, Ordering},
@@ -14,13 +14,15 @@ use kernel::{
     types::{Opaque, ScopeGuard},
 };
 
-/// The module's `Shared`, since `newlink` has no argument that could lead to it. It is set for as
-/// long as the link type is registered.
+/// The module's `Shared`, since `newlink` and a client have no argument that could lead to it. It is
+/// set for as long as either is registered.
 static REGISTERED: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
 
 struct Shared<P: Provider> {
     link_ops: Opaque<bindings::rdma_link_ops>,
     notifier: Opaque<bindings::notifier_block>,
+    /// Only a client hears that a device is renamed.
+    client: Opaque<bindings::ib_client>,
     module: &'static ThisModule,
     driver: P::Driver,
 }
@@ -29,10 +31,10 @@ struct Shared<P: Provider> {
 ///
 /// # Invariants
 ///
-/// `REGISTERED` points to the box, whose link type and notifier are registered.
+/// `REGISTERED` points to the box, whose link type, notifier and client are registered.
 pub struct Registration<P: Provider>(Pin<KBox<Shared<P>>>);
 
-// SAFETY: Both C structures may be unregistered from any thread, and the driver is `Send`.
+// SAFETY: The C structures may be unregistered from any thread, and the driver is `Send`.
 unsafe impl<P: Provider> Send for Registration<P> {}
 // SAFETY: A shared reference gives no access.
 unsafe impl<P: Provider> Sync for Registration<P> {}
@@ -50,6 +52,12 @@ impl<P: Provider> Registration<P> {
                 notifier_call: Some(netdev_event::<P>),
                 ..Default::default()
             }),
+            client: Opaque::new(bindings::ib_client {
+                name: P::LINK_TYPE.as_char_ptr(),
+                add: Some(device_added::<P>),
+                rename: Some(device_named::<P>),
+                ..Default::default()
+            }),
             module,
             driver,
         };
@@ -58,11 +66,15 @@ impl<P: Provider> Registration<P> {
         REGISTERED
             .compare_exchange(null_mut(), pointer, Ordering::Release, Ordering::Relaxed)
             .map_err(|_| EBUSY)?;
-        // SAFETY: The notifier is pinned, and unregistered before it is freed.
-        to_result(unsafe { bindings::register_netdevice_notifier(shared.notifier.get()) })
-            .inspect_err(|_| REGISTERED.store(null_mut(), Ordering::Relaxed))?;
-        // SAFETY: The operations are pinned, and unregistered before they are freed.
-        unsafe { bindings::rdma_link_register(shared.link_ops.get()) };
+        let registered = ScopeGuard::new(|| REGISTERED.store(null_mut(), Ordering::Relaxed));
+        // SAFETY: All three are pinned, and unregistered before they are freed.
+        unsafe {
+            to_result(bindings::ib_register_client(shared.client.get()))?;
+            to_result(bindings::register_netdevice_notifier(shared.notifier.get()))
+                .inspect_err(|_| bindings::ib_unregister_client(shared.client.get()))?;
+            bindings::rdma_link_register(shared.link_ops.get());
+        }
+        registered.dismiss();
         // INVARIANT: Established above.
         Ok(Self(shared))
     }
@@ -70,19 +82,20 @@ impl<P: Provider> Registration<P> {
 
 impl<P: Provider> Drop for Registration<P> {
     fn drop(&mut self) {
-        // SAFETY: Both are registered by the type invariant. The first call waits for `newlink`,
+        // SAFETY: All are registered by the type invariant. The first call waits for `newlink`,
         // and the second for devices that are already on their way out.
         unsafe {
             bindings::rdma_link_unregister(self.0.link_ops.get());
             bindings::ib_unregister_driver(P::DRIVER_ID);
             bindings::unregister_netdevice_notifier(self.0.notifier.get());
+            bindings::ib_unregister_client(self.0.client.get());
         }
         REGISTERED.store(null_mut(), Ordering::Relaxed);
     }
 }
 
 /// Calls `f` with `P`'s device on `netdev`, which stays registered meanwhile, if there is one.
-fn with_device<P: Provider>(netdev: &NetDevice, f: impl FnOnce(*mut bindings::ib_device)) -> bool {
+fn with_device<P: Provider>(netdev: &NetDevice, f: impl FnOnce(*mut bindings::ib_device)) {
     // SAFETY: The network device is alive.
     let device = unsafe { bindings::ib_device_get_by_netdev(netdev.as_raw(), P::DRIVER_ID) };
     if !device.is_null() {
@@ -90,7 +103,22 @@ fn with_device<P: Provider>(netdev: &NetDevice, f: impl FnOnce(*mut bindings::ib
         // SAFETY: The lookup took this reference.
         unsafe { bindings::ib_device_put(device) };
     }
-    !device.is_null()
+}
+
+/// A card takes RoCE packets before the network stack sees them, and rdma_cm picks the first
+/// device that has an address. Whether either happens here cannot be told, so this only warns.
+fn warn_of_rival<P: Provider>(name: &CStr, netdev: &NetDevice) {
+    // SAFETY: The network device is alive, and the call writes at most `size` bytes.
+    let rival = Name::filled_by(|rival, size| unsafe {
+        bindings::shim_find_other_rdma_device(netdev.as_raw(), P::DRIVER_ID, rival, size)
+    });
+    if !rival.is_empty() {
+        log::warn(fmt!(
+            "{name}: {} already has the RDMA device {rival}, which takes UDP port 4791 and \
+             rdma_cm's connections unless devlink's enable_roce is off",
+            netdev.name()
+        ));
+    }
 }
 
 /// # Safety
@@ -124,18 +152,12 @@ unsafe extern "C" fn newlink<P: Provider>(
                 "a VLAN uses the link of the device below",
             ));
         }
-        if with_device::<P>(netdev, |_| ()) {
-            return Err(refuse(EEXIST, "the network device already has such a link"));
-        }
         let value = P::new(&shared.driver, name, netdev)?;
+        warn_of_rival::<P>(name, netdev);
         add_device(shared, name, netdev, value).map_err(|error| match error {
             ENFILE => refuse(EEXIST, "the name is taken"),
             _ => error,
         })?;
-        with_device::<P>(netdev, |device| {
-            // SAFETY: A registered device with `P`'s driver id is a `P` device.
-            unsafe { DeviceObject::<P>::get(device) }.registered(&shared.driver);
-        });
         Ok(0)
     })
 }
@@ -194,23 +216,56 @@ fn add_device<P: Provider>(
 
 /// # Safety
 ///
+/// Must be called by the core as this operation of a `Registration<P>`'s client.
+unsafe extern "C" fn device_added<P: Provider>(device: *mut bindings::ib_device) -> c_int {
+    // SAFETY: The device exists for this call.
+    if unsafe { (*device).ops.driver_id } != P::DRIVER_ID {
+        return EOPNOTSUPP.to_errno();
+    }
+    // SAFETY: It is a `P` device, and the core holds off renames while it adds clients.
+    unsafe { device_named::<P>(device, null_mut()) };
+    0
+}
+
+/// # Safety
+///
+/// A `Registration<P>`'s client must be registered, and `device` be a `P` device whose name does
+/// not change during the call.
+unsafe extern "C" fn device_named<P: Provider>(device: *mut bindings::ib_device, _: *mut c_void) {
+    // SAFETY: By the safety requirements. The name is a C string.
+    unsafe {
+        let shared = &*REGISTERED.load(Ordering::Acquire).cast::<Shared<P>>();
+        let name = CStr::from_char_ptr((&raw const (*device).name).cast());
+        DeviceObject::<P>::get(device).named(&shared.driver, name, (*device).index);
+    }
+}
+
+/// # Safety
+///
 /// Must be called as a network device notifier.
 unsafe extern "C" fn netdev_event<P: Provider>(
     _: *mut bindings::notifier_block,
     event: c_ulong,
     info: *mut c_void,
 ) -> c_int {
-    if event == bindings::NETDEV_UNREGISTER as c_ulong {
-        // SAFETY: `info` names a network device that is alive during the call.
-        let netdev =
-            unsafe { NetDevice::from_raw(bindings::shim_netdev_notifier_info_to_dev(info)) };
-        with_device::<P>(netdev, |device| {
+    // SAFETY: `info` names a network device that is alive during the call.
+    let netdev = unsafe { NetDevice::from_raw(bindings::shim_netdev_notifier_info_to_dev(info)) };
+    match event as bindings::netdev_cmd {
+        bindings::NETDEV_UNREGISTER => with_device::<P>(netdev, |device| {
             // SAFETY: A registered device with `P`'s driver id is a `P` device.
             unsafe { DeviceObject::<P>::get(device) }.netdev_lost();
             // Consumers take the RTNL lock, which is held here, so they must be removed later.
             // SAFETY: The device is registered and has `dealloc_driver`.
             unsafe { bindings::ib_unregister_device_queued(device) };
-        });
+        }),
+        // The core leaves a bond's events to the driver, and drops those that change nothing.
+        bindings::NETDEV_UP | bindings::NETDEV_DOWN | bindings::NETDEV_CHANGE => {
+            // SAFETY: Both devices are alive.
+            with_device::<P>(netdev, |device| unsafe {
+                bindings::ib_dispatch_port_state_event(device, netdev.as_raw())
+            })
+        }
+        _ => {}
     }
     bindings::NOTIFY_DONE as c_int
 }

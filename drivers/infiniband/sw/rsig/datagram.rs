@@ -13,6 +13,8 @@ const IPV6_LEN: usize = 40;
 const UDP_LEN: usize = 8;
 const PROTOCOL_UDP: u8 = 17;
 const DONT_FRAGMENT: u16 = 0x4000;
+/// These bits of the traffic class would ask switches for marks that nothing here heeds.
+const ECN_MASK: u8 = 3;
 const DEFAULT_HOP_LIMIT: u8 = 64;
 
 /// The room for the IP header at the start of a datagram receive.
@@ -35,11 +37,12 @@ pub(crate) fn write_headers(bytes: &mut [u8], to: &AddressVector, source_port: u
         0 => DEFAULT_HOP_LIMIT,
         hops => hops,
     };
+    let class = to.traffic_class & !ECN_MASK;
     let udp = match (to.source, to.destination) {
         (IpAddr::V4(source), IpAddr::V4(destination)) => put(
             bytes,
             &[
-                &[0x45, to.traffic_class],
+                &[0x45, class],
                 &total_len.to_be_bytes(),
                 // A packet that is never fragmented needs no identification (RFC 6864).
                 &[0, 0],
@@ -50,7 +53,7 @@ pub(crate) fn write_headers(bytes: &mut [u8], to: &AddressVector, source_port: u
             ],
         ),
         (IpAddr::V6(source), IpAddr::V6(destination)) => {
-            let flow = (u32::from(to.traffic_class) << 20) | (to.flow_label & 0xf_ffff);
+            let flow = (u32::from(class) << 20) | (to.flow_label & 0xf_ffff);
             put(
                 bytes,
                 &[

@@ -3,6 +3,7 @@
 //! The device that `rdma link add … type rsig` makes.
 
 use crate::{
+    claim::{Claim, Claims},
     counters::Counter,
     cq::Cq,
     engine::{Engine, ENGINE},
@@ -14,7 +15,8 @@ use crate::{
 };
 use kernel::{
     prelude::*,
-    sync::{Arc, SetOnce},
+    str::CString,
+    sync::{new_mutex, Arc, Mutex},
 };
 use rdma::{
     access::Access,
@@ -33,6 +35,7 @@ use roce::wire::UDP_PORT;
 
 /// What all devices share.
 pub(crate) struct Driver {
+    claims: Arc<Claims>,
     debugfs: Arc<Dir>,
     workqueue: OwnedQueue,
 }
@@ -40,6 +43,7 @@ pub(crate) struct Driver {
 impl Driver {
     pub(crate) fn new() -> Result<Self> {
         Ok(Self {
+            claims: Claims::new()?,
             debugfs: Arc::new(Dir::new(c"rdma_rsig", None), GFP_KERNEL)?,
             workqueue: OwnedQueue::new(c"rdma_rsig")?,
         })
@@ -47,8 +51,10 @@ impl Driver {
 }
 
 pub(crate) struct Device {
-    debugfs: SetOnce<Settings<Injector>>,
+    debugfs: Pin<KBox<Mutex<Option<Settings<Injector>>>>>,
     _listener: Pin<KBox<UdpListener<Port>>>,
+    // Dropped after the listener.
+    _claim: Claim,
     port: Arc<Port>,
     engine_name: &'static CStr,
     engine: &'static dyn Engine,
@@ -95,6 +101,13 @@ impl Provider for Device {
     type Mr = Mr;
 
     fn new(driver: &Driver, name: &CStr, netdev: &NetDevice) -> Result<Self> {
+        let claim = Claim::new(&driver.claims, netdev).inspect_err(|&error| {
+            if error == EEXIST {
+                log::warn(fmt!(
+                    "cannot add {name}: the network device already has such a link"
+                ));
+            }
+        })?;
         let port = Port::new(name, netdev)?;
         let listener = UdpListener::new(netdev, UDP_PORT, port.clone()).inspect_err(|&error| {
             let hint = match error {
@@ -107,8 +120,9 @@ impl Provider for Device {
         })?;
         let (engine_name, engine) = ENGINE.selected();
         Ok(Self {
-            debugfs: SetOnce::new(),
+            debugfs: KBox::pin_init(new_mutex!(None), GFP_KERNEL)?,
             _listener: listener,
+            _claim: claim,
             port,
             engine_name,
             engine,
@@ -118,10 +132,16 @@ impl Provider for Device {
         })
     }
 
-    fn registered(&self, driver: &Driver) {
-        let dir = Dir::new(&self.port.name, Some(driver.debugfs.clone()));
-        self.debugfs
-            .populate(Injector::publish(self.port.injector.clone(), dir));
+    fn named(&self, driver: &Driver, name: &CStr, index: u32) {
+        self.port.name.set(name);
+        let mut debugfs = self.debugfs.lock();
+        *debugfs = None;
+        let create =
+            |name: &CStr| Some(Dir::new(name, Some(driver.debugfs.clone()))).filter(Dir::exists);
+        // Each network namespace can have a device of this name.
+        let dir =
+            create(name).or_else(|| create(&CString::try_from_fmt(fmt!("{name}.{index}")).ok()?));
+        *debugfs = dir.map(|dir| Injector::publish(self.port.injector.clone(), dir));
     }
 
     fn netdev(&self) -> &NetDevice {
@@ -155,7 +175,7 @@ impl Provider for Device {
     fn destroy_pd(&self, pd: Pd) {
         self.stragglers.leave(pd.quirks);
         if pd.is_last {
-            self.stragglers.wait(&self.port.name);
+            self.stragglers.wait(&self.port.name.get());
         }
     }
 

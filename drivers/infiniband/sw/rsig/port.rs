@@ -12,12 +12,12 @@ use crate::{
 };
 use kernel::{
     prelude::*,
-    str::CString,
     sync::{aref::ARef, Arc},
 };
 use rdma::{
     id_table::IdTable,
-    net::{NetDevice, Packet, PacketPool, Receiver},
+    name::SharedName,
+    net::{NetDevice, Packet, PacketPool, Receiver, SendSocket},
     provider::DEFAULT_PKEY,
 };
 use roce::wire::Qpn;
@@ -31,10 +31,10 @@ const MAD_CLASS_CM: u8 = 7;
 const MAD_METHOD_SEND: u8 = 3;
 
 pub(crate) struct Port {
-    /// The name that the device was added under.
-    pub(crate) name: CString,
+    pub(crate) name: SharedName,
     pub(crate) netdev: ARef<NetDevice>,
     pub(crate) packets: PacketPool,
+    pub(crate) socket: Arc<SendSocket>,
     /// By QP number.
     pub(crate) workers: Arc<IdTable<Worker>>,
     /// By the upper 24 bits of the key.
@@ -47,9 +47,10 @@ pub(crate) struct Port {
 impl Port {
     pub(crate) fn new(name: &CStr, netdev: &NetDevice) -> Result<Arc<Self>> {
         let port = Self {
-            name: name.try_into()?,
+            name: SharedName::new(name),
             netdev: netdev.into(),
             packets: PacketPool::new(netdev)?,
+            socket: Arc::new(SendSocket::new()?, GFP_KERNEL)?,
             workers: IdTable::new()?,
             regions: IdTable::new()?,
             counters: Counters::new(),
@@ -63,7 +64,7 @@ impl Port {
     #[cold]
     pub(crate) fn report(&self, misuse: Misuse) {
         self.counters.count(Counter::Misuses);
-        self.logged.log_once(&self.name, misuse);
+        self.logged.log_once(&self.name.get(), misuse);
     }
 
     /// Queues a packet for a QP, which the caller must wake.

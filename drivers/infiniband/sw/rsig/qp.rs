@@ -2,6 +2,7 @@
 
 //! Queue pairs, as their consumers see them.
 
+mod backoff;
 mod context;
 mod endpoint;
 mod gsi;
@@ -46,7 +47,7 @@ impl Qp {
     ) -> Result<Self> {
         let caps = init.caps;
         let queues = Queues::new(&caps, pd, init.srq)?;
-        let worker = Worker::new(workqueue)?;
+        let worker = Worker::new(workqueue, port.socket.clone())?;
         let entry = match caps.kind {
             QpKind::Rc => port.workers.insert(worker.clone()),
             QpKind::Gsi => port.workers.insert_at(Qpn::GSI.get(), worker.clone()),

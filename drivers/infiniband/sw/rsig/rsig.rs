@@ -18,6 +18,7 @@
     clippy::unwrap_used
 )]
 
+mod claim;
 mod counters;
 mod cq;
 mod datagram;

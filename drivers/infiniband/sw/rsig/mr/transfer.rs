@@ -96,7 +96,7 @@ impl Transfer<'_> {
             self.history.had_bad_block = true;
             self.sent_bad_block.store(side == Side::Send, Relaxed);
             let key = self.key;
-            trace::signature_error(&port.name, SignatureError { block, key });
+            trace::signature_error(&port.name.get(), SignatureError { block, key });
         }
     }
 }

@@ -10,9 +10,6 @@ use roce::Nanos;
 /// The most packets that one run receives, and the most that it sends.
 pub(super) const BUDGET: u32 = 128;
 
-/// How long to wait after an allocation has failed.
-pub(super) const MEMORY_RETRY_DELAY: Nanos = 1_000_000;
-
 /// When a worker should run again, if nothing wakes it first.
 pub(super) enum Next {
     Wait,

@@ -3,6 +3,7 @@
 //! The consumer's side of a QP, as any transport uses it: buffers, completions and events.
 
 use super::{
+    backoff::Backoff,
     queue::{Gate, Queues, WorkQueue, Wqe},
     Srq,
 };
@@ -50,6 +51,7 @@ pub(super) struct Endpoint {
     pub(super) number: u32,
     pub(super) queues: Arc<Queues>,
     pub(super) events: QpEvents,
+    pub(super) backoff: Backoff,
     pd: Pd,
     sends: Outlet,
     receives: Outlet,
@@ -71,6 +73,7 @@ impl Endpoint {
             number,
             queues,
             events: init.events,
+            backoff: Backoff::default(),
             pd,
             sends: Outlet::new(init.send_cq),
             receives: Outlet::new(init.recv_cq),
@@ -93,9 +96,9 @@ impl Endpoint {
 
     /// Makes known why the QP has entered the error state by itself.
     pub(super) fn report_failure(&self, cause: Arguments<'_>) {
-        let (device, number) = (&*self.port.name, self.number);
+        let (device, number) = (self.port.name.get(), self.number);
         self.count(Counter::QpErrors);
-        trace::qp_error(device, number, cause);
+        trace::qp_error(&device, number, cause);
         log::warn(fmt!("{device}: QP {number:#x} has failed: {cause}"));
     }
 

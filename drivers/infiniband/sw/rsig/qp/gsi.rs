@@ -3,7 +3,7 @@
 //! The datagram transport of QP 1, which carries the connection manager's messages.
 
 use super::{
-    context::{Next, BUDGET, MEMORY_RETRY_DELAY},
+    context::{Next, BUDGET},
     endpoint::{Endpoint, Message},
     link::Link,
     queue::Wqe,
@@ -131,16 +131,17 @@ fn send_oldest(
         solicited: flags.solicited,
         ack_request: false,
     };
-    let mut link = Link::new(endpoint, worker, &to, qpn);
+    let mut link = Link::new(endpoint, worker, &to, qpn, now);
+    let wait = |link: &Link<'_>| link.retry_at.map_or(Next::Wait, Next::WaitUntil);
     let Some(mut frame) = link.frame(header.packet_len(length as usize)) else {
-        return Err(Next::WaitUntil(now + MEMORY_RETRY_DELAY));
+        return Err(wait(&link));
     };
     let filled = header
         .write(frame.as_mut(), length as usize)
         .ok_or(Status::LocalOperation)
         .and_then(|payload| endpoint.gather(index, 0, payload, false));
-    if filled.is_ok() {
-        link.send(frame);
+    if filled.is_ok() && link.send(frame).is_err() {
+        return Err(wait(&link));
     }
     Ok(endpoint.complete_send(filled.err().unwrap_or(Status::Success)))
 }

@@ -6,13 +6,22 @@ use super::{endpoint::Endpoint, worker::Unwoken, Worker};
 use crate::{counters::Counter, datagram, port::Port};
 use kernel::{prelude::*, sync::Arc};
 use rdma::{
-    net::{Packet, Route},
+    errno::ENOBUFS,
+    log,
+    net::{Flow, Packet, Route},
     provider::AddressVector,
 };
-use roce::wire::{Qpn, ICRC_LEN};
+use roce::{
+    host::Dropped,
+    wire::{Qpn, ICRC_LEN},
+    Nanos,
+};
 
 /// A peer on the same device is woken after this many packets. Fewer wait for the end of a run.
 const LOOPBACK_BATCH: u32 = 32;
+
+/// How long to wait after an allocation has failed.
+const MEMORY_RETRY_DELAY: Nanos = 1_000_000;
 
 /// A packet whose transport bytes are being filled in.
 pub(super) struct Frame {
@@ -31,6 +40,7 @@ impl AsMut<[u8]> for Frame {
 /// Sends packets to one peer, for the length of one run.
 pub(super) struct Link<'a> {
     port: &'a Port,
+    endpoint: &'a Endpoint,
     worker: &'a Arc<Worker>,
     to: &'a AddressVector,
     source_port: u16,
@@ -39,8 +49,9 @@ pub(super) struct Link<'a> {
     route: Option<Route<'a>>,
     /// The QP that has got looped-back packets since it was last woken, and their number.
     unwoken: Option<(Unwoken, u32)>,
-    /// An allocation failed, and nothing will wake the worker to try again.
-    pub(super) out_of_memory: bool,
+    now: Nanos,
+    /// When to try again, if there was no room for a packet and nothing will wake the worker.
+    pub(super) retry_at: Option<Nanos>,
 }
 
 impl<'a> Link<'a> {
@@ -49,10 +60,12 @@ impl<'a> Link<'a> {
         worker: &'a Arc<Worker>,
         to: &'a AddressVector,
         remote_qpn: u32,
+        now: Nanos,
     ) -> Self {
         let port = &*endpoint.port;
         Self {
             port,
+            endpoint,
             worker,
             to,
             source_port: to.source_port(endpoint.number, remote_qpn),
@@ -60,7 +73,8 @@ impl<'a> Link<'a> {
             remote_qpn: Qpn::new(remote_qpn),
             route: None,
             unwoken: None,
-            out_of_memory: false,
+            now,
+            retry_at: None,
         }
     }
 
@@ -75,22 +89,53 @@ impl<'a> Link<'a> {
         } else {
             Worker::new_packet(self.worker, &self.port.packets, total)
         };
-        self.out_of_memory |= matches!(packet, Err(ENOMEM));
+        if matches!(packet, Err(ENOMEM)) {
+            self.retry_at = Some(self.now + MEMORY_RETRY_DELAY);
+        }
         Some(Frame {
             packet: packet.ok()?,
             headers_len,
         })
     }
 
-    /// Sends a packet, or loses it as a network might.
-    pub(super) fn send(&mut self, frame: Frame) {
+    /// Sends a packet, or loses it as a network might. If a local queue is full, the caller sends
+    /// it again at `retry_at`.
+    pub(super) fn send(&mut self, frame: Frame) -> Result<(), Dropped> {
         if self.port.injector.loss.strikes() {
-            return self.port.counters.count(Counter::InjectedDrops);
+            self.port.counters.count(Counter::InjectedDrops);
+            return Ok(());
         }
-        self.port.counters.count(match self.transmit(frame.packet) {
-            Ok(()) => Counter::SentPackets,
-            Err(_) => Counter::SendErrors,
-        });
+        let len = frame.packet.bytes().len();
+        match self.transmit(frame.packet) {
+            Ok(()) => {
+                self.endpoint.backoff.reset();
+                self.port.counters.count(Counter::SentPackets);
+                Ok(())
+            }
+            Err(error) => self.refused(error, len),
+        }
+    }
+
+    #[cold]
+    fn refused(&mut self, error: Error, len: usize) -> Result<(), Dropped> {
+        self.port.counters.count(Counter::SendErrors);
+        let cause = match error {
+            ENOBUFS => {
+                if let Some(time) = self.endpoint.backoff.refused(self.now) {
+                    self.retry_at = Some(time);
+                    return Err(Dropped);
+                }
+                "the network device keeps dropping it; compare the MTUs, and see its qdisc"
+            }
+            EMSGSIZE => "it is above the route's MTU",
+            // Routes come and go, and the QP's failure tells of one that stays away.
+            _ => return Ok(()),
+        };
+        let (device, to) = (self.port.name.get(), self.to.destination);
+        log::warn(fmt!(
+            "{device}: cannot send a packet of {len} bytes to {to:?}: {cause}"
+        ));
+        Ok(())
     }
 
     fn transmit(&mut self, mut packet: Packet) -> Result {
@@ -110,7 +155,11 @@ impl<'a> Link<'a> {
                 to.destination,
             )?,
         };
-        self.route.insert(route).send(packet)
+        let flow = Flow {
+            number: self.endpoint.number,
+            priority: to.priority,
+        };
+        self.route.insert(route).send(packet, flow)
     }
 
     fn loop_back(&mut self, mut packet: Packet) {

@@ -5,7 +5,7 @@
 mod host;
 
 use super::{
-    context::{Next, BUDGET, MEMORY_RETRY_DELAY},
+    context::{Next, BUDGET},
     endpoint::Endpoint,
     link::Link,
     worker::Unwoken,
@@ -93,7 +93,7 @@ impl Rc {
         let link = attrs
             .address
             .as_ref()
-            .map(|to| Link::new(endpoint, worker, to, attrs.remote_qpn));
+            .map(|to| Link::new(endpoint, worker, to, attrs.remote_qpn, now));
         let mut host = Host {
             endpoint,
             attrs,
@@ -121,8 +121,7 @@ impl Rc {
             return (Next::Again, None);
         }
         let peer = host.link.as_mut().and_then(Link::take_unwoken);
-        let out_of_memory = host.link.is_some_and(|link| link.out_of_memory);
-        let retry = out_of_memory.then_some(now + MEMORY_RETRY_DELAY);
+        let retry = host.link.and_then(|link| link.retry_at);
         let deadline = [self.connection.deadline(), retry]
             .into_iter()
             .flatten()

@@ -94,7 +94,8 @@ impl Request {
                     posted => posted?,
                 };
                 if let Some(attrs) = &registration.signature {
-                    trace::handover(&qp.port.name, qp.number(), grant.key, grant.access, attrs);
+                    let device = qp.port.name.get();
+                    trace::handover(&device, qp.number(), grant.key, grant.access, attrs);
                 }
                 Operation::Register(grant)
             }

@@ -22,15 +22,15 @@ use kernel::{
 };
 use rdma::{
     errno::ENOBUFS,
-    net::{Packet, PacketOwner, PacketPool, PacketQueue},
+    net::{Packet, PacketOwner, PacketPool, PacketQueue, SendSocket},
     workqueue::{cond_resched, QueueRef},
 };
 use roce::Nanos;
 
 /// The most received packets that may wait. More are dropped, and the peer sends them again.
 const MAX_BACKLOG: u32 = 1024;
-/// The most packets that the network stack may hold for one QP.
-const MAX_IN_FLIGHT: u32 = 128;
+/// The most packets that the network stack may hold for one QP. `sch_fq` takes 100 of a flow.
+const MAX_IN_FLIGHT: u32 = 96;
 /// The number of packets in flight at which a QP that had too many goes on.
 const RESUME_IN_FLIGHT: u32 = MAX_IN_FLIGHT / 2;
 /// The most runs that one work item adds to its own, for QPs that get its looped-back packets.
@@ -51,6 +51,7 @@ pub(crate) struct Worker {
     /// Nonzero if a run is sure to call [`Self::heed_wakes`], so that waking has nothing to do.
     awake: Atomic<u32>,
     in_flight: Atomic<u32>,
+    socket: Arc<SendSocket>,
     workqueue: QueueRef,
 }
 
@@ -63,7 +64,7 @@ struct Running {
 }
 
 impl Worker {
-    pub(super) fn new(workqueue: QueueRef) -> Result<Arc<Self>> {
+    pub(super) fn new(workqueue: QueueRef, socket: Arc<SendSocket>) -> Result<Arc<Self>> {
         let worker = pin_init!(Self {
             work <- new_work!("rsig::Worker::work"),
             timer <- HrTimer::new(),
@@ -71,6 +72,7 @@ impl Worker {
             running <- new_mutex!(None),
             awake: Atomic::new(0),
             in_flight: Atomic::new(0),
+            socket,
             workqueue,
         });
         Arc::pin_init(worker, GFP_KERNEL)
@@ -251,6 +253,10 @@ impl HrTimerCallback for Worker {
 }
 
 impl PacketOwner for Worker {
+    fn socket(&self) -> &SendSocket {
+        &self.socket
+    }
+
     fn packet_released(this: Arc<Self>) {
         if this.in_flight.fetch_sub(1, Full) == RESUME_IN_FLIGHT + 1 {
             Self::wake(&this);

@@ -151,9 +151,7 @@ impl host::Link for Host<'_> {
     }
 
     fn send(&mut self, frame: Frame) -> Result<(), host::Dropped> {
-        let link = self.link.as_mut().ok_or(host::Dropped)?;
-        link.send(frame);
-        Ok(())
+        self.link.as_mut().ok_or(host::Dropped)?.send(frame)
     }
 }
 
@@ -163,7 +161,11 @@ impl host::Observer for Host<'_> {
             Event::Established => return self.endpoint.events.raise(QpEvent::Established),
             Event::Fatal(fault) => return self.report(fault),
             Event::Retransmitted(psn) => {
-                trace::retransmit(&self.endpoint.port.name, self.endpoint.number, psn.get());
+                trace::retransmit(
+                    &self.endpoint.port.name.get(),
+                    self.endpoint.number,
+                    psn.get(),
+                );
                 Counter::RetransmittedPackets
             }
             Event::DuplicateRequest | Event::DuplicateResponse => Counter::DuplicatePackets,

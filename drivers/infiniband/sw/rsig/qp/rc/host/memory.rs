@@ -47,7 +47,7 @@ impl host::RemoteMemory for Host<'_> {
         let allocate =
             |size| without_io(|| KVVec::from_elem(0, size, GFP_KERNEL | __GFP_NOWARN).ok());
         if self.ledger.accept_read(slot, length, allocate) == Due::WhenReleased {
-            let (device, number) = (&*self.endpoint.port.name, self.endpoint.number);
+            let (device, number) = (self.endpoint.port.name.get(), self.endpoint.number);
             self.endpoint.count(Counter::DelayedReadCounts);
             log::warn(fmt!(
                 "{device}: QP {number:#x} has no room to copy a READ of {length} bytes, \

@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! When to try again after the network stack has had no room for a packet.
+//!
+//! The queue may be full of others' packets, so nothing tells the QP when it has room.
+
+use core::cell::Cell;
+use roce::Nanos;
+
+const SHORTEST: Nanos = 100_000;
+/// A QP that waited longer would lose each free place to one that has just had its turn.
+const LONGEST: Nanos = 1_000_000;
+/// A device may never take some packet, and the others must not wait behind it for ever.
+const PATIENCE: Nanos = 1_000_000_000;
+
+/// Since when each of a QP's packets has been refused.
+#[derive(Default)]
+pub(super) struct Backoff(Cell<Option<Nanos>>);
+
+impl Backoff {
+    /// Returns when to send the packet again, or nothing if it is to count as lost.
+    pub(super) fn refused(&self, now: Nanos) -> Option<Nanos> {
+        let since = self.0.get().unwrap_or(now);
+        self.0.set(Some(since));
+        let waited = now.saturating_sub(since);
+        (waited < PATIENCE).then(|| now + (waited / 2).clamp(SHORTEST, LONGEST))
+    }
+
+    pub(super) fn reset(&self) {
+        self.0.set(None);
+    }
+}
