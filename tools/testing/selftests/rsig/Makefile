@@ -6,6 +6,7 @@ TEST_PROGS += iser.sh
 TEST_PROGS += immediate.sh
 TEST_PROGS += inject.sh
 TEST_PROGS += link.sh
+TEST_PROGS += netdev.sh
 TEST_PROGS += manual.sh
 TEST_PROGS += removal.sh
 TEST_PROGS += rsig-disk.sh

@@ -15,7 +15,7 @@ after_failure()
 	: >/tmp/stop
 	disconnect_all
 	rdma link delete rxe0
-	rmmod rdma_rsig
+	rmmod rdma_rsig rdma_card
 }
 
 add_link()
@@ -78,6 +78,68 @@ second_link_on_a_netdev_is_refused()
 	fails_with 'File exists' add_link rsig1 net0
 	expect_links rsig0/1 net0
 	rdma link delete rsig0
+}
+
+# One of each pair wins, and the other is told the truth.
+racing_adds_do_not_blame_rxe()
+{
+	local round name
+
+	mark_kernel_log
+	for round in {1..10}; do
+		for name in rsig0 rsig1; do
+			add_link "$name" net0 2>&1 &
+		done | grep -c 'File exists' | grep -x 1 || fail "round $round had no single loser"
+		rdma link delete "$(basename /sys/class/infiniband/*)"
+	done
+	expect_not_logged 'rxe|UDP port'
+}
+
+parent_names_the_netdev()
+{
+	ip link add net2 type veth peer name net3
+	add_link rsig0 net2
+	expect "the parent" "$(</sys/class/infiniband/rsig0/parent)" net2
+	ip link set net2 name net4
+	expect "the parent" "$(</sys/class/infiniband/rsig0/parent)" net4
+	rdma link delete rsig0
+	ip link delete net4
+}
+
+debugfs_follows_a_rename()
+{
+	local top=/sys/kernel/debug/rdma_rsig rule
+
+	add_link rsig0 net0
+	set_injector data send
+	rule=$(<"$top/rsig0/corrupt")
+	rdma dev set rsig0 name storage
+	add_link rsig0 net1
+	expect "the list of folders" "$(cd "$top" && echo *)" 'rsig0 storage'
+	expect "the old link's rule" "$(<"$top/storage/corrupt")" "$rule"
+	expect "the new link's rule" "$(<"$top/rsig0/corrupt")" off
+	rdma link delete storage
+	rdma link delete rsig0
+	expect "what is left" "$(ls "$top")" ''
+}
+
+# Also when the card's netdev is below ours.
+card_on_the_netdev_is_named()
+{
+	local netdev
+
+	ip link add above link net0 type macvlan
+	modprobe rdma_card netdev=net0
+	for netdev in net0 above net1; do
+		mark_kernel_log
+		add_link rsig0 "$netdev"
+		expect "the number of warnings for $netdev" \
+			"$(count_logged "rsig0: $netdev already has .* card0, .*4791.*enable_roce")" \
+			"$([[ $netdev == net1 ]] && echo 0 || echo 1)"
+		rdma link delete rsig0
+	done
+	rmmod rdma_card
+	ip link delete above
 }
 
 non_ethernet_netdev_is_refused()
@@ -230,6 +292,10 @@ run_cases \
 	state_follows_the_netdev \
 	duplicate_name_is_refused \
 	second_link_on_a_netdev_is_refused \
+	racing_adds_do_not_blame_rxe \
+	parent_names_the_netdev \
+	debugfs_follows_a_rename \
+	card_on_the_netdev_is_named \
 	non_ethernet_netdev_is_refused \
 	vlans_share_the_link_below_them \
 	'leaves_its_namespace ip netns delete far' \

@@ -150,6 +150,35 @@ static void cq_overflow_raises_an_event(const void *unused)
 		expect_event(&end->events, IB_EVENT_QP_FATAL);
 }
 
+static void query_returns_the_address(const void *unused)
+{
+	struct pair *pair = new_pair(NULL);
+	struct subject toward = subject;
+	const struct ib_global_route *got, *want = &toward.address.grh;
+	struct ib_qp_init_attr init;
+	struct ib_qp_attr attr;
+	struct end *end;
+
+	toward.address.sl = 3;
+	toward.address.grh.flow_label = 0x12345;
+	toward.address.grh.traffic_class = 0x68;
+	end = new_lone_end(&(struct pair_options){ .pd = pair->pd }, &toward,
+			   pair->far.qp->qp_num, 0);
+	check_ok(ib_query_qp(end->qp, &attr, IB_QP_AV, &init));
+	got = &attr.ah_attr.grh;
+	check_equal(attr.ah_attr.type, toward.address.type);
+	check_equal(attr.ah_attr.port_num, subject.port);
+	check_equal(attr.ah_attr.ah_flags, IB_AH_GRH);
+	check_bytes("the GID", got->dgid.raw, want->dgid.raw, sizeof(got->dgid));
+	check_equal(got->sgid_index, want->sgid_index);
+	if (!subject.pin_rsig)
+		return;
+	check_equal(attr.ah_attr.sl, toward.address.sl);
+	check_equal(got->flow_label, want->flow_label);
+	check_equal(got->traffic_class, want->traffic_class);
+	check(got->hop_limit, "the hop limit is 0");
+}
+
 void queue_cases(void)
 {
 	run_case(unsignalled_requests_are_silent, NULL, "unsignalled requests are silent");
@@ -158,5 +187,6 @@ void queue_cases(void)
 	run_case(drain_waits_for_everything, NULL, "ib_drain_qp() waits for everything");
 	run_case(full_send_queue_refuses, NULL, "a full send queue refuses");
 	run_case(full_receive_queue_refuses, NULL, "a full receive queue refuses");
+	run_case(query_returns_the_address, NULL, "ib_query_qp() returns the address");
 	run_case(cq_overflow_raises_an_event, NULL, "a CQ overflow raises an event");
 }

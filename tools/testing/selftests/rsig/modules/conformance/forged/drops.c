@@ -5,7 +5,8 @@
 
 enum flaw {
 	BAD_ICRC, WRONG_SOURCE, WRONG_DESTINATION, UNKNOWN_QP, WRONG_PKEY, DATAGRAM, WRONG_VERSION,
-	OTHER_TRANSPORT, CUT_IN_THE_BTH, CUT_BEHIND_THE_BTH, ONLY_PADDING, BEYOND_ANY_MTU, FLAWS
+	OTHER_TRANSPORT, CUT_IN_THE_BTH, CUT_BEHIND_THE_BTH, ONLY_PADDING, BEYOND_ANY_MTU,
+	CONGESTION, FLAWS
 };
 
 static const struct {
@@ -24,6 +25,7 @@ static const struct {
 	[CUT_BEHIND_THE_BTH] = { "an end just behind the BTH", "malformed_pkts" },
 	[ONLY_PADDING] = { "more padding than payload", "malformed_pkts" },
 	[BEYOND_ANY_MTU] = { "a payload of over 4096 bytes", "malformed_pkts" },
+	[CONGESTION] = { "a congestion notification", "rcvd_cnps" },
 };
 
 static void spoil(struct packet *packet, enum flaw flaw)
@@ -62,6 +64,10 @@ static void spoil(struct packet *packet, enum flaw flaw)
 	case ONLY_PADDING:
 		packet->size = 0;
 		packet->false_pad = 1;
+		break;
+	case CONGESTION:
+		packet->opcode = IB_OPCODE_CNP | 1;
+		packet->size = 16;
 		break;
 	default:
 		packet->size = SZ_4K + 4;
