@@ -7,13 +7,8 @@
 source "$(dirname "$0")/lib/cases.sh"
 # shellcheck source=tools/testing/selftests/rsig/lib/loopback.sh
 source "$(dirname "$0")/lib/loopback.sh"
-
-declare -A suites=(
-	[connections]=0 [messages]=1 [signatures]=2 [idle]=3 [busy]=4 [arrival]=5 [forget]=6
-	[counters]=7 [no_counters]=8 [counter_removal]=9
-	[immediate_sends]=10 [immediate_writes]=11 [srqs]=12 [srq_removal]=13
-	[ranges]=20 [rsig_ranges]=21
-)
+# shellcheck source=tools/testing/selftests/rsig/lib/rust-ulp.sh
+source "$(dirname "$0")/lib/rust-ulp.sh"
 
 after_failure()
 {
@@ -76,14 +71,6 @@ sample_needs_an_address()
 sample_needs_signatures()
 {
 	fails_with 'Operation not supported' modprobe rust_sig_sample ipv4=0xc0000201
-}
-
-# suite_passes SUITE NUMBER_OF_CASES
-suite_passes()
-{
-	modprobe rust_ulp_test suite="${suites[$1]}"
-	rmmod rust_ulp_test
-	expect "the number of passed cases" "$(count_logged '^rust_ulp_test: ok ')" "$2"
 }
 
 # during SUITE COMMAND...: runs the command when the suite's one case is ready for it.

@@ -38,6 +38,7 @@ mod messages;
 mod ranges;
 mod shared;
 mod signatures;
+mod wire;
 
 use kernel::prelude::*;
 use rdma_ulp::parameter;
@@ -50,7 +51,7 @@ module! {
     params: {
         suite: u32 {
             default: 0,
-            description: "The suite to run, as numbered in rust-ulp.sh",
+            description: "The suite to run, as numbered in lib/rust-ulp.sh",
         },
     },
 }
@@ -76,6 +77,7 @@ impl kernel::Module for Tests {
             11 => immediates::WRITES,
             12 => shared::CASES,
             13 => shared::REMOVAL,
+            14 => wire::CASES,
             20 => ranges::ANY_DEVICE,
             21 => ranges::RSIG,
             _ => return Err(EINVAL),
