@@ -53,9 +53,11 @@ struct net_device *shim_netdev_notifier_info_to_dev(const void *info)
 /* What rdma_cm takes as the service level of a priority. */
 static u8 service_level_of(struct net_device *ndev, u8 priority)
 {
-	if (is_vlan_dev(ndev))
+	struct net_device *below = shim_netdev_below_vlans(ndev);
+
+	if (below != ndev && !netdev_get_num_tc(below))
 		return vlan_dev_get_egress_qos_mask(ndev, priority) >> VLAN_PRIO_SHIFT;
-	return netdev_get_prio_tc_map(ndev, priority);
+	return netdev_get_prio_tc_map(below, priority);
 }
 
 u8 shim_netdev_priority(struct net_device *ndev, u8 service_level)

@@ -42,14 +42,15 @@ static int note_rdma_device(struct net_device *ndev, struct netdev_nested_priv *
 	struct rdma_device_search *search = priv->data;
 
 	if (device) {
-		if (device->ops.driver_id != search->ignored_driver)
+		if (device->ops.driver_id != search->ignored_driver &&
+		    rdma_protocol_roce(device, rdma_start_port(device)))
 			strscpy(search->name, device->name, search->size);
 		ib_device_put(device);
 	}
 	return 0;
 }
 
-/* Names another driver's device on this netdev or one below it, if there is one. */
+/* Names another driver's RoCE device on this netdev or one below it, if there is one. */
 void shim_find_other_rdma_device(struct net_device *ndev, u32 driver, char *name, size_t size)
 {
 	struct rdma_device_search search = { driver, name, size };

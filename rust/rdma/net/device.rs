@@ -96,8 +96,8 @@ impl NetDevice {
         }
     }
 
-    /// Returns a packet priority that it maps to `service_level`: by a VLAN's egress map, or else by
-    /// its traffic classes. If there is none, that is the service level itself.
+    /// Returns a packet priority that it maps to `service_level`: by traffic classes, or else by a
+    /// VLAN's egress map. If there is none, that is the service level itself.
     pub fn priority(&self, service_level: u8) -> u8 {
         // SAFETY: The device is alive.
         unsafe { bindings::shim_netdev_priority(self.as_raw(), service_level) }

@@ -44,9 +44,10 @@ impl<'a> Route<'a> {
         // A route may be allocated, and reclaim can wait for the packet.
         // SAFETY: It only sets a flag of the current task.
         let saved = unsafe { bindings::shim_memalloc_noreclaim_save() };
-        // SAFETY: This ends the scope that began above.
-        let _scope =
-            ScopeGuard::new(|| unsafe { bindings::shim_memalloc_noreclaim_restore(saved) });
+        let _scope = ScopeGuard::new(|| {
+            // SAFETY: This ends the scope that began above.
+            unsafe { bindings::shim_memalloc_noreclaim_restore(saved) }
+        });
         let dst = match (source, destination) {
             (IpAddr::V4(from), IpAddr::V4(to)) => {
                 let [from, to] = [from, to].map(|address| u32::from_ne_bytes(address.octets()));

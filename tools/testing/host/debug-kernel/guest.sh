@@ -22,7 +22,7 @@ source "$lib/veth.sh"
 iser_crosses_a_veth()
 {
 	choose_engine mlx5
-	add_veth_links
+	add_veth_links mtu 9000
 	expect_engine mlx5
 	tc qdisc add dev "net-$initiator_link" root fq maxrate 2mbit flow_limit 8
 	connect iser "${across_veth[@]}"

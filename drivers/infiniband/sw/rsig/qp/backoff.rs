@@ -13,20 +13,32 @@ const LONGEST: Nanos = 1_000_000;
 /// A device may never take some packet, and the others must not wait behind it for ever.
 const PATIENCE: Nanos = 1_000_000_000;
 
-/// Since when each of a QP's packets has been refused.
 #[derive(Default)]
-pub(super) struct Backoff(Cell<Option<Nanos>>);
+pub(super) struct Backoff {
+    /// Since when each of the QP's packets has been refused.
+    since: Cell<Option<Nanos>>,
+    until: Cell<Nanos>,
+}
 
 impl Backoff {
     /// Returns when to send the packet again, or nothing if it is to count as lost.
     pub(super) fn refused(&self, now: Nanos) -> Option<Nanos> {
-        let since = self.0.get().unwrap_or(now);
-        self.0.set(Some(since));
+        let since = self.since.get().unwrap_or(now);
+        self.since.set(Some(since));
         let waited = now.saturating_sub(since);
-        (waited < PATIENCE).then(|| now + (waited / 2).clamp(SHORTEST, LONGEST))
+        if waited < PATIENCE {
+            self.until.set(now + (waited / 2).clamp(SHORTEST, LONGEST));
+        }
+        self.pending(now)
+    }
+
+    /// Returns the end of the wait, if that is after `now`. Freeing a refused packet can itself wake
+    /// the QP, which would spin.
+    pub(super) fn pending(&self, now: Nanos) -> Option<Nanos> {
+        Some(self.until.get()).filter(|&until| now < until)
     }
 
     pub(super) fn reset(&self) {
-        self.0.set(None);
+        self.since.set(None);
     }
 }

@@ -80,6 +80,10 @@ impl<'a> Link<'a> {
 
     /// Provides a packet with `len` transport bytes, unless the QP must wait.
     pub(super) fn frame(&mut self, len: usize) -> Option<Frame> {
+        if let Some(time) = self.endpoint.backoff.pending(self.now) {
+            self.retry_at = Some(time);
+            return None;
+        }
         let headers_len = datagram::headers_len(self.to);
         let total = headers_len + len + ICRC_LEN;
         let packet = if self.loopback {
