@@ -45,8 +45,8 @@ check_user_kernel_boots()
 
 	[[ -f $kdir/arch/x86/boot/bzImage && -f $kdir/modules.order ]] ||
 		die "KDIR '$KDIR' cannot boot: it needs arch/x86/boot/bzImage and modules.order"
-	for option in 9P_FS BLK_DEV_INITRD DEVTMPFS NET_9P_VIRTIO SERIAL_8250_CONSOLE TMPFS \
-		VIRTIO_CONSOLE VIRTIO_PCI; do
+	for option in 9P_FS BLK_DEV_INITRD DEVTMPFS INOTIFY_USER NET_9P_VIRTIO SERIAL_8250_CONSOLE \
+		TMPFS VIRTIO_CONSOLE VIRTIO_PCI; do
 		grep -q "^CONFIG_$option=" "$kdir/.config" ||
 			die "KDIR '$KDIR' cannot boot: it needs CONFIG_$option"
 	done

@@ -87,3 +87,9 @@ find_disk()
 {
 	[[ -d $1 && -b /dev/${1##*/} && $(<"$1/size") != 0 ]] && REPLY=/dev/${1##*/}
 }
+
+# Zeroing a protected LIO disk fails until our rule has been applied to it.
+wait_for_udev()
+{
+	run udevadm wait --timeout "$wait_seconds" "$1"
+}

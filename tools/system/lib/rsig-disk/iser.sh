@@ -171,8 +171,7 @@ attach_iser_disk()
 	# Leave the disk idle: a rescan waits for the end of sd's probe.
 	put "$device/rescan" 1
 	scsi_disk=("$device"/scsi_disk/*)
-	# LIO offers WRITE SAME, but fails it on a protected LUN.
-	((!pi)) || put "${scsi_disk[0]}/max_write_same_blocks" 0
+	wait_for_udev "$disk"
 }
 
 # The integrity format says too little: ib_iser offers one even for an unprotected LUN.
