@@ -7,7 +7,7 @@ source "$(dirname "$0")/workbench/kbuild.sh"
 # shellcheck source=tools/workbench/ruff.sh
 source "$workbench/ruff.sh"
 
-linters=(kbuild_clippy cargo_clippy rustfmt checkpatch shellcheck ruff mypy)
+linters=(kbuild_clippy cargo_clippy rustfmt checkpatch shellcheck ruff mypy mandoc)
 
 # Sorts the checkout's files by language. Scripts may have no suffix.
 find_sources()
@@ -95,6 +95,12 @@ lint_mypy()
 	mkdir -p "$checkout_cache/mypy"
 	sandbox --bind "$checkout_cache/mypy" /rsig/mypy \
 		mypy --cache-dir=/rsig/mypy --no-error-summary "${files[@]}"
+}
+
+lint_mandoc()
+{
+	# Its style messages include pages that the build root lacks.
+	sandbox mandoc -T lint -W warning tools/system/share/man/man*/*
 }
 
 lint()

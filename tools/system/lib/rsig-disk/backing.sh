@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
 # shellcheck disable=SC2034,SC2154 # the parts share their variables
-# The medium under the target. Each kind sets backing_path.
+# The medium under the target. Each kind sets backing_path; files also set backing_size and
+# medium_has_tuples.
 
 backing_mib=64
 
@@ -33,11 +34,22 @@ find_qemu_namespace()
 	return 1
 }
 
+has_qemu_controller()
+{
+	local id
+
+	for id in /sys/bus/pci/devices/*/modalias; do
+		[[ ! -f $id || $(<"$id") != pci:v00001B36d00000010* ]] || return 0
+	done
+	return 1
+}
+
 set_up_qemu_backing()
 {
 	local -A nsid_of=([1,512]=1 [1,4096]=2 [3,512]=3 [3,4096]=4)
 	local controller
 
+	has_qemu_controller || die "name the medium, with --file PATH or --backing /dev/NAME"
 	load nvme
 	wait_for "QEMU's NVMe disk" find_qemu_namespace "${nsid_of[$pi_type,$sector_size]}"
 	backing_path=$REPLY
@@ -70,21 +82,28 @@ set_up_scsi_debug_backing()
 
 set_up_file_backing()
 {
-	backing_path=$state/medium$unit
-	run truncate --size "${backing_mib}M" "$backing_path"
+	backing_path=$state/medium$unit backing_size=$((backing_mib << 20))
+	medium_has_tuples=$((pi && !fabric_pi))
+	run truncate --size "$backing_size" "$backing_path"
+	((!medium_has_tuples)) ||
+		print_blank_tuples $((backing_size / (sector_size / tuple_size))) \
+			>"$backing_path.protection"
 }
 
 set_up_device_backing()
 {
 	[[ -b $backing ]] || die "$backing is not a block device"
 	backing_path=$(realpath -- "$backing")
-	# LIO would take what follows a comma for another setting.
-	[[ $backing_path != *[,$'\n']* ]] || die "a target cannot open a path like '$backing_path'"
+	check_lio_path "$backing_path"
+	require_unused "$backing_path"
 }
 
 set_up_backing()
 {
-	if [[ $backing == /* ]]; then
+	uuid=$(</proc/sys/kernel/random/uuid)
+	if [[ -n $file ]]; then
+		set_up_named_file
+	elif [[ $backing == /* ]]; then
 		set_up_device_backing
 	else
 		"set_up_${backing}_backing"

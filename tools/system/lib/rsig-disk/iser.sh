@@ -1,11 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# shellcheck disable=SC2154 # the parts share their variables
+# shellcheck disable=SC2034,SC2154 # the parts share their variables
 # iSER: LIO with ib_isert, and open-iscsi with ib_iser.
 
 iqn=iqn.2026-01.invalid.rsig:disk
 iscsi_port=3260
-lio=/sys/kernel/config/target
 tpg=$lio/iscsi/$iqn/tpgt_1
 
 iser_portal()
@@ -17,54 +16,57 @@ iser_portal()
 	fi
 }
 
-# iblock takes the sector size and the PI type from the device.
-set_up_iblock_store()
+own_iser_name()
 {
-	store=$lio/core/iblock_$((iscsi_port + unit))/rsig
-	load target_core_iblock
-	make_objects "${store%/*}" "$store"
-	put "$store/control" "udev_path=$backing_path"
-	put "$store/enable" 1
+	local line
+
+	while read -r line || [[ -n $line ]]; do
+		if [[ $line =~ ^InitiatorName\ *=\ *([^[:space:]]+) ]]; then
+			echo "${BASH_REMATCH[1]}"
+			return
+		fi
+	done </etc/iscsi/initiatorname.iscsi
+	die "this machine has no iSCSI name; install open-iscsi, and start iscsid once"
 }
 
-set_up_fileio_store()
+admit_iser_initiator()
 {
-	store=$lio/core/fileio_$((iscsi_port + unit))/rsig
-	load target_core_file
-	make_objects "${store%/*}" "$store"
-	put "$store/control" "fd_dev_name=$backing_path,fd_dev_size=$((backing_mib << 20))"
-	put "$store/enable" 1
-	put "$store/attrib/block_size" "$sector_size"
-	if ((pi && !fabric_pi)); then
-		put "$store/attrib/pi_prot_type" "$pi_type"
-		put "$store/attrib/pi_prot_format" 1
-	fi
+	local acl=$tpg/acls/$1
+
+	make_objects "$acl"
+	# By default LIO drops the connection if a write's data takes 3 s, as in a deep queue.
+	put "$acl/attrib/dataout_timeout" 60
+	put "$acl/attrib/nopin_response_timeout" 60
 }
 
 export_iser_medium()
 {
-	local store
+	local store acl
 
 	if [[ $backing == file ]]; then
 		set_up_fileio_store
 	else
 		set_up_iblock_store
 	fi
-	make_objects "$tpg/lun/lun_$unit"
-	link_object "$store" "$tpg/lun/lun_$unit/rsig"
+	make_lun "$tpg" "$unit"
+	for acl in "$tpg"/acls/*; do
+		make_objects "$acl/lun_$unit"
+		link_object "$tpg/lun/lun_$unit" "$acl/lun_$unit/rsig"
+	done
 }
 
 set_up_iser_target()
 {
-	local portal answer=(No Yes)
+	local name portal answer=(No Yes)
 
 	load ib_isert
-	[[ -d $lio/iscsi ]] || make_objects "$lio/iscsi"
+	use_fabric iscsi
 	make_objects "${tpg%/*}" "$tpg"
+	for name in "${initiators[@]}"; do
+		admit_iser_initiator "$name"
+	done
 	export_iser_medium
 	put "$tpg/attrib/authentication" 0
-	put "$tpg/attrib/generate_node_acls" 1
-	put "$tpg/attrib/demo_mode_write_protect" 0
 	put "$tpg/attrib/t10_pi" "$pi"
 	((!fabric_pi)) || put "$tpg/attrib/fabric_prot_type" "$pi_type"
 	put "$tpg/param/ImmediateData" "${answer[immediate_data]}"
@@ -76,19 +78,24 @@ set_up_iser_target()
 	put "$tpg/enable" 1
 }
 
-# These parameters can be set only when the module is loaded.
+# Its parameters can be set only as it loads. rmmod refuses while it has a session.
+reload_ib_iser()
+{
+	[[ ! -d /sys/module/ib_iser ]] || rmmod ib_iser || return
+	modprobe ib_iser "$@"
+}
+
+# Later logins, which are not ours, must not be left with our settings.
 load_ib_iser()
 {
-	local answer=(N Y) setting parameter
-	local settings=("pi_enable=${answer[pi]}" "always_register=${answer[!local_invalidation]}")
+	local answer=(N Y) parameters=/sys/module/ib_iser/parameters found
+	local wanted=("pi_enable=${answer[pi]}" "always_register=${answer[!local_invalidation]}")
 
-	for setting in "${settings[@]}"; do
-		parameter=/sys/module/ib_iser/parameters/${setting%=*}
-		if [[ -f $parameter && $(<"$parameter") != "${setting#*=}" ]]; then
-			run rmmod ib_iser
-		fi
-	done
-	load ib_iser "${settings[@]}"
+	load ib_iser
+	found=("pi_enable=$(<$parameters/pi_enable)" "always_register=$(<$parameters/always_register)")
+	[[ ${found[*]} != "${wanted[*]}" ]] || return 0
+	run reload_ib_iser "${wanted[@]}"
+	on_down reload_ib_iser "${found[@]}"
 }
 
 iscsid_is_listening()
@@ -103,7 +110,11 @@ iscsid_has_stopped()
 
 stop_iscsid()
 {
-	iscsid_has_stopped || kill "$1"
+	local sessions=(/sys/class/iscsi_session/*)
+
+	# It may have been replaced, or have got other sessions to look after.
+	[[ -e /proc/$1 && $(<"/proc/$1/comm") == iscsid && ! -e ${sessions[0]} ]] || return 0
+	kill "$1"
 	wait_for "iscsid's exit" iscsid_has_stopped
 }
 
@@ -142,7 +153,9 @@ remove_scsi_device()
 set_up_iser_initiator()
 {
 	local node=(iscsiadm --mode node --targetname "$iqn" --portal "$(iser_portal)" --interface iser)
+	local session
 
+	! find_iser_session || die "this machine is logged in to $iqn already"
 	load sd_mod
 	load_ib_iser
 	start_iscsid
@@ -166,11 +179,12 @@ attach_iser_disk()
 	fi
 	wait_for "the iSER disk" find_iser_disk
 	disk=$REPLY
-	device=/sys/block/${disk##*/}/device
-	((!unit)) || on_down remove_scsi_device "$device"
+	# By its session, since another disk may have its name by the time we go.
+	device=("$session"/target*/*:"$unit")
+	((!unit)) || on_down remove_scsi_device "${device[0]}"
 	# Leave the disk idle: a rescan waits for the end of sd's probe.
-	put "$device/rescan" 1
-	scsi_disk=("$device"/scsi_disk/*)
+	put "${device[0]}/rescan" 1
+	scsi_disk=("${device[0]}"/scsi_disk/*)
 	wait_for_udev "$disk"
 }
 

@@ -106,7 +106,7 @@ set_up_network()
 {
 	set_up_netdev
 	if [[ $role == initiator ]]; then
-		set_up_address "$source"
+		[[ -z $source ]] || set_up_address "$source"
 	else
 		set_up_address "$address"
 	fi

@@ -1,30 +1,65 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# shellcheck disable=SC2154 # the parts share their variables
+# shellcheck disable=SC2034,SC2154 # the parts share their variables
 # NVMe over Fabrics: nvmet-rdma and nvme-rdma.
 
 nqn=nqn.2026-01.invalid.rsig:disk
 nvme_port=4420
-subsystem=/sys/kernel/config/nvmet/subsystems/$nqn
+nvmet=/sys/kernel/config/nvmet
+subsystem=$nvmet/subsystems/$nqn
+
+own_nvme_name()
+{
+	local name=
+
+	read -r name </etc/nvme/hostnqn || [[ -n $name ]] ||
+		die "this machine has no NVMe name; run: nvme gen-hostnqn >/etc/nvme/hostnqn"
+	echo "$name"
+}
+
+# All subsystems share the hosts, and nvmet keeps one that another still admits.
+forget_nvme_host()
+{
+	local users=("$nvmet"/subsystems/*/allowed_hosts/"$1")
+
+	[[ -L ${users[0]} ]] || rmdir "$nvmet/hosts/$1"
+}
+
+admit_nvme_initiator()
+{
+	if [[ ! -d $nvmet/hosts/$1 ]]; then
+		run mkdir "$nvmet/hosts/$1"
+		on_down forget_nvme_host "$1"
+	fi
+	link_object "$nvmet/hosts/$1" "$subsystem/allowed_hosts/$1"
+}
 
 export_nvme_medium()
 {
-	local namespace=$subsystem/namespaces/$((unit + 1))
+	local namespace=$subsystem/namespaces/$((unit + 1)) store loop_disk
 
+	# nvmet takes PI only from a block device.
+	if [[ $backing == file ]]; then
+		set_up_fileio_store
+		set_up_loop_disk
+	fi
 	make_objects "$namespace"
-	put "$namespace/device_path" "$backing_path"
+	put "$namespace/device_path" "${loop_disk:-$backing_path}"
+	put "$namespace/device_uuid" "$uuid"
 	put "$namespace/enable" 1
 }
 
 set_up_nvme_target()
 {
-	local port=/sys/kernel/config/nvmet/ports/$nvme_port family=ipv4
+	local name port=$nvmet/ports/$nvme_port family=ipv4
 
 	! is_ipv6 "$address" || family=ipv6
 	load nvmet_rdma
 	make_objects "$subsystem" "$port"
 
-	put "$subsystem/attr_allow_any_host" 1
+	for name in "${initiators[@]}"; do
+		admit_nvme_initiator "$name"
+	done
 	put "$subsystem/attr_pi_enable" "$pi"
 	export_nvme_medium
 
@@ -53,6 +88,12 @@ find_nvme_disk()
 
 set_up_nvme_initiator()
 {
+	local name
+
+	for name in /sys/class/nvme-fabrics/ctl/nvme*/subsysnqn; do
+		[[ ! -f $name || $(<"$name") != "$nqn" ]] ||
+			die "this machine is connected to $nqn already"
+	done
 	load nvme_rdma
 	# An emulated guest on a busy host can miss the default keep-alive of 5 s.
 	run nvme connect --transport rdma --traddr "$address" --trsvcid "$nvme_port" --nqn "$nqn" \

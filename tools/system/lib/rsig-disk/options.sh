@@ -17,9 +17,11 @@ usage()
 	media, or the RDMA device.
 
 	The target's medium:
-	  --backing qemu          a namespace of QEMU's NVMe controller (default)
+	  --file PATH             that file, whose data is kept; tuples go beside it
+	  --size SIZE             makes the file if it is missing, as in 10G
+	  --backing qemu          a test guest's NVMe namespace (default)
 	  --backing scsi_debug    a disk in memory
-	  --backing file          a temporary file under LIO's fileio; iSER only
+	  --backing file          a temporary file
 	  --backing /dev/NAME     that block device, in the format it has
 	  --type 1|3              PI type (default: 1)
 	  --sector-size 512|4096  (default: 512)
@@ -39,10 +41,12 @@ usage()
 
 	Two machines, each with --netdev:
 	  --target-only           prints nothing
+	  --allow NAME            admits the initiator with this NQN or IQN; repeatable
 	  --initiator-only
-	  --source IP             the initiator's address (default: 192.0.2.2)
+	  --source IP             an address to give the initiator
 
 	A local address that the netdev lacks is added, as a /24 or /64.
+	See also rsig-disk(8).
 	END
 }
 
@@ -75,6 +79,56 @@ check_address()
 		refuse "$1 must be an IPv4 or IPv6 address, not '$2'"
 }
 
+# Sets size, in bytes. Suffixes count in 1024s.
+read_size()
+{
+	local -A shifts=([B]=0 [K]=10 [M]=20 [G]=30 [T]=40)
+	local number shift
+
+	[[ ${1^^} =~ ^0*([1-9][0-9]{0,17})\ ?(B?|([KMGT])(I?B)?)$ ]] ||
+		refuse "--size must be like 512M or 10G, not '$1'"
+	number=${BASH_REMATCH[1]} shift=${shifts[${BASH_REMATCH[3]:-B}]}
+	((number < 1 << (60 - shift))) || refuse "--size $1 is too large"
+	size=$((number << shift))
+}
+
+# Whether the transport can take this as an initiator's name, which becomes a folder's.
+is_initiator_name()
+{
+	local -A prefix=([nvme]='nqn' [iser]='iqn|eui|naa')
+
+	[[ ${1,,} =~ ^(${prefix[$transport]})\.[^/[:space:][:cntrl:]]{1,219}$ ]]
+}
+
+add_initiator()
+{
+	local name=$1
+
+	# LIO folds the case of the name that logs in, but not of the one that it admits.
+	[[ $transport == nvme ]] || name=${name,,}
+	[[ " ${initiators[*]} " == *" $name "* ]] || initiators+=("$name")
+}
+
+# It may be a line of the initiator's file, as it stands.
+allow()
+{
+	local name=${1#InitiatorName=}
+
+	name=${name%"${name##*[^[:space:]]}"}
+	is_initiator_name "$name" || refuse "'$1' is not the name of an $transport initiator"
+	add_initiator "$name"
+}
+
+allow_from_environment()
+{
+	local name names
+
+	read -rd '' -a names <<<"${RSIG_DISK_ALLOW:-}" || true
+	for name in "${names[@]}"; do
+		! is_initiator_name "$name" || add_initiator "$name"
+	done
+}
+
 set_role()
 {
 	[[ $role == both || $role == "$1" ]] ||
@@ -86,8 +140,10 @@ parse_up_options()
 {
 	while (($#)); do
 		case $1 in
-		--backing | --type | --sector-size | --provider | --netdev | --address | --source)
+		--file | --size | --backing | --type | --sector-size | --provider | --netdev | \
+			--address | --source | --allow)
 			[[ -n ${2:-} ]] || refuse "$1 needs a value"
+			[[ $1 != --allow ]] || allow "$2"
 			given[$1]=$2
 			shift
 			;;
@@ -121,7 +177,6 @@ check_transport_options()
 {
 	if [[ $transport == nvme ]]; then
 		not_with nvme --immediate-data --unsolicited-data --local-invalidation --fabric-pi
-		[[ $backing != file ]] || refuse "nvmet has no PI over a file"
 	fi
 	((pi)) || not_with --no-pi --fabric-pi
 	[[ $backing == file ]] || not_with "--backing $backing" --fabric-pi
@@ -140,33 +195,44 @@ check_up_options()
 	else
 		one_of --backing "$backing" qemu scsi_debug file /dev/NAME
 	fi
+	if [[ -n $file ]]; then
+		not_with --file --backing --fabric-pi
+	elif [[ -v given[--size] ]]; then
+		refuse "--size needs --file"
+	fi
 	check_transport_options
 
 	[[ $role == both || -n $netdev ]] || refuse "--$role-only needs --netdev"
 	if [[ $role == initiator ]]; then
-		not_with --initiator-only --backing --type --sector-size --immediate-data \
-			--unsolicited-data
-		check_address --source "$source"
-		[[ ${address//[^.]/} == "${source//[^.]/}" ]] ||
+		not_with --initiator-only --file --backing --type --sector-size --allow \
+			--immediate-data --unsolicited-data
+		[[ -z $source ]] || check_address --source "$source"
+		[[ -z $source || ${address//[^.]/} == "${source//[^.]/}" ]] ||
 			refuse "--address and --source must both be IPv4 or both IPv6"
 	else
 		not_with "a local target" --source
 	fi
+	[[ $role != target || ${initiators[*]} ]] || refuse "--target-only needs --allow"
 }
 
 read_up_options()
 {
-	local -A given=()
+	declare -gA given=()
 
-	role=both pi=1
+	role=both pi=1 size='' initiators=()
 	parse_up_options "$@"
+	[[ -v given[--allow] ]] || allow_from_environment
+	[[ ! -v given[--size] ]] || read_size "${given[--size]}"
+	file=${given[--file]:-}
 	backing=${given[--backing]:-qemu}
+	[[ -z $file ]] || backing='file'
 	pi_type=${given[--type]:-1}
 	sector_size=${given[--sector-size]:-512}
 	provider=${given[--provider]:-rsig}
 	netdev=${given[--netdev]:-}
 	address=${given[--address]:-192.0.2.1}
-	source=${given[--source]:-192.0.2.2}
+	source=${given[--source]:-}
+	[[ -n $source || $address != 192.0.2.* ]] || source=192.0.2.2
 	immediate_data=${given[--immediate-data]:-0}
 	unsolicited_data=${given[--unsolicited-data]:-0}
 	local_invalidation=${given[--local-invalidation]:-0}
@@ -180,7 +246,8 @@ read_add_options()
 
 	for argument; do
 		[[ $argument != --* ]] ||
-			one_of "an option of add" "${argument%%=*}" --backing --type --sector-size
+			one_of "an option of add" "${argument%%=*}" --file --size --backing --type \
+				--sector-size
 	done
 	read_up_options "$@"
 }

@@ -82,6 +82,18 @@ link_object()
 	on_down rm "$2"
 }
 
+# Neither the disk nor a partition may be mounted, be swap, or lie under LVM, RAID or the like.
+require_unused()
+{
+	local holder
+
+	[[ -b $1 ]] || return 0
+	[[ $(lsblk --noheadings --output MOUNTPOINTS "$1") != *[^[:space:]]* ]] || die "$1 is mounted"
+	for holder in /sys/class/block/"${1##*/}"{,/"${1##*/}"*}/holders/*; do
+		[[ ! -e $holder ]] || die "$1 is in use by ${holder##*/}"
+	done
+}
+
 # find_disk SYSFS_FOLDER: sets REPLY to the disk's node, once it is usable.
 find_disk()
 {

@@ -6,8 +6,6 @@
 
 # shellcheck source=tools/testing/host/wire/pair.sh
 source "$(dirname "$0")/pair.sh"
-# shellcheck source=tools/testing/selftests/rsig/lib/lio.sh
-source "$RSIG_SRC/tools/testing/selftests/rsig/lib/lio.sh"
 
 volume=$((${LOSS_MIB:-1} << 20))
 injections=${LOSS_ERRORS:-2}
@@ -50,14 +48,12 @@ bring_up()
 		expect_format 1
 	fi
 	meet
-	[[ $transport != iser ]] || on_target extend_lio_timers 2
 }
 
 bring_down()
 {
 	on_initiator rsig-disk down "$transport"
 	meet
-	[[ $transport != iser ]] || on_target remove_lio_acl
 	on_target rsig-disk down "$transport"
 }
 

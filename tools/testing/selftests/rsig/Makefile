@@ -11,6 +11,7 @@ TEST_PROGS += manual.sh
 TEST_PROGS += removal.sh
 TEST_PROGS += rsig-disk.sh
 TEST_PROGS += rsig-disk-add.sh
+TEST_PROGS += disk-file.sh
 TEST_PROGS += ulp-matrix.sh
 TEST_PROGS += ulp-bugs.sh
 TEST_PROGS += srp-nfs.sh

@@ -18,8 +18,8 @@ inventory()
 {
 	shopt -s nullglob
 	echo /sys/class/{net,infiniband,iscsi_session}/* /sys/class/nvme-fabrics/ctl/nvme* \
-		/sys/block/sd* /sys/kernel/config/nvmet/{ports,subsystems}/* \
-		/sys/kernel/config/target/{core/*_[0-9]*,iscsi/iqn*} /run/rsig-disk/* \
+		/sys/block/sd* /sys/kernel/config/nvmet/{hosts,ports,subsystems}/* \
+		/sys/kernel/config/target/{core/*_[0-9]*,iscsi/iqn*,loopback/naa*} /run/rsig-disk/* \
 		/{etc,var/lib}/iscsi/nodes/*/*
 	ip -oneline address show scope global
 	grep -o @ISCSIADM /proc/net/unix || true
@@ -48,14 +48,19 @@ bad_arguments_are_refused()
 		--provider must be|up nvme --provider siw
 		--backing must be|up nvme --backing tape
 		--address must be|up iser --address ../x
-		no PI over a file|up nvme --backing file
+		--backing does not go with --file|up nvme --file x --backing file
+		--size needs --file|up nvme --size 1G
+		--size must be|up nvme --file x --size 1.5G
+		is too large|up nvme --file x --size 99999999999T
+		not the name of an nvme initiator|up nvme --allow nqn.a/../b
 		--type does not go with|up nvme --backing /dev/sda --type 3
 		exclude each other|up nvme --target-only --initiator-only
 		--target-only needs --netdev|up nvme --target-only
-		both be IPv4|up nvme --initiator-only --netdev lo --address 2001:db8::1
+		both be IPv4|up nvme --initiator-only --netdev lo --address 2001:db8::1 --source 192.0.2.2
 		nvme is not up|down nvme
 		iser is not up|show iser disk
 	END
+	RSIG_DISK_ALLOW='' fails_with 'needs --allow' rsig-disk up nvme --target-only --netdev lo
 	expect_inventory "$pristine"
 }
 
@@ -115,6 +120,10 @@ two_disks_share_a_link()
 	mount "$disk" /mnt
 	fails_with "$disk is mounted" rsig-disk down nvme
 	umount /mnt
+	mkswap --quiet "$disk" 1024
+	swapon "$disk"
+	fails_with "$disk is mounted" rsig-disk down nvme
+	swapoff "$disk"
 	rsig-disk down nvme
 	expect_inventory "$pristine"
 }
@@ -127,7 +136,7 @@ run_cases \
 	'gives 3 4096 nvme qemu' \
 	'gives 1 4096 nvme scsi_debug' \
 	'gives 3 512 iser scsi_debug' \
-	'gives 1 4096 iser file' \
+	'gives 1 4096 '{nvme,iser}' file' \
 	'is_unprotected '{nvme,iser}' --no-pi' \
 	'is_unprotected nvme --provider rxe' \
 	two_disks_share_a_link

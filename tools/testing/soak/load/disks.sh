@@ -20,7 +20,6 @@ connect_iser()
 	done
 	echo 128 >"/sys/block/${raw_disk[iser]##*/}/device/queue_depth"
 	echo 4 >"/sys/block/${fs_disk[iser]##*/}/device/queue_depth"
-	extend_lio_timers 1
 }
 
 # find_nvme_disk NSID: sets REPLY.
@@ -92,7 +91,6 @@ remove_disks()
 		e2fsck -fn "${fs_disk[$transport]}"
 	done
 	rsig-disk down nvme
-	remove_lio_acl
 	rsig-disk down iser
 	rmmod rdma_rsig
 }

@@ -8,8 +8,6 @@ shopt -s inherit_errexit
 
 # shellcheck source=tools/testing/selftests/rsig/lib/disk.sh
 source "$RSIG_SRC/tools/testing/selftests/rsig/lib/disk.sh"
-# shellcheck source=tools/testing/selftests/rsig/lib/lio.sh
-source "$RSIG_SRC/tools/testing/selftests/rsig/lib/lio.sh"
 # shellcheck source=tools/testing/soak/load/disks.sh
 source "$(dirname "$0")/disks.sh"
 trap print_call_stack ERR
@@ -164,6 +162,8 @@ reset_nvme()
 # The target drops the session, and iscsid logs in again.
 reset_iser()
 {
+	local tpg=/sys/kernel/config/target/iscsi/iqn.2026-01.invalid.rsig:disk/tpgt_1
+
 	echo 0 >"$tpg/enable"
 	echo 1 >"$tpg/enable"
 }

@@ -152,7 +152,8 @@ connect_nvme()
 		ln -s "$nvme_target/subsystems/$nqn" "$nvme_export"
 	fi
 	echo "transport=rdma,traddr=192.0.2.1,trsvcid=4420,nqn=$nqn,keep_alive_tmo=60,\
-nr_io_queues=1,queue_size=16" >/dev/nvme-fabrics
+hostnqn=$(</etc/nvme/hostnqn),hostid=$(</etc/nvme/hostid),nr_io_queues=1,queue_size=16" \
+		>/dev/nvme-fabrics
 	eventually find_nvme_disk
 }
 
