@@ -59,7 +59,7 @@ define help
 make                   build rdma_rsig.ko for Debian's kernel, in a build root
 make KDIR=dir          build it for that kernel, with this host's tools
 make modules_install   install those modules; takes KDIR and INSTALL_MOD_PATH
-make install           also install what other modules build against
+make install           also rsig-disk, defaults, and what other modules build against
 make uninstall         remove both again
 make deb               build a DKMS package into dist/
 make demo              show protected NVMe-oF and iSER in a guest

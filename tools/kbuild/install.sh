@@ -26,6 +26,33 @@ root=${INSTALL_MOD_PATH:+$(realpath -m -- "$INSTALL_MOD_PATH")}
 tree=$root/lib/modules/$release
 build=$(realpath -m -- "${MO:-$checkout}")
 
+system=$checkout/tools/system prefix=$root/usr/local
+
+install_system_files()
+{
+	local file mode
+
+	while read -r file; do
+		mode=644
+		[[ $file != sbin/* ]] || mode=755
+		install -D -m "$mode" "$system/$file" "$prefix/$file"
+	done < <(find "$system" -type f -printf '%P\n')
+}
+
+# All kernels share them, so they go with the last.
+remove_system_files()
+{
+	local file kit
+
+	for kit in "$root"/lib/modules/*/rsig; do
+		[[ ! -d $kit || -L $kit ]] || return 0
+	done
+	while read -r file; do
+		rm -f "$prefix/$file"
+	done < <(find "$system" -type f -printf '%P\n')
+	rmdir "$prefix"/{lib/{modprobe.d,rsig-disk,udev/rules.d,udev},share/man/man8} 2>/dev/null || true
+}
+
 [[ $folder =~ ^[-[:alnum:]_/]+$ && $folder/ != rsig/* ]] ||
 	die "INSTALL_MOD_DIR must be a plain name other than rsig, not '$folder'"
 [[ ! -L $tree/rsig ]] || die "the DKMS package has installed rsig; first purge rdma-rsig-dkms"
@@ -33,6 +60,7 @@ build=$(realpath -m -- "${MO:-$checkout}")
 if [[ $target == uninstall ]]; then
 	rm -rf "$tree/rsig" "$tree/$folder"/rdma_{rsig,ulp}.ko*
 	rmdir "$tree/$folder" 2>/dev/null || true
+	remove_system_files
 else
 	[[ $(modinfo -F vermagic "$build/rdma_rsig.ko" 2>/dev/null) == "$release "* ]] ||
 		die "the modules are not built for Linux $release; first run: make KDIR=$KDIR"
@@ -40,6 +68,7 @@ else
 fi
 if [[ $target == install ]]; then
 	"$checkout/tools/kbuild/install-kit.sh" "$build" "$(realpath -- "$KDIR")" "$tree/rsig"
+	install_system_files
 fi
 
 # Kbuild leaves depmod out if the kernel has no System.map, as with Debian's headers.

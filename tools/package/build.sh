@@ -7,7 +7,7 @@ source "$(dirname "$0")/../workbench/sandbox.sh"
 
 contents=(
 	COPYING Documentation Kbuild Makefile README.md drivers include rust samples
-	tools/kbuild tools/package/dkms-hook.sh
+	tools/kbuild tools/package/dkms-hook.sh tools/system
 )
 
 build_package()

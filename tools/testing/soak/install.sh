@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Follows install.rst and setup.rst in a clean Debian 13, boots it with its own kernel and
+# Follows install.rst and setup.rst in a clean Debian 13, boots it twice with its own kernel and
 # systemd, and removes rsig again. That root never sees the checkout.
 # shellcheck disable=SC2317 # run_cases calls the cases
 
@@ -37,7 +37,8 @@ make_fresh_machine()
 {
 	local machine=$fresh
 
-	bootstrap "$fresh" ca-certificates,initramfs-tools,kmod,open-iscsi,systemd-sysv,udev
+	bootstrap "$fresh" \
+		ca-certificates,e2fsprogs,initramfs-tools,kmod,open-iscsi,rdma-core,systemd-sysv,udev
 	touch "$fresh/etc/hosts"
 	sed -i /path-exclude/d "$fresh"/etc/dpkg/dpkg.cfg.d/*mmdebstrap
 	printf 'APT::Sandbox::User "root";\nAPT::Install-Recommends "false";\n' \
@@ -107,8 +108,10 @@ boot_and_check()
 	local installed=$machine machine=$machines/booted
 
 	cp -a "$installed" "$machine"
-	manual_blocks setup link medium nvme-target nvme-initiator iser-target iser-initiator \
-		>"$machine/etc/rsig.sh"
+	{
+		echo SIZE=64M
+		manual_blocks setup link medium loop nvme-{target,initiator} iser-{target,initiator}
+	} >"$machine/etc/rsig.sh"
 	cp "$RSIG_SRC"/tools/testing/soak/install/*.service "$machine/etc/systemd/system"
 	cp "$RSIG_SRC/tools/testing/soak/install/check.sh" "$machine/root"
 	{
@@ -117,9 +120,8 @@ boot_and_check()
 	} | on_machine
 
 	(cd "$machines" && "$RSIG_SRC/tools/in-root" \
-		"$RSIG_SRC/tools/testing/soak/install/boot.sh" booted "$release" "$OUT/console.log")
+		"$RSIG_SRC/tools/testing/soak/install/boot.sh" booted "$release" "$OUT")
 	rm -rf --one-file-system "$machine"
-	grep 'check: all passed' console.log
 }
 
 package_installs_protects_and_purges()
@@ -134,6 +136,7 @@ package_installs_protects_and_purges()
 	manual_blocks install package | on_machine
 	cat "$machine/var/lib/dkms/rdma-rsig"/*/{build,"$release/x86_64/log"}/make.log /dev/null
 	expect_only_additions
+	[[ -f $machine/usr/share/man/man8/rsig-disk.8.gz ]]
 	expect_unfit_kernel_skipped
 	build_samples /usr/share/doc/rdma-rsig-dkms/examples
 	boot_and_check
@@ -154,6 +157,7 @@ clone_installs_protects_and_uninstalls()
 
 	manual_blocks install source | on_machine /root/rsig
 	expect_only_additions
+	[[ -f $machine/usr/local/share/man/man8/rsig-disk.8 ]]
 	on_machine /root/rsig <<<'git status --porcelain' | diff /dev/null -
 	cp -r "$machine/root/rsig/samples" "$machine/root"
 	mv "$machine/root/rsig" "$machines/clone"
