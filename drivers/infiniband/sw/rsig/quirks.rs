@@ -4,6 +4,10 @@
 //! hang. A PD gets the quirks of the module that allocates it. The bug numbers are those of
 //! `Documentation/ulps.rst`.
 
+mod messages;
+
+pub(crate) use messages::screen_send;
+
 use kernel::{
     io::poll::read_poll_timeout,
     prelude::*,
@@ -19,6 +23,11 @@ pub(crate) enum Quirk {
     Type1Tags,
     /// Bug 2: it maps a protection list for memory without tuples. The list is left out.
     UnusedList,
+    /// Bug 3: it names too high a sector if blocks are longer than 512 bytes, and sd takes the bad
+    /// block as read. One past the command completes nothing, so that is what is reported.
+    LongBlockErrorAtEnd,
+    /// Bug 6: it crashes on completing a read or write that has no buffer. The post is refused.
+    CommandWithoutData,
     /// Bug 8: it drops a write that has a bad block, and the initiator takes what precedes the
     /// reported block as written. So an error in incoming data is reported at the first block.
     IncomingErrorAtStart,
@@ -30,10 +39,18 @@ pub(crate) enum Quirk {
     /// Bug 11: it lets go of the device before it destroys a QP, whose pooled CQ the core would
     /// free. So a removal waits until it has freed its PD.
     Straggler,
+    /// Bug 12: LIO names a bad block that it finds itself, though it has moved none of those before
+    /// it. So the sense data of a protection error loses its LBA.
+    SenseWithoutLba,
+    /// Bug 13: it strips tuples that nobody has checked. Their guards are checked.
+    StripCheck,
 }
 
 const TABLE: [(&CStr, &[Quirk]); 4] = [
-    (c"ib_iser", &[Quirk::OutgoingErrorAtEnd]),
+    (
+        c"ib_iser",
+        &[Quirk::LongBlockErrorAtEnd, Quirk::OutgoingErrorAtEnd],
+    ),
     (
         c"ib_isert",
         &[
@@ -41,10 +58,11 @@ const TABLE: [(&CStr, &[Quirk]); 4] = [
             Quirk::IncomingErrorAtStart,
             Quirk::FlushedHandover,
             Quirk::Straggler,
+            Quirk::SenseWithoutLba,
         ],
     ),
-    (c"nvme_rdma", &[Quirk::Type1Tags]),
-    (c"nvmet_rdma", &[Quirk::Type1Tags]),
+    (c"nvme_rdma", &[Quirk::Type1Tags, Quirk::CommandWithoutData]),
+    (c"nvmet_rdma", &[Quirk::Type1Tags, Quirk::StripCheck]),
 ];
 
 rdma::choice_parameter! {
@@ -81,6 +99,15 @@ pub(crate) fn count_type1_tags(attrs: &mut pi::Attrs) -> bool {
         dif.ref_remap |= !dif.ref_escape;
     }
     *attrs != before
+}
+
+/// Applies [`Quirk::StripCheck`], and returns whether that changed anything.
+pub(crate) fn check_stripped_guards(attrs: &mut pi::Attrs) -> bool {
+    let before = attrs.check_mask;
+    if attrs.mem.is_some() && attrs.wire.is_none() {
+        attrs.check_mask |= pi::Attrs::CHECK_GUARD;
+    }
+    attrs.check_mask != before
 }
 
 /// The number of a device's PDs that have [`Quirk::Straggler`].

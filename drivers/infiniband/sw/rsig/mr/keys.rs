@@ -8,7 +8,7 @@ use super::{
 };
 use crate::port::Port;
 use kernel::{prelude::*, sync::Arc};
-use rdma::{access::Access, log};
+use rdma::{access::Access, dma::Segment, log};
 
 /// Returns whether two keys differ at most in the byte that the consumer chooses.
 pub(crate) fn same_mr(a: u32, b: u32) -> bool {
@@ -23,7 +23,7 @@ pub(crate) fn with_tag(mr_key: u32, key: u32) -> u32 {
 /// A key was refused, and a debug message has said why.
 pub(crate) struct Denied;
 
-/// The keys of one PD. All methods may sleep.
+/// The keys of one PD. All methods but `unregistered` may sleep.
 #[derive(Clone, Copy)]
 pub(crate) struct Keys<'a> {
     pub(crate) port: &'a Port,
@@ -71,6 +71,28 @@ impl Keys<'_> {
             length: length as usize,
         };
         self.with_region(key, |region| region.with(&request, |_| Ok(())))
+    }
+
+    /// Returns the memory that a DMA key allows `access` to, and `None` for any other key.
+    pub(crate) fn unregistered(
+        &self,
+        key: u32,
+        access: Access,
+        address: u64,
+        length: usize,
+    ) -> Option<Segment> {
+        let request = Request {
+            key,
+            access,
+            address,
+            length,
+        };
+        let region = self.region(key).ok().filter(|region| region.is_dma())?;
+        let segment = region.with(&request, |target| match target {
+            Target::Dma(memory) => memory.segment(address, length),
+            Target::Registered(_) => Err(EINVAL),
+        });
+        segment.ok()
     }
 
     /// Fills a payload. A `replay` has been sent before.

@@ -134,6 +134,10 @@ impl Region {
         self.registration().ok().map(|_| &self.binding)
     }
 
+    pub(super) fn is_dma(&self) -> bool {
+        matches!(self.backing, Backing::Dma { .. })
+    }
+
     /// Runs `access` if `request` is allowed. The key cannot be revoked meanwhile.
     pub(super) fn with<T>(
         &self,

@@ -18,12 +18,16 @@ use kernel::{
 };
 use rdma::{dma::VirtualList, signature::SignatureError};
 
+const SECTOR_SIZE: u16 = 512;
+
 pub(super) struct Signature {
     control: Arc<dyn Control>,
     region: Arc<Region>,
     port: Arc<Port>,
     /// The bytes in both lists that were mapped last.
     mapped: Atomic<u32>,
+    /// Whether the blocks of the last handover are longer than a sector.
+    long_blocks: Atomic<bool>,
 }
 
 impl Signature {
@@ -33,6 +37,7 @@ impl Signature {
             region,
             port,
             mapped: Atomic::new(0),
+            long_blocks: Atomic::new(false),
         }
     }
 
@@ -54,15 +59,22 @@ impl Signature {
         if self.has(Quirk::UnusedList) && attrs.mem.is_none() && self.control.unmap_protection() {
             counters.count(Counter::QuirkUnusedLists);
         }
+        if self.has(Quirk::StripCheck) && quirks::check_stripped_guards(attrs) {
+            counters.count(Counter::QuirkAddedChecks);
+        }
+        let long_blocks = attrs.wire.is_some_and(|dif| dif.interval > SECTOR_SIZE);
+        self.long_blocks.store(long_blocks, Relaxed);
         self.control.post(&handover)
     }
 
     pub(super) fn check(&self, key: u32) -> Option<SignatureError> {
         let mut error = self.control.check(key)?;
         let outgoing = self.region.sent_bad_block.xchg(false, Relaxed);
+        let end = self.mapped.load(Relaxed).into();
         error.block.offset = match outgoing {
             false if self.has(Quirk::IncomingErrorAtStart) => 0,
-            true if self.has(Quirk::OutgoingErrorAtEnd) => self.mapped.load(Relaxed).into(),
+            true if self.has(Quirk::OutgoingErrorAtEnd) => end,
+            false if self.has(Quirk::LongBlockErrorAtEnd) && self.long_blocks.load(Relaxed) => end,
             _ => return Some(error),
         };
         self.port.counters.count(Counter::QuirkErrorOffsets);

@@ -3,7 +3,13 @@
 //! What the send queue keeps of a work request, besides its SGEs.
 
 use super::Qp;
-use crate::{counters::Counter, device::Device, engine::QueueSpace, mr::Grant, quirks::Quirk};
+use crate::{
+    counters::Counter,
+    device::Device,
+    engine::QueueSpace,
+    mr::{Grant, Keys},
+    quirks::{self, Quirk},
+};
 use kernel::prelude::*;
 use rdma::{
     completion::Opcode,
@@ -67,7 +73,13 @@ impl Request {
             return Err(log::refuse_request(EINVAL, "opcode needs an RC QP"));
         }
         let operation = match wr.op {
-            SendOp::Send(notice) => Operation::Send(notice),
+            SendOp::Send(notice) => {
+                if caps.integrity {
+                    let (port, pd) = (&*qp.port, qp.pd);
+                    quirks::screen_send(Keys { port, pd }, wr.sges)?;
+                }
+                Operation::Send(notice)
+            }
             SendOp::Datagram { ah, qpn, qkey } => Operation::Datagram { to: *ah, qpn, qkey },
             SendOp::Write(remote, immediate) => Operation::Write(remote, immediate),
             SendOp::Read(remote) => Operation::Read(remote),
