@@ -14,6 +14,7 @@ TEST_PROGS += rsig-disk-add.sh
 TEST_PROGS += disk-file.sh
 TEST_PROGS += ulp-matrix.sh
 TEST_PROGS += ulp-bugs.sh
+TEST_PROGS += ulp-merged.sh
 TEST_PROGS += srp-nfs.sh
 TEST_PROGS += c-sample.sh
 TEST_PROGS += mr-counters.sh

@@ -1,26 +1,24 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Pins the faults of the stock ULPs, and refutes some that their source suggests.
+"""Pins the faults of the stock ULPs and their cures, and refutes some that their source suggests.
 
 A case that fails may mean that the kernel has been fixed.
 """
 
 import errno
-import os
 import random
-import re
 import subprocess
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
-from . import device
+from . import device, faults
 from .blocks import Block, data_of, protect, with_flip
-from .cases import case, expect, plan
-from .disk import Disk, Medium, add_disk, connect, read_file, run
+from .cases import expect
+from .disk import Disk, Medium, read_file, run
+from .faults import COUNT, LBA, VICTIM
+from .log import logged_during
 from .outcome import Finding, remotely_invalidated_keys
 from .passthrough import Namespace
+from .suite import Connection, on, run_suite
 
-LBA, COUNT, VICTIM = 1001, 4, 2
 SG_NOT_READY = 2
 
 
@@ -41,20 +39,6 @@ def expect_readable(disk: Disk, blocks: list[Block], lba: int = LBA) -> None:
     expect("the data", data, data_of(blocks))
 
 
-def logged_during(action: Callable[[], object]) -> str:
-    fd = os.open("/dev/kmsg", os.O_RDONLY | os.O_NONBLOCK)
-    os.lseek(fd, 0, os.SEEK_END)
-    text = b""
-    try:
-        action()
-        with suppress(BlockingIOError):
-            while True:
-                text += os.read(fd, 8192)
-    finally:
-        os.close(fd)
-    return text.decode()
-
-
 def store_escaped_block(disk: Disk, reftag: int) -> list[Block]:
     """Put a block with a bad guard and an application tag of all ones on the medium."""
     blocks = [protect(random.randbytes(512), reftag, apptag=0xFFFF).flipped("guard")]
@@ -62,10 +46,9 @@ def store_escaped_block(disk: Disk, reftag: int) -> list[Block]:
     return blocks
 
 
-def nvme_repeats_the_reference_tag_without_write_generate(disk: Disk) -> None:
+def nvme_cannot_verify_what_it_wrote_without_write_generate(disk: Disk) -> None:
     disk.set_integrity(write_generate=False, read_verify=True)
     blocks = written_blocks(disk)
-    disk.expect_stored(LBA, [block._replace(reftag=LBA) for block in blocks])
     outcome, _ = disk.read(LBA, COUNT)
     outcome.expect_findings(Finding("target", "reftag", 1), Finding("initiator", "reftag", 1))
     disk.set_integrity(write_generate=False, read_verify=False)
@@ -90,6 +73,12 @@ def nvme_asks_for_remote_invalidation_only_without_pi(disk: Disk) -> None:
 
 def nvme_honours_the_type_1_escape(disk: Disk) -> None:
     expect_readable(disk, store_escaped_block(disk, LBA))
+
+
+def nvme_commands_without_a_buffer_are_refused(disk: Disk) -> None:
+    with device.rising(quirk_refused_commands=2):
+        (answer,) = faults.answers_without_a_buffer(disk)
+    expect(f"whether '{answer}' is EIO", "Input/output error" in answer, True)
 
 
 def lio_declines_immediate_and_unsolicited_data(disk: Disk) -> None:
@@ -131,37 +120,12 @@ def iser_checks_nothing_without_read_verify(disk: Disk) -> None:
     expect("the check mask", outcome.handover["initiator"]["check_mask"], "0x0")
 
 
-def sd_completes_the_start_of_a_refused_write(disk: Disk) -> None:
-    blocks = written_blocks(disk)
-    with device.corrupting("data", "send", VICTIM):
-        outcome = disk.write(LBA, new_blocks(disk))
-    outcome.expect_findings(Finding("target", "guard", VICTIM))
-    disk.expect_stored(LBA, blocks)
-    first = outcome.events["block_rq_complete"][0]["text"]
-    match = re.search(r"(\d+) \+ (\d+) .*\[(-?\d+)\]$", first)
-    expect(
-        "the first sector, count and error", match and match.groups(), (f"{LBA}", f"{VICTIM}", "0")
-    )
-
-
-def reported_sectors(disk: Disk) -> list[int]:
-    """Return where ib_isert and ib_iser say that the same block went bad."""
-    blocks = written_blocks(disk)
-    sectors = []
-    for transfer in (lambda: disk.write(LBA, blocks), lambda: disk.read(LBA, COUNT)):
-        with device.corrupting("data", "send", VICTIM):
-            (sector,) = re.findall(r"PI error .* at sector (\w+)", logged_during(transfer))
-        sectors.append(int(sector, 16))
-    return sectors
-
-
 def iser_reports_the_right_512_byte_sector(disk: Disk) -> None:
-    expect("the sectors", reported_sectors(disk), [LBA + VICTIM, LBA + VICTIM])
+    expect("the sectors", faults.logged_sectors(disk), [LBA + VICTIM, LBA + VICTIM])
 
 
 def iser_reports_the_wrong_4096_byte_sector(disk: Disk) -> None:
-    large = add_disk(disk, Medium(sector_size=4096))
-    expect("the sectors", reported_sectors(large), [LBA + VICTIM, 8 * LBA + VICTIM])
+    expect("the sectors", faults.logged_sectors(disk), [LBA + VICTIM, 8 * LBA + VICTIM])
 
 
 def expect_write_same_to_fail(disk: Disk, count: int, message: str) -> None:
@@ -182,7 +146,7 @@ def lio_offers_write_same_but_fails_it(disk: Disk) -> None:
     expect_write_same_to_fail(disk, COUNT, "failed to post RDMA res")
     disk.expect_stored(LBA, blocks)
 
-    # rsig-disk has told sd not to use it.
+    # The udev rule has told sd not to use it.
     run("blkdiscard", "--zeroout", f"--offset={LBA * 512}", "--length=512", disk.path)
     disk.expect_stored(LBA, [protect(bytes(512), LBA)])
 
@@ -197,7 +161,8 @@ def fabric_pi_of_type_1_works_only_at_lba_0(disk: Disk) -> None:
 
 def fabric_pi_of_type_3_works(disk: Disk) -> None:
     blocks = new_blocks(disk)
-    outcome = disk.write(LBA, blocks)
+    with device.rising(quirk_unused_lists=1):
+        outcome = disk.write(LBA, blocks)
     outcome.expect_findings()
     expect("the interval in the target's memory", outcome.handover["target"]["mem_interval"], "0")
     (mapping,) = outcome.events["target_mapping"]
@@ -220,37 +185,43 @@ def lio_refuses_type_2(_disk: Disk) -> None:
     expect("errno", error, errno.ENOSYS)
 
 
-CASES_BY_CONNECTION = {
-    ("nvme", Medium()): (
-        nvme_repeats_the_reference_tag_without_write_generate,
-        nvme_ignores_the_switches_of_the_multipath_disk,
-        nvme_asks_for_remote_invalidation_only_without_pi,
-        nvme_honours_the_type_1_escape,
+EAGER, FABRIC_PI = ("--immediate-data", "--unsolicited-data"), ("--fabric-pi",)
+SUITE = {
+    Connection("nvme", "off"): [
+        *faults.uncured("nvme"),
+        *on(
+            Medium(),
+            nvme_cannot_verify_what_it_wrote_without_write_generate,
+            nvme_ignores_the_switches_of_the_multipath_disk,
+            nvme_asks_for_remote_invalidation_only_without_pi,
+            nvme_honours_the_type_1_escape,
+        ),
+    ],
+    Connection("iser", "off", options=EAGER): [
+        *faults.uncured("iser"),
+        *on(
+            Medium(),
+            lio_declines_immediate_and_unsolicited_data,
+            iser_misses_the_type_1_escape,
+            iser_checks_nothing_without_read_verify,
+            lio_offers_write_same_but_fails_it,
+            iser_reports_the_right_512_byte_sector,
+        ),
+        *on(faults.LARGE_FILE, iser_reports_the_wrong_4096_byte_sector),
+    ],
+    # matrix.py and merged.py have the other engine.
+    Connection("nvme", "on", "mlx5"): [
+        *faults.cured_by_quirks("nvme"),
+        *on(Medium(), nvme_commands_without_a_buffer_are_refused),
+    ],
+    Connection("iser", "on"): faults.cured_by_quirks("iser"),
+    Connection("iser", "on", options=FABRIC_PI): on(
+        Medium("file", 1), fabric_pi_of_type_1_works_only_at_lba_0
     ),
-    ("iser", Medium(), "--immediate-data", "--unsolicited-data"): (
-        lio_declines_immediate_and_unsolicited_data,
-        iser_misses_the_type_1_escape,
-        iser_checks_nothing_without_read_verify,
-        sd_completes_the_start_of_a_refused_write,
-        lio_offers_write_same_but_fails_it,
-        iser_reports_the_right_512_byte_sector,
-        iser_reports_the_wrong_4096_byte_sector,
+    Connection("iser", "on", "mlx5", FABRIC_PI): on(
+        Medium("file", 3), fabric_pi_of_type_3_works, lio_refuses_type_2
     ),
-    ("iser", Medium("file", 1), "--fabric-pi"): (fabric_pi_of_type_1_works_only_at_lba_0,),
-    ("iser", Medium("file", 3), "--fabric-pi"): (fabric_pi_of_type_3_works, lio_refuses_type_2),
 }
 
-
-def main() -> None:
-    random.seed(0)
-    with plan(sum(map(len, CASES_BY_CONNECTION.values()))):
-        for arguments, functions in CASES_BY_CONNECTION.items():
-            with connect(*arguments, tracepoints=("block/block_rq_complete",)) as disk:
-                for function in functions:
-                    with case(function.__name__):
-                        disk.set_integrity(write_generate=True, read_verify=True)
-                        function(disk)
-
-
 if __name__ == "__main__":
-    main()
+    run_suite(SUITE)

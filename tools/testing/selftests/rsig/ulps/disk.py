@@ -35,12 +35,27 @@ def run(*command: str | Path) -> str:
 
 
 class Disk:
-    def __init__(self, transport: str, path: str, medium: Medium, trace: Trace) -> None:
-        self.transport, self.path, self.medium, self.trace = transport, Path(path), medium, trace
+    def __init__(
+        self, transport: str, path: str, medium: Medium, trace: Trace | None = None
+    ) -> None:
+        self.transport, self.path, self.medium, self._trace = transport, Path(path), medium, trace
         self.backing = Path(run("rsig-disk", "show", transport, "backing").split()[-1])
         self.sysfs = Path("/sys/block", self.path.name)
         # With NVMe multipath, the settings that count are those of the path's hidden disk.
         self._queue = next(self.sysfs.glob("multipath/*"), self.sysfs)
+
+    @property
+    def trace(self) -> Trace:
+        assert self._trace, "this needs connect_traced()"
+        return self._trace
+
+    def add(self, medium: Medium) -> "Disk":
+        """Put one more disk on this one's connection."""
+        path = run("rsig-disk", "add", self.transport, *medium.options())
+        return Disk(self.transport, path, medium, self._trace)
+
+    def merges(self, of_writes: bool) -> int:
+        return int((self._queue / "stat").read_text().split()[5 if of_writes else 1])
 
     def attribute(self, name: str) -> str:
         return (self.sysfs / name).read_text().strip()
@@ -70,19 +85,30 @@ class Disk:
         with mmap.mmap(-1, count * self.medium.sector_size) as buffer:
             return self._transfer(os.preadv, buffer, lba), buffer[:]
 
-    def expect_stored(self, lba: int, blocks: list[Block]) -> None:
+    def stored(self, lba: int, count: int) -> list[Block]:
         """Look at the target's medium directly."""
-        count, size = len(blocks), self.medium.sector_size
+        size = self.medium.sector_size
         if self.medium.backing == "file":
             tuples = Path(f"{self.backing}.protection")
-            stored = pair_up(
+            return pair_up(
                 read_file(self.backing, lba * size, count * size),
                 read_file(tuples, lba * TUPLE.size, count * TUPLE.size),
             )
+        status, blocks = Namespace(self.backing, size).read(lba, count)
+        expect("the medium's status", status, 0)
+        return blocks
+
+    def expect_stored(self, lba: int, blocks: list[Block]) -> None:
+        expect("what the medium holds", self.stored(lba, len(blocks)), blocks)
+
+    def rot(self, lba: int) -> None:
+        """Flip a bit of a block's data on the medium."""
+        size, block = self.medium.sector_size, self.stored(lba, 1)[0].flipped("data")
+        if self.medium.backing == "file":
+            with self.backing.open("r+b", buffering=0) as file:
+                os.pwrite(file.fileno(), block.data, lba * size)
         else:
-            status, stored = Namespace(self.backing, size).read(lba, count)
-            expect("the medium's status", status, 0)
-        expect("what the medium holds", stored, blocks)
+            expect("the medium's status", Namespace(self.backing, size).write(lba, [block]), 0)
 
 
 def read_file(path: Path, offset: int, length: int) -> bytes:
@@ -90,21 +116,28 @@ def read_file(path: Path, offset: int, length: int) -> bytes:
         return os.pread(file.fileno(), length, offset)
 
 
-def add_disk(first: Disk, medium: Medium) -> Disk:
-    path = run("rsig-disk", "add", first.transport, *medium.options())
-    return Disk(first.transport, path, medium, first.trace)
+def check_format(disk: Disk) -> None:
+    guard = {"iser": "IP", "nvme": "CRC"}[disk.transport]
+    wanted = f"T10-DIF-TYPE{disk.medium.pi_type}-{guard}", str(disk.medium.sector_size)
+    found = disk.attribute("integrity/format"), disk.attribute("queue/logical_block_size")
+    expect("the format", found, wanted)
 
 
 @contextmanager
-def connect(
-    transport: str, medium: Medium, *options: str, tracepoints: tuple[str, ...] = ()
-) -> Iterator[Disk]:
+def connect(transport: str, medium: Medium, *options: str) -> Iterator[Disk]:
     path = run("rsig-disk", "up", transport, *medium.options(), *options)
     try:
+        with device.rising(qp_errors=0, icrc_errors=0):
+            yield Disk(transport, path, medium)
+    finally:
+        run("rsig-disk", "down", transport)
+
+
+@contextmanager
+def connect_traced(transport: str, medium: Medium, *options: str) -> Iterator[Disk]:
+    """Connect a disk whose every I/O is one command, with an Outcome."""
+    with connect(transport, medium, *options) as disk, tracing(transport) as trace:
         if transport == "nvme":
             # sd never retries a protection error.
             Path("/sys/module/nvme_core/parameters/max_retries").write_text("0")
-        with tracing(transport, *tracepoints) as trace, device.rising(qp_errors=0, icrc_errors=0):
-            yield Disk(transport, path, medium, trace)
-    finally:
-        run("rsig-disk", "down", transport)
+        yield Disk(transport, str(disk.path), medium, trace)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from . import device
 from .blocks import Block, data_of, protect, with_flip
 from .cases import case, expect, plan
-from .disk import Disk, Medium, add_disk, connect
+from .disk import Disk, Medium, check_format, connect_traced
 from .outcome import Finding, Outcome
 from .passthrough import CHECK_APPTAG, Namespace
 
@@ -40,12 +40,12 @@ class Cell:
         self.disk, self.invalidation = disk, invalidation
         self.generate, self.verify = generate, verify
         self.is_iser, self.is_type_1 = disk.transport == "iser", disk.medium.pi_type == 1
-        # Without write_generate, nvme-rdma asks for no checks, and for no rising reference tag.
+        # Without write_generate, nvme-rdma asks for no checks.
         self.checks_writes = generate or self.is_iser
 
     def reftag(self, first: int, index: int) -> int:
         if self.is_type_1:
-            return first + index if self.checks_writes else first
+            return first + index
         # Type 3 leaves the tag free, so each layer puts there what it has at hand.
         if self.generate:
             return first * self.disk.medium.sector_size // 512 + index
@@ -88,6 +88,7 @@ class Cell:
         with device.rising(
             sig_blocks_checked=COUNT * (self.generate + self.checks_writes),
             sig_blocks_generated=COUNT * (self.is_iser or not self.generate),
+            quirk_type1_tags=2 * (self.is_type_1 and not self.checks_writes),
         ):
             self.write(LBA, blocks)
         self.disk.expect_stored(LBA, blocks)
@@ -102,16 +103,6 @@ class Cell:
             if not findings:
                 stored = with_flip(blocks, VICTIM, field)
             self.disk.expect_stored(LBA, stored)
-
-    def readable_blocks(self) -> list[Block]:
-        blocks = self.clean_write()
-        if self.is_type_1 and self.verify and not self.checks_writes:
-            # Only the first block of a write has the right reference tag.
-            self.read(Finding("target", "reftag", 1), Finding("initiator", "reftag", 1))
-            for index in range(COUNT):
-                blocks[index : index + 1] = self.new_blocks(LBA + index, 1)
-                self.write(LBA + index, [blocks[index]])
-        return blocks
 
     def clean_read(self, stored: list[Block]) -> None:
         # Without read_verify, LIO still checks what it sends, but nvmet does not.
@@ -134,16 +125,9 @@ class Cell:
         # An MR's first use has no key to invalidate.
         self.disk.read(0, 1)
         self.corrupted_writes(self.clean_write())
-        stored = self.readable_blocks()
+        stored = self.clean_write()
         self.corrupted_reads(stored)
         self.clean_read(stored)
-
-
-def check_format(disk: Disk) -> None:
-    guard = {"iser": "IP", "nvme": "CRC"}[disk.transport]
-    wanted = f"T10-DIF-TYPE{disk.medium.pi_type}-{guard}", str(disk.medium.sector_size)
-    found = disk.attribute("integrity/format"), disk.attribute("queue/logical_block_size")
-    expect("the format", found, wanted)
 
 
 def check_application_tags(disk: Disk) -> None:
@@ -186,10 +170,10 @@ def main() -> None:
     with plan(sum(cases)):
         for connection in CONNECTIONS:
             first, *others = connection.media()
-            with connect(connection.transport, first, *connection.options) as disk:
+            with connect_traced(connection.transport, first, *connection.options) as disk:
                 test_disk(disk, connection.invalidation)
                 for medium in others:
-                    test_disk(add_disk(disk, medium), connection.invalidation)
+                    test_disk(disk.add(medium), connection.invalidation)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """NVMe commands whose tuples and checks are the caller's, not the block layer's."""
 
-import ctypes
 import fcntl
 import mmap
 import os
@@ -9,6 +8,7 @@ import struct
 from pathlib import Path
 
 from .blocks import TUPLE, Block, data_of, pair_up, tuples_of
+from .submit import address_of
 
 CHECK_APPTAG = 1 << 27
 
@@ -16,10 +16,6 @@ _IOCTL_ID, _IOCTL_IO_CMD = 0x4E40, 0xC0484E43
 _WRITE, _READ = 1, 2
 # struct nvme_passthru_cmd: opcode, nsid, the two buffers and their lengths, dwords 10 to 15.
 _COMMAND = struct.Struct("=B3xI8xQQIIQI4xII8x")
-
-
-def _address(buffer: mmap.mmap) -> int:
-    return ctypes.addressof(ctypes.c_char.from_buffer(buffer))
 
 
 class Namespace:
@@ -32,7 +28,7 @@ class Namespace:
         fd = os.open(self._path, os.O_RDWR)
         with mmap.mmap(-1, len(data)) as payload, mmap.mmap(-1, len(tuples)) as metadata:
             payload[:], metadata[:] = data, tuples
-            buffers = (_address(metadata), _address(payload), len(tuples), len(data))
+            buffers = (address_of(metadata), address_of(payload), len(tuples), len(data))
             dwords = (lba, checks | (len(tuples) // TUPLE.size - 1), lba, 0xFFFF << 16 | apptag)
             try:
                 command = _COMMAND.pack(opcode, fcntl.ioctl(fd, _IOCTL_ID), *buffers, *dwords)

@@ -58,11 +58,11 @@ class Trace:
 
 
 @contextmanager
-def tracing(transport: str, *tracepoints: str) -> Iterator[Trace]:
+def tracing(transport: str) -> Iterator[Trace]:
     for name, probe in _KPROBES[transport].items():
         _control_kprobes(f"p:ulps/{name} {probe}")
     events = ["ulps", "rsig/rsig_handover", "rsig/rsig_sig_error", *_TRACEPOINTS[transport]]
-    switches = [_TRACING / "events" / event / "enable" for event in (*events, *tracepoints)]
+    switches = [_TRACING / "events" / event / "enable" for event in events]
     pipe = os.open(_TRACING / "trace_pipe", os.O_RDONLY | os.O_NONBLOCK)
     try:
         for switch in switches:
