@@ -27,7 +27,7 @@ ROUNDS = int(os.environ.get("MERGED_ROUNDS", "1"))
 TARGET, INITIATOR = "rsig0", "rsig1"
 ACROSS_VETH = (f"--netdev=net-{TARGET}", "--address=192.0.2.1")
 MEDIA = {
-    "nvme": (Medium("qemu", 1, 512), Medium("qemu", 1, 4096), Medium("qemu", 3, 4096)),
+    "nvme": (Medium("file", 1, 512), Medium("qemu", 1, 4096), Medium("qemu", 3, 4096)),
     "iser": (Medium("file", 1, 512), Medium("file", 1, 4096), Medium("qemu", 3, 4096)),
 }
 
