@@ -13,7 +13,10 @@
 //! Recovery is go-back-N: `next` returns to `acked`.
 
 mod cursor;
+mod echoes;
+mod probe;
 mod response;
+mod round_trip;
 mod timers;
 mod transmit;
 mod window;
@@ -22,20 +25,11 @@ use crate::host::{Host, Status, Work};
 use crate::path::{Path, Step};
 use crate::{Event, Fault, Nanos, RtsConfig};
 use cursor::Cursor;
+use echoes::Echoes;
+use probe::Probe;
+use round_trip::{RoundTrip, SHORTEST_PATIENCE};
 use timers::{Expiry, Timers};
 use window::Window;
-
-/// The packet of a tail-loss probe that is due next.
-///
-/// A probe repeats the oldest and the newest unacknowledged packet. The oldest is the only one
-/// heeded by a responder that has already sent its one NAK for a gap. The newest then draws an ACK
-/// or a new NAK. So the rest is sent again only on evidence of loss, and a peer that was merely
-/// slow costs two packets.
-#[derive(Clone, Copy)]
-enum Probe {
-    Oldest,
-    Newest,
-}
 
 /// A local error that waits for earlier WQEs to finish. Nothing from its WQE on is sent.
 #[derive(Clone, Copy)]
@@ -55,11 +49,15 @@ pub(crate) struct Requester {
     newest: Cursor,
     window: Window,
     timers: Timers,
+    round_trip: RoundTrip,
     probe: Option<Probe>,
+    echoes: Echoes,
     halt: Option<Halt>,
     /// `next` went back, and `acked` has not moved since. Further signs of loss are then echoes of
     /// the same gap.
     recovering: bool,
+    /// `next` last went back for a timeout, so the peer may have what is being sent again.
+    guessing: bool,
     /// The READ requests between `acked` and `fresh`.
     reads_in_flight: u8,
     max_rd_atomic: u8,
@@ -78,10 +76,13 @@ impl Requester {
             refused: false,
             newest: start,
             window: Window::new(),
-            timers: Timers::new(config),
+            timers: Timers::new(config, SHORTEST_PATIENCE),
+            round_trip: RoundTrip::default(),
             probe: None,
+            echoes: Echoes::default(),
             halt: None,
             recovering: false,
+            guessing: false,
             reads_in_flight: 0,
             max_rd_atomic: config.max_rd_atomic,
             locals_to_complete: 0,
@@ -108,7 +109,14 @@ impl Requester {
             }
             Some(Expiry::Timeout) => {
                 host.event(Event::Timeout);
-                self.go_back();
+                // With no sign of loss the requests may just be in a queue, which more copies would
+                // lengthen. But the last retry does not depend on how the peer treats a probe.
+                if self.window.has_shrunk() || self.timers.is_last_retry() {
+                    self.rewind();
+                    self.guessing = true;
+                } else {
+                    self.probe = Some(Probe::Oldest);
+                }
             }
             Some(Expiry::LastTimeout) => {
                 host.event(Event::Timeout);
@@ -119,8 +127,11 @@ impl Requester {
             return Ok(Step::Idle);
         }
         let step = match self.probe {
-            Some(probe) => self.send_probe(host, probe),
-            None => self.send_next(now, host),
+            Some(probe) => self.send_probe(now, host, probe),
+            None => match self.send_next(now, host) {
+                Step::Idle => self.follow_last_read(host),
+                step => step,
+            },
         };
         self.settle(host)?;
         Ok(step)
@@ -131,11 +142,26 @@ impl Requester {
         self.fresh.psn.since(self.acked.psn)
     }
 
+    fn patience(&self) -> Nanos {
+        self.round_trip.patience(self.window.has_shrunk())
+    }
+
+    /// Goes back because the peer has shown that it must.
     fn go_back(&mut self) {
+        self.rewind();
+        self.guessing = false;
+        self.round_trip.abandon();
+        self.timers.set_patience(self.patience());
+        // The loss of the first repeated packet draws no NAK, and would cost a long path dearly.
+        self.timers.hasten_probe(SHORTEST_PATIENCE);
+    }
+
+    fn rewind(&mut self) {
         self.next = self.acked;
         self.probe = None;
         self.recovering = true;
         self.window.shrink();
+        self.echoes.outdate();
     }
 
     /// Completes the oldest WQEs if they need no response: local ones that have run, or a halt.

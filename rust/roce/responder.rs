@@ -214,10 +214,16 @@ impl Responder {
         let known = match packet.header.operation {
             Operation::ReadRequest(reth) => self.reads.repeat(reth, psn, self.path.mtu),
             Operation::UnsupportedRequest(_) => false,
-            _ => {
+            operation => {
+                // A probe for a READ is an empty WRITE, whatever its PSN first stood for.
+                let is_ping = matches!(
+                    operation,
+                    Operation::WriteOnly(Reth { length: 0, .. }, None)
+                );
                 let covering = self
                     .last_stored
-                    .filter(|last| last.since(psn) < self.expected.since(psn));
+                    .filter(|last| last.since(psn) < self.expected.since(psn))
+                    .or(is_ping.then_some(psn));
                 // A NAK that is owed acknowledges as much.
                 self.reply = self.reply.or(covering.map(|last| (Syndrome::Ack, last)));
                 covering.is_some()

@@ -18,9 +18,7 @@ impl Requester {
         let syndrome = operation.aeth().map_or(Syndrome::Ack, |aeth| aeth.syndrome);
         match (operation, syndrome) {
             (Operation::Acknowledge(_), Syndrome::Ack) => {
-                if self.expects(host, psn) {
-                    self.acknowledge(now, host, psn.plus(1))?;
-                }
+                self.on_ack(now, host, psn)?;
             }
             (Operation::Acknowledge(_), Syndrome::Rnr(timer)) => {
                 host.event(Event::RnrReceived);
@@ -35,6 +33,18 @@ impl Requester {
                 }
             }
             _ => host.event(Event::Unexpected),
+        }
+        Ok(())
+    }
+
+    fn on_ack(&mut self, now: Nanos, host: &mut impl Host, psn: Psn) -> Result<(), Fault> {
+        let before = self.acked;
+        if self.expects(host, psn) {
+            self.acknowledge(now, host, psn.plus(1))?;
+        }
+        // Responders differ in the PSN with which they acknowledge a ping.
+        if self.acked == before {
+            self.on_echo(host);
         }
         Ok(())
     }
@@ -95,6 +105,9 @@ impl Requester {
         self.recovering = false;
         self.probe = None;
         self.window.grow(count);
+        self.echoes.progressed(self.acked.psn);
+        self.round_trip.answered(now, self.acked.psn);
+        self.timers.set_patience(self.patience());
         self.timers.progressed(now, self.unacked() > 0);
         self.settle(host)
     }

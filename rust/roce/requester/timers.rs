@@ -9,13 +9,10 @@ const TIMEOUT_UNIT: Nanos = 4096;
 const MIN_TIMEOUT_CODE: u8 = 12;
 const UNLIMITED_RNR_RETRY: u8 = 7;
 
-/// The silence before a first probe lies between these.
-const SHORTEST_PATIENCE: Nanos = 4_000_000;
-const LONGEST_PATIENCE: Nanos = 32_000_000;
-/// Between them, it is this many times the slowest recent answer.
-const PATIENCE_FACTOR: Nanos = 3;
-/// Each answer forgets this part of the slowest one.
-const FORGETTING: Nanos = 64;
+/// A slow path stretches the timeout up to this factor, which is the specification's tolerance.
+const MAX_STRETCH: Nanos = 4;
+
+/// Probes back off no further than this, unless the first already waits longer.
 const MAX_PROBE_DELAY: Nanos = 1_000_000_000;
 /// Steep, so that a peer that stalls for tens of milliseconds meets only two probes.
 const PROBE_BACKOFF: Nanos = 4;
@@ -38,12 +35,9 @@ pub(super) struct Timers {
     phase: Phase,
     /// [`Nanos::MAX`] for never.
     timeout: Nanos,
+    /// The silence before a first probe.
+    patience: Nanos,
     probe_delay: Nanos,
-    /// When a packet was last sent or acknowledged.
-    silent_since: Nanos,
-    /// The longest recent silence that an answer has ended. A probe starts a new silence, so the
-    /// wait for a lost packet is never taken for slowness.
-    slowest_answer: Nanos,
     retry_cnt: u8,
     rnr_retry: u8,
     timeouts: u8,
@@ -51,16 +45,15 @@ pub(super) struct Timers {
 }
 
 impl Timers {
-    pub(super) fn new(config: &RtsConfig) -> Self {
+    pub(super) fn new(config: &RtsConfig, patience: Nanos) -> Self {
         Self {
             phase: Phase::Stopped,
             timeout: match config.timeout {
                 0 => Nanos::MAX,
                 code => TIMEOUT_UNIT.wrapping_shl(code.max(MIN_TIMEOUT_CODE).into()),
             },
-            probe_delay: SHORTEST_PATIENCE,
-            silent_since: 0,
-            slowest_answer: 0,
+            patience,
+            probe_delay: patience,
             retry_cnt: config.retry_cnt,
             rnr_retry: config.rnr_retry,
             timeouts: 0,
@@ -83,13 +76,27 @@ impl Timers {
         matches!(self.phase, Phase::Paused { .. })
     }
 
+    pub(super) fn is_last_retry(&self) -> bool {
+        self.timeouts == self.retry_cnt
+    }
+
+    /// Sets the silence before a first probe, and forgets any back-off.
+    #[inline]
+    pub(super) fn set_patience(&mut self, patience: Nanos) {
+        (self.patience, self.probe_delay) = (patience, patience);
+    }
+
+    /// Lets the next probe wait no longer than `delay` after a request.
+    pub(super) fn hasten_probe(&mut self, delay: Nanos) {
+        self.probe_delay = self.probe_delay.min(delay);
+    }
+
     /// Notes a request other than a probe. It puts off the probe, but not the timeout.
     #[inline]
     pub(super) fn sent(&mut self, now: Nanos) {
         match &mut self.phase {
             Phase::AwaitingResponse { probe_at, .. } => {
                 *probe_at = now.saturating_add(self.probe_delay);
-                self.silent_since = now;
             }
             _ => self.restart(now),
         }
@@ -99,12 +106,6 @@ impl Timers {
     pub(super) fn progressed(&mut self, now: Nanos, awaiting_more: bool) {
         self.timeouts = 0;
         self.rnr_naks = 0;
-        if now > self.silent_since {
-            let remembered = self
-                .slowest_answer
-                .saturating_sub(self.slowest_answer / FORGETTING);
-            self.slowest_answer = remembered.max(now.saturating_sub(self.silent_since));
-        }
         if awaiting_more {
             self.restart(now);
         } else {
@@ -142,7 +143,7 @@ impl Timers {
             }
             Phase::AwaitingResponse { probe_at, .. } if now >= probe_at => {
                 let longer = self.probe_delay.saturating_mul(PROBE_BACKOFF);
-                self.probe_delay = longer.min(MAX_PROBE_DELAY);
+                self.probe_delay = longer.min(MAX_PROBE_DELAY).max(self.patience);
                 self.sent(now);
                 Some(Expiry::Probe)
             }
@@ -150,19 +151,11 @@ impl Timers {
         }
     }
 
-    /// The silence before a first probe, which must come well before the timeout.
-    fn patience(&self) -> Nanos {
-        self.slowest_answer
-            .saturating_mul(PATIENCE_FACTOR)
-            .min(self.timeout / PROBE_BACKOFF)
-            .clamp(SHORTEST_PATIENCE, LONGEST_PATIENCE)
-    }
-
     fn restart(&mut self, now: Nanos) {
-        self.probe_delay = self.patience();
-        self.silent_since = now;
+        let longest = self.timeout.saturating_mul(MAX_STRETCH);
+        let timeout = self.patience.saturating_mul(2).max(self.timeout);
         self.phase = Phase::AwaitingResponse {
-            timeout_at: now.saturating_add(self.timeout),
+            timeout_at: now.saturating_add(timeout.min(longest)),
             probe_at: now.saturating_add(self.probe_delay),
         };
     }

@@ -3,19 +3,25 @@
 //! Deciding what may start, and building request packets.
 
 use super::window::ACK_INTERVAL;
-use super::{Cursor, Halt, Probe, Requester};
+use super::{Cursor, Halt, Requester};
 use crate::host::{Host, LocalOutcome, Remote, Status, Work, Wqe};
 use crate::path::{transmit, Step, Unsent};
 use crate::wire::{Header, Operation, Reth};
 use crate::{Event, Nanos, MAX_MESSAGE_LEN};
 
 /// One request packet, ready to be sent.
-struct Request {
+pub(super) struct Request {
     at: Cursor,
-    header: Header,
+    pub(super) header: Header,
     payload_len: usize,
     /// The position after the PSNs that it takes.
     end: Cursor,
+}
+
+impl Request {
+    pub(super) fn psns(&self) -> u32 {
+        self.end.psn.since(self.at.psn)
+    }
 }
 
 impl Requester {
@@ -54,6 +60,11 @@ impl Requester {
         }
 
         self.timers.sent(now);
+        if self.guessing && !is_fresh {
+            self.round_trip.repeated(now);
+        } else if request.header.ack_request {
+            self.round_trip.sent(now, at.psn);
+        }
         self.newest = at;
         self.next = request.end;
         if is_fresh {
@@ -64,27 +75,7 @@ impl Requester {
         Step::Worked
     }
 
-    pub(super) fn send_probe(&mut self, host: &mut impl Host, probe: Probe) -> Step {
-        let (at, then) = match probe {
-            Probe::Oldest if self.acked.is_before(self.newest) => (self.acked, Some(Probe::Newest)),
-            Probe::Oldest => (self.acked, None),
-            Probe::Newest => (self.newest, None),
-        };
-        // What lies at or after `next` is about to be sent anyway.
-        let wqe = self
-            .sendable_wqe(host, at)
-            .filter(|_| at.is_before(self.next));
-        if let Some(mut request) = wqe.and_then(|wqe| self.request(at, &wqe)) {
-            request.header.ack_request = true;
-            if let Err(step @ (Step::Blocked | Step::Dropped)) = self.send(host, &request) {
-                return step;
-            }
-        }
-        self.probe = then;
-        Step::Worked
-    }
-
-    fn sendable_wqe(&self, host: &mut impl Host, at: Cursor) -> Option<Wqe> {
+    pub(super) fn sendable_wqe(&self, host: &mut impl Host, at: Cursor) -> Option<Wqe> {
         match self.halt {
             Some(halt) if !at.is_before_wqe(halt.wqe) => None,
             _ => host.wqe(at.wqe),
@@ -120,7 +111,7 @@ impl Requester {
     }
 
     /// Sends a request. If it stays unsent, returns what the attempt amounts to.
-    fn send(&mut self, host: &mut impl Host, request: &Request) -> Result<(), Step> {
+    pub(super) fn send(&mut self, host: &mut impl Host, request: &Request) -> Result<(), Step> {
         let at = request.at;
         let is_repeat = at.is_before(self.fresh);
         let replay = is_repeat || self.refused;
@@ -140,7 +131,7 @@ impl Requester {
     }
 
     /// Describes the packet of `wqe` at `at`, or returns `None` for a local WQE.
-    fn request(&self, at: Cursor, wqe: &Wqe) -> Option<Request> {
+    pub(super) fn request(&self, at: Cursor, wqe: &Wqe) -> Option<Request> {
         let mtu = self.path.mtu;
         let total = mtu.packets(wqe.length);
         let ordinal = at.packet.saturating_add(1);

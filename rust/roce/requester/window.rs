@@ -36,6 +36,11 @@ impl Window {
         psns <= self.credit / GROWTH_COST
     }
 
+    /// Tells whether there was loss recently.
+    pub(super) fn has_shrunk(&self) -> bool {
+        self.credit < Self::MAX_CREDIT
+    }
+
     pub(super) fn grow(&mut self, acknowledged: u32) {
         self.credit = self
             .credit

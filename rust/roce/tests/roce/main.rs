@@ -8,6 +8,8 @@ mod counting;
 mod hostile;
 mod lifecycle;
 mod local_drops;
+mod long_path;
+mod probes;
 mod protected;
 mod recovery;
 mod requester;

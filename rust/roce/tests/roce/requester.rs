@@ -3,10 +3,9 @@
 //! The requester, against a scripted peer.
 
 use crate::support::endpoint::*;
-use crate::support::MILLISECOND;
 use roce::host::{Remote, Status, Status::*, Work};
 use roce::wire::{Nak, Operation::*, RnrTimer, Syndrome};
-use roce::{Event, Fault, Nanos, RtsConfig, MAX_MESSAGE_LEN, MAX_READ_PACKETS, MAX_UNACKED_PSNS};
+use roce::{Event, Fault, RtsConfig, MAX_MESSAGE_LEN, MAX_READ_PACKETS, MAX_UNACKED_PSNS};
 
 const REMOTE: Remote = Remote {
     address: 0x5000,
@@ -203,7 +202,7 @@ fn a_gap_in_read_responses_asks_for_the_rest_once() {
     end.give(2, ReadResponseMiddle, piece(2));
     assert_eq!(
         end.sent_operations(),
-        [(1, ReadRequest(range(REMOTE, MTU, 3 * MTU)))]
+        [(1, ReadRequest(range(REMOTE, MTU, 3 * MTU))), (0, ping())]
     );
     end.give(3, ReadResponseLast(AETH), piece(3));
     assert_eq!(end.sent_psns(), []);
@@ -250,76 +249,6 @@ fn responses_to_nothing_are_dropped() {
     end.give(2, ReadResponseOnly(AETH), &[]);
     assert_eq!(end.host.count(Event::Unexpected), 4);
     assert_eq!((end.sent_psns(), end.host.completed), (vec![], vec![]));
-}
-
-#[test]
-fn a_stalled_peer_costs_two_probes_of_two_packets() {
-    let mut end = in_flight(&[(WRITE, 100)]);
-    for at in [4, 20] {
-        end.skip_to_deadline();
-        assert_eq!(end.now, at * MILLISECOND);
-        let probe = end.sent();
-        assert!(probe
-            .iter()
-            .map(|sent| (sent.psn, sent.header.ack_request))
-            .eq([(0, true), (99, true)]));
-    }
-    assert_eq!(end.connection.deadline(), Some(84 * MILLISECOND));
-    for psn in [15, 31, 99, 99, 99] {
-        end.answer(psn, Syndrome::Ack);
-        assert_eq!(end.sent_psns(), []);
-    }
-    assert_eq!(end.host.completed, [Success]);
-}
-
-/// Sends a packet that is answered after `delay`. Returns how long it would have gone unprobed.
-fn answer_after(end: &mut Endpoint, delay: Nanos) -> Nanos {
-    end.host.post(SEND, pattern(8));
-    let psn = end.sent_psns()[0];
-    let (patience, due) = (
-        end.connection.deadline().unwrap() - end.now,
-        end.now + delay,
-    );
-    while end.connection.deadline().unwrap() < due {
-        end.skip_to_deadline();
-        assert_eq!(end.sent_psns(), [psn]);
-    }
-    end.now = due;
-    end.answer(psn, Syndrome::Ack);
-    patience
-}
-
-#[test]
-fn probes_wait_for_a_peer_that_is_known_to_be_slow() {
-    let mut end = Endpoint::with(rtr(), rts());
-    let patience = [7, 7, 7, 20, 1].map(|ms| answer_after(&mut end, ms * MILLISECOND));
-    assert_eq!(patience, [4, 9, 21, 21, 32].map(|ms| ms * MILLISECOND));
-    assert_eq!(end.host.count(Event::Probe), 1);
-
-    let patience = (0..200).map(|_| answer_after(&mut end, 1000)).last();
-    assert_eq!(patience, Some(4 * MILLISECOND));
-}
-
-#[test]
-fn lost_packets_do_not_delay_later_probes() {
-    let mut end = Endpoint::with(rtr(), rts());
-    for answered_probe in [4, 20, 84, 4] {
-        let delay = answered_probe * MILLISECOND + 1000;
-        assert_eq!(answer_after(&mut end, delay), 4 * MILLISECOND);
-    }
-}
-
-#[test]
-fn a_slow_peer_is_probed_well_before_a_short_timeout() {
-    let mut end = Endpoint::with(
-        rtr(),
-        RtsConfig {
-            timeout: 13,
-            ..rts()
-        },
-    );
-    let patience = [3, 8, 8].map(|ms| answer_after(&mut end, ms * MILLISECOND));
-    assert_eq!(patience[1..], [(4096 << 13) / 4; 2]);
 }
 
 #[test]

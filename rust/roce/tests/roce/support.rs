@@ -7,6 +7,7 @@ pub(crate) mod endpoint;
 pub(crate) mod host;
 pub(crate) mod network;
 pub(crate) mod random;
+pub(crate) mod shared_path;
 pub(crate) mod workload;
 
 pub(crate) const MICROSECOND: roce::Nanos = 1_000;

@@ -3,7 +3,7 @@
 //! A peer that loses, repeats, reorders and forges responses, and in the end answers properly.
 
 use crate::input::{noise, Input};
-use crate::support::endpoint::{range, rtr, rts, Endpoint, Sent, AETH, MTU};
+use crate::support::endpoint::{ping, range, rtr, rts, Endpoint, Sent, AETH, MTU};
 use crate::support::host::BASE;
 use roce::host::{Remote, Status, Work};
 use roce::wire::{Aeth, Immediate, Nak, Notice, Operation, Operation::*, RnrTimer, Syndrome};
@@ -256,6 +256,11 @@ impl Run {
 
     fn check_request(&mut self, sent: &Sent) {
         let psn = sent.psn;
+        if sent.header.operation == ping() {
+            // It must be a duplicate, or the peer would execute it.
+            assert!((psn + 1) & 0xff_ffff <= self.claimed && sent.payload.is_empty());
+            return self.in_flight.push_back((psn, Acknowledge(AETH), &[]));
+        }
         let (index, job) = self.job(psn).expect("a request for no WQE");
         let (operation, end) = job.request(psn);
         assert!(psn <= self.fresh && index >= self.verified);

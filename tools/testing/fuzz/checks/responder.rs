@@ -41,6 +41,8 @@ struct Run {
     reads: Vec<Read>,
     /// The PSNs of the SEND and WRITE packets that were accepted.
     stored: BTreeSet<u32>,
+    /// The PSNs of duplicates that were empty WRITEs.
+    pinged: BTreeSet<u32>,
     /// What may be said about the expected PSN.
     refusals: Vec<Syndrome>,
     fatal_nak_is_owed: bool,
@@ -99,6 +101,7 @@ impl Run {
             history: Vec::new(),
             reads: Vec::new(),
             stored: BTreeSet::new(),
+            pinged: BTreeSet::new(),
             refusals: Vec::new(),
             fatal_nak_is_owed: false,
             to_acknowledge: 0,
@@ -217,6 +220,8 @@ impl Run {
             assert_eq!((self.expected(), self.is_alive()), (psn, was_alive));
             if (1..1 << 23).contains(&header.psn.since(START.plus(psn))) {
                 self.refusals.push(Syndrome::Nak(Nak::Sequence));
+            } else if let WriteOnly(Reth { length: 0, .. }, None) = header.operation {
+                self.pinged.insert(header.psn.since(START));
             } else if let ReadRequest(_) = header.operation {
                 for read in &mut self.reads {
                     let packet = header.psn.since(START.plus(read.psn));
@@ -291,10 +296,16 @@ impl Run {
     }
 
     fn check_reply(&mut self, psn: u32, syndrome: Syndrome) {
-        if syndrome == Syndrome::Ack {
-            assert!(self.stored.contains(&psn), "ACK of nothing");
-        } else if syndrome != Syndrome::Nak(Nak::RemoteAccess) || !self.denied_psns().contains(&psn)
-        {
+        if syndrome == Syndrome::Ack && !self.stored.contains(&psn) {
+            assert!(self.pinged.contains(&psn), "ACK of nothing");
+            assert!(
+                self.reads.iter().all(|read| read.answered == read.packets) || !self.is_alive()
+            );
+            return;
+        }
+        let is_denial =
+            syndrome == Syndrome::Nak(Nak::RemoteAccess) && self.denied_psns().contains(&psn);
+        if syndrome != Syndrome::Ack && !is_denial {
             let justified = psn == self.expected() && self.refusals.contains(&syndrome);
             assert!(justified, "{syndrome:?} for PSN {psn}");
             if self.fatal_nak_is_owed {

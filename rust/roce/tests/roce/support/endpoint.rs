@@ -55,6 +55,11 @@ pub(crate) fn range(remote: Remote, offset: u32, length: u32) -> Reth {
     }
 }
 
+/// What a requester sends to probe for a READ.
+pub(crate) fn ping() -> Operation {
+    Operation::WriteOnly(Reth::default(), None)
+}
+
 pub(crate) fn header(psn: u32, operation: Operation) -> Header {
     Header {
         operation,

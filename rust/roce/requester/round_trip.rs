@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Estimating how long an answer takes, by timing one request at a time.
+
+use crate::wire::Psn;
+use crate::Nanos;
+
+/// A sample moves the mean by this part of the difference.
+const MEAN_GAIN: Nanos = 8;
+/// The deviation rises faster than it falls, so that one slow answer excuses the next.
+const RISING_GAIN: Nanos = 4;
+const FALLING_GAIN: Nanos = 64;
+
+/// Covers the scheduler's delays, and is all there is to go by before the first sample.
+pub(super) const SHORTEST_PATIENCE: Nanos = 4_000_000;
+/// Far beyond any path. It limits the harm of a peer that once stalled for minutes.
+const LONGEST_PATIENCE: Nanos = 8_000_000_000;
+
+#[derive(Clone, Copy)]
+struct Timed {
+    psn: Psn,
+    sent_at: Nanos,
+    /// When a probe last repeated a request, whose answer would look like this one's.
+    repeated_at: Option<Nanos>,
+}
+
+#[derive(Default)]
+pub(super) struct RoundTrip {
+    /// Zero before the first sample.
+    mean: Nanos,
+    deviation: Nanos,
+    /// A wait that gave no sample, and stands in for one until the next.
+    unsampled: Nanos,
+    /// The wait for the last request that was timed, if a probe may have drawn its answer.
+    doubted: Option<Nanos>,
+    timed: Option<Timed>,
+}
+
+impl RoundTrip {
+    /// Notes a request that asks for an answer, and of which the peer has no earlier copy.
+    #[inline]
+    pub(super) fn sent(&mut self, now: Nanos, psn: Psn) {
+        self.timed.get_or_insert(Timed {
+            psn,
+            sent_at: now,
+            repeated_at: None,
+        });
+    }
+
+    /// Notes a request that the peer may have had before.
+    pub(super) fn repeated(&mut self, now: Nanos) {
+        if let Some(timed) = &mut self.timed {
+            timed.repeated_at = Some(now);
+        }
+    }
+
+    /// Notes that the peer has missed or refused a request, which explains any wait.
+    pub(super) fn abandon(&mut self) {
+        (self.timed, self.unsampled, self.doubted) = (None, 0, None);
+    }
+
+    /// Notes that all PSNs before `end` are acknowledged.
+    #[inline]
+    pub(super) fn answered(&mut self, now: Nanos, end: Psn) {
+        let Some(timed) = self.timed else {
+            return;
+        };
+        let waited = now.saturating_sub(timed.sent_at);
+        // Whichever copy is answered, the round trip is at least this.
+        let at_least = timed.repeated_at.map(|at| now.saturating_sub(at));
+        let slow = at_least.filter(|&at_least| at_least > self.patience(false));
+        if !timed.psn.is_before(end) {
+            // It is queued behind what is being answered, and the queue may outgrow the estimate.
+            if at_least.is_none() || slow.is_some() {
+                self.unsampled = self.unsampled.max(waited);
+            }
+            return;
+        }
+        self.timed = None;
+        if at_least.is_none() {
+            return self.sample(waited);
+        }
+        if let Some(at_least) = slow {
+            self.sample(at_least);
+        }
+        // A prompt answer to a probe suggests loss. But unless a slower path makes us wait longer,
+        // every request is probed, and there is never a sample again.
+        if slow.is_some() || self.doubted.is_some() {
+            self.unsampled = waited;
+        }
+        self.doubted = Some(waited);
+    }
+
+    /// Notes a second answer, which shows that the first was not the probe's.
+    pub(super) fn answered_again(&mut self) {
+        if let Some(waited) = self.doubted {
+            self.sample(waited);
+        }
+    }
+
+    /// Returns the silence after which an answer is overdue. Recent loss halves the margin.
+    #[inline]
+    pub(super) fn patience(&self, lossy: bool) -> Nanos {
+        let expected = self.mean.max(self.unsampled);
+        let margin = self
+            .deviation
+            .saturating_mul(4)
+            .max(expected / 4)
+            .max(SHORTEST_PATIENCE.saturating_sub(expected));
+        expected
+            .saturating_add(if lossy { margin / 2 } else { margin })
+            .min(LONGEST_PATIENCE)
+    }
+
+    fn sample(&mut self, sample: Nanos) {
+        (self.unsampled, self.doubted) = (0, None);
+        if self.mean == 0 {
+            (self.mean, self.deviation) = (sample, sample / 4);
+            return;
+        }
+        let error = sample.abs_diff(self.mean);
+        self.deviation = match error > self.deviation {
+            true => approach::<RISING_GAIN>(self.deviation, error),
+            false => approach::<FALLING_GAIN>(self.deviation, error),
+        };
+        self.mean = approach::<MEAN_GAIN>(self.mean, sample);
+    }
+}
+
+fn approach<const GAIN: Nanos>(from: Nanos, to: Nanos) -> Nanos {
+    from.saturating_sub(from.div_euclid(GAIN))
+        .saturating_add(to.div_euclid(GAIN))
+}
