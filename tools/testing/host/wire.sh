@@ -29,6 +29,19 @@ tshark_has_no_complaint()
 	tshark_accepts "$captures/rxe.pcap" nvme-rdma iscsi
 }
 
+# packets_where CAPTURE FILTER
+packets_where()
+{
+	in_root tshark -n -r "$captures/$1" -Y "$2" | wc -l
+}
+
+# As cards do, when there is no alternate path to migrate to.
+each_packet_has_migreq_set()
+{
+	(($(packets_where rsig.pcap 'infiniband.bth.m == 1') >= 500))
+	(($(packets_where rsig.pcap '!(infiniband.bth.m == 1)') == 0))
+}
+
 # An ACK that calls itself a READ request is too short for the header that must follow.
 tshark_notices_a_wrong_opcode()
 {
@@ -46,4 +59,5 @@ run_cases \
 	scapy_agrees_with_each_icrc \
 	scapy_notices_a_flipped_bit \
 	tshark_has_no_complaint \
+	each_packet_has_migreq_set \
 	tshark_notices_a_wrong_opcode
