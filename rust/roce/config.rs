@@ -42,6 +42,7 @@ pub struct RtsConfig {
     /// The PSN of our first request.
     pub sq_psn: Psn,
     /// The ACK timeout is 4.096 µs × 2^`timeout`, up to 31. 0 is never, and 1 to 11 act as 12.
+    /// Slow answers stretch it, up to four times.
     pub timeout: u8,
     /// The ACK timeouts in a row to survive, up to 7.
     pub retry_cnt: u8,

@@ -18,7 +18,7 @@ pub enum Event {
     DuplicateResponse,
     /// A request arrived ahead of the expected PSN, and was dropped.
     OutOfSequence,
-    /// A response showed that earlier READ responses were lost.
+    /// A response showed that an earlier READ, or responses to it, were lost.
     ImpliedNak,
     /// A NAK was sent.
     NakSent(Nak),

@@ -153,6 +153,8 @@ impl Requester {
             return Err(self.fail(host, Status::RnrRetryExceeded));
         }
         self.go_back();
+        // Nothing was lost, and an early probe would draw a second RNR NAK.
+        self.timers.set_patience(self.patience());
         Ok(())
     }
 

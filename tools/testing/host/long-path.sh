@@ -9,7 +9,8 @@ source "$RSIG_SRC/tools/testing/host/wire/host.sh"
 # NVMe has a QP for each CPU.
 little_crosses_twice_and_rxe_answers_probes()
 {
-	rsig_make vm2 SCRIPT="$parts/in-turn.sh" CPUS=4 APPEND="${APPEND:-} PARTS=slow,rxe-probes"
+	rsig_make vm2 SCRIPT="$parts/in-turn.sh" CPUS=4 TIMEOUT=1500 \
+		APPEND="${APPEND:-} PARTS=slow,rxe-probes"
 }
 
 run_cases little_crosses_twice_and_rxe_answers_probes

@@ -5,7 +5,7 @@
 use crate::support::endpoint::*;
 use crate::support::{MICROSECOND, MILLISECOND};
 use roce::host::{Remote, Status, Work};
-use roce::wire::{Nak, Operation::*, Syndrome};
+use roce::wire::{Nak, Operation::*, RnrTimer, Syndrome};
 use roce::{Event, Fault, Nanos, RtsConfig};
 
 const REMOTE: Remote = Remote {
@@ -123,6 +123,16 @@ fn a_repeated_packet_is_probed_for_early() {
     assert_eq!(end.connection.deadline(), Some(end.now + 4 * MILLISECOND));
     end.skip_to_deadline();
     assert_eq!(end.sent_psns(), [1000, 1002]);
+    assert!(end.connection.deadline() > Some(end.now + 200 * MILLISECOND));
+}
+
+#[test]
+fn a_packet_that_found_no_receive_is_not() {
+    let mut end = used_to(200 * MILLISECOND, rts());
+    start(&mut end, Work::Send(None), 1);
+    end.answer(1000, Syndrome::Rnr(RnrTimer::new(14)));
+    end.skip_to_deadline();
+    assert_eq!(end.sent_psns(), [1000]);
     assert!(end.connection.deadline() > Some(end.now + 200 * MILLISECOND));
 }
 
