@@ -47,6 +47,8 @@ pub(crate) struct Requester {
     refused: bool,
     /// The packet that `next` passed last.
     newest: Cursor,
+    /// The same, leaving out READ requests that take several PSNs.
+    newest_single: Cursor,
     window: Window,
     timers: Timers,
     round_trip: RoundTrip,
@@ -75,6 +77,7 @@ impl Requester {
             fresh: start,
             refused: false,
             newest: start,
+            newest_single: start,
             window: Window::new(),
             timers: Timers::new(config, SHORTEST_PATIENCE),
             round_trip: RoundTrip::default(),

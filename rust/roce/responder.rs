@@ -38,6 +38,8 @@ pub(crate) struct Responder {
     reply: Option<(Syndrome, Psn)>,
     /// The peer has been or will be told to go back to `expected`, so later PSNs draw no NAK.
     gap_reported: bool,
+    /// The latest request that was dropped for being ahead, if a NAK is owed for it.
+    dropped: Option<Psn>,
 }
 
 impl Responder {
@@ -52,6 +54,7 @@ impl Responder {
             last_stored: None,
             reply: None,
             gap_reported: false,
+            dropped: None,
         }
     }
 
@@ -83,6 +86,12 @@ impl Responder {
             if !self.gap_reported {
                 self.report_gap(Syndrome::Nak(Nak::Sequence));
             }
+            if self
+                .reply
+                .is_some_and(|(syndrome, _)| syndrome != Syndrome::Ack)
+            {
+                self.dropped = Some(psn);
+            }
         }
         Ok(Receipt::Consumed)
     }
@@ -113,7 +122,7 @@ impl Responder {
         };
         let header = self.path.header(Operation::Acknowledge(aeth), psn);
         match transmit::<_, ()>(host, &header, 0, |_, _| Ok(())) {
-            Ok(()) => self.reply = None,
+            Ok(()) => (self.reply, self.dropped) = (None, None),
             Err(Unsent::Dropped) => return Step::Dropped,
             Err(_) => return Step::Blocked,
         }
@@ -147,6 +156,11 @@ impl Responder {
         let (nak, status, fault) = match result {
             Ok(()) => {
                 self.gap_reported = false;
+                // The unsent NAK is out of date, but the peer has yet to learn what was dropped.
+                self.dropped = self.dropped.filter(|psn| !psn.is_before(self.expected));
+                if self.dropped.is_some() {
+                    self.report_gap(Syndrome::Nak(Nak::Sequence));
+                }
                 return Ok(Receipt::Consumed);
             }
             Err(_) if self.reads.is_busy() => return Ok(Receipt::Deferred),

@@ -31,10 +31,10 @@ impl Requester {
     pub(super) fn send_probe(&mut self, now: Nanos, host: &mut impl Host, probe: Probe) -> Step {
         let request = match probe {
             Probe::Oldest => self.request_in_flight(host, self.acked),
-            Probe::Newest => self.request_in_flight(host, self.newest),
+            Probe::Newest => self.request_in_flight(host, self.newest_single),
             Probe::Ping => None,
         };
-        let has_newest = probe == Probe::Oldest && self.acked.is_before(self.newest);
+        let has_newest = probe == Probe::Oldest && self.acked.is_before(self.newest_single);
         let then = has_newest.then_some(Probe::Newest);
         let (result, then) = match request {
             None if probe != Probe::Ping => (Ok(()), then),

@@ -66,6 +66,9 @@ impl Requester {
             self.round_trip.sent(now, at.psn);
         }
         self.newest = at;
+        if request.psns() == 1 {
+            self.newest_single = at;
+        }
         self.next = request.end;
         if is_fresh {
             self.fresh = request.end;

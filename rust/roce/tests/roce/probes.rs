@@ -66,6 +66,30 @@ fn a_stalled_peer_costs_two_probes_of_two_packets() {
 }
 
 #[test]
+fn a_probe_passes_over_a_read_to_draw_a_nak() {
+    let mut end = Endpoint::new();
+    start(&mut end, Work::Send(None), 5);
+    start(&mut end, Work::Read(REMOTE), 8);
+    end.skip_to_deadline();
+    assert_eq!(end.sent_psns(), [0, 4]);
+}
+
+#[test]
+fn a_probe_that_overtakes_a_nak_does_not_cancel_it() {
+    for (last, reply) in [
+        (0, (1, Syndrome::Nak(Nak::Sequence))),
+        (1, (1, Syndrome::Ack)),
+    ] {
+        let mut end = Endpoint::new();
+        end.host.receives.extend([0, 0]);
+        for psn in [1].into_iter().chain(0..=last) {
+            end.give(psn, SendOnly(None), &[]);
+        }
+        assert_eq!(end.replies(), [reply]);
+    }
+}
+
+#[test]
 fn a_path_that_gets_slower_is_learnt_from_two_answers() {
     for slow in (5..500).map(|ms| ms * MILLISECOND) {
         let mut end = used_to(100 * MICROSECOND, rts());

@@ -9,7 +9,9 @@ use crate::support::counting::Counter;
 use crate::support::endpoint::{header, rtr, rts, Endpoint, Sent, START};
 use crate::support::host::BASE;
 use roce::host::Status;
-use roce::wire::{Header, Immediate, Mtu, Nak, Notice, Operation, Operation::*, Reth, Syndrome};
+use roce::wire::{
+    Header, Immediate, Mtu, Nak, Notice, Operation, Operation::*, Psn, Reth, Syndrome,
+};
 use roce::{Ledger, Receipt, RtrConfig, State, MAX_COPIED_BYTES};
 use rules::{Message, Rules};
 use std::collections::BTreeSet;
@@ -43,6 +45,8 @@ struct Run {
     stored: BTreeSet<u32>,
     /// The PSNs of duplicates that were empty WRITEs.
     pinged: BTreeSet<u32>,
+    /// The latest request that came too early, until the sequence has passed it.
+    dropped: Option<Psn>,
     /// What may be said about the expected PSN.
     refusals: Vec<Syndrome>,
     fatal_nak_is_owed: bool,
@@ -102,6 +106,7 @@ impl Run {
             reads: Vec::new(),
             stored: BTreeSet::new(),
             pinged: BTreeSet::new(),
+            dropped: None,
             refusals: Vec::new(),
             fatal_nak_is_owed: false,
             to_acknowledge: 0,
@@ -220,6 +225,7 @@ impl Run {
             assert_eq!((self.expected(), self.is_alive()), (psn, was_alive));
             if (1..1 << 23).contains(&header.psn.since(START.plus(psn))) {
                 self.refusals.push(Syndrome::Nak(Nak::Sequence));
+                self.dropped = Some(header.psn);
             } else if let WriteOnly(Reth { length: 0, .. }, None) = header.operation {
                 self.pinged.insert(header.psn.since(START));
             } else if let ReadRequest(_) = header.operation {
@@ -260,6 +266,11 @@ impl Run {
             self.to_acknowledge = psn + 1;
         }
         self.refusals.clear();
+        self.dropped = self
+            .dropped
+            .filter(|dropped| !dropped.is_before(START.plus(psn + packets)));
+        self.refusals
+            .extend(self.dropped.map(|_| Syndrome::Nak(Nak::Sequence)));
         assert_eq!((self.expected(), self.is_alive()), (psn + packets, true));
     }
 
