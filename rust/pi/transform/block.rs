@@ -16,10 +16,6 @@ pub(super) struct Block {
     fresh_guard: RunningGuard,
     /// Whether the guard misses data, or covers data that cannot be checked.
     pub(super) torn: bool,
-    /// Whether an output block overlaps a bad input block of another length.
-    pub(super) tainted: bool,
-    /// Whether an input block is going to pass, if it has been checked ahead of time.
-    pub(super) forecast: Option<bool>,
 }
 
 impl Block {
@@ -31,8 +27,6 @@ impl Block {
         guard: RunningGuard::UNWANTED,
         fresh_guard: RunningGuard::UNWANTED,
         torn: false,
-        tainted: false,
-        forecast: None,
     };
 
     /// Block number `index`, with a guard that knows nothing of the first `filled` bytes.
@@ -58,8 +52,6 @@ impl Block {
         self.room = format.interval().get();
         self.guard = self.fresh_guard;
         self.torn = false;
-        self.tainted = false;
-        self.forecast = None;
     }
 
     #[inline]

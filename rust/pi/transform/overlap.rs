@@ -13,25 +13,40 @@ use crate::{
     outcome::Outcome,
     tuple::{Guard, Tuple},
 };
+use core::mem::take;
 
-/// A guard for each output block that ends within the open input block.
+/// What the open blocks of the two domains know of each other.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Overlap {
+    /// One for each output block that ends within the open input block.
+    ///
     /// When receiving, those of the memory blocks that wait for a good tuple. When sending, what
     /// the memory block's guard has to be at the end of each wire block, the last one first.
     guards: [Guard; MOST_ENDS],
     /// How many memory blocks wait. They are the latest ones.
     held: u8,
+    /// Whether the open output block overlaps a bad input block.
+    tainted: bool,
+    /// Whether the open memory block is going to pass, if it has been checked ahead of time.
+    forecast: Option<bool>,
 }
 
 impl Overlap {
     /// The tuple that the full memory `block` has until the open wire block is checked.
     pub(super) fn hold(&mut self, block: &Block, format: &Format) -> Tuple {
-        if let (false, Some(guard)) = (block.tainted, self.guards.get_mut(usize::from(self.held))) {
+        let tainted = take(&mut self.tainted);
+        if let (false, Some(guard)) = (tainted, self.guards.get_mut(usize::from(self.held))) {
             *guard = block.guard.value;
             self.held = self.held.saturating_add(1);
         }
         block.spoil(format)
+    }
+
+    /// Takes note of the check of a memory block that has been sent.
+    #[inline]
+    pub(super) fn close_sent(&mut self, passed: bool) {
+        self.tainted |= !passed;
+        self.forecast = None;
     }
 }
 
@@ -44,9 +59,10 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
         mem: &Format,
         passed: bool,
     ) -> Result<(), Fault> {
-        let held = usize::from(core::mem::take(&mut cursor.overlap.held));
+        let held = usize::from(take(&mut cursor.overlap.held));
         if !passed {
-            cursor.mem.tainted = cursor.mem.is_begun(mem);
+            // A torn block is spoilt anyway, and does not pass through `hold`.
+            cursor.overlap.tainted = cursor.mem.is_begun(mem) && !cursor.mem.torn;
         } else if held != 0 {
             self.reborrow().release(cursor, mem, held)?;
         }
@@ -65,7 +81,7 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
         Ok(())
     }
 
-    /// The tuple to send for the wire block, which is full.
+    /// The tuple to send for the wire block, which is full. It is asked for just once.
     #[inline(never)]
     pub(super) fn unpaired_wire_tuple(
         mut self,
@@ -74,15 +90,15 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
         wire: &Format,
     ) -> Result<Tuple, Fault> {
         if cursor.mem.is_begun(mem) {
-            if cursor.mem.forecast.is_none() {
-                cursor.mem.forecast = Some(self.check_ahead(cursor, mem, wire)?);
+            if cursor.overlap.forecast.is_none() {
+                cursor.overlap.forecast = Some(self.check_ahead(cursor, mem, wire)?);
             }
             // The forecast holds only for the bytes that it saw, and memory may have changed.
             let seen = cursor.overlap.guards.get(cursor.mem.room / wire.interval());
             let is_unchanged = !mem.checks_guard() || seen == Some(&cursor.mem.guard.value);
-            cursor.wire.tainted |= !(cursor.mem.forecast == Some(true) && is_unchanged);
+            cursor.overlap.tainted |= !(cursor.overlap.forecast == Some(true) && is_unchanged);
         }
-        Ok(match cursor.wire.tainted {
+        Ok(match take(&mut cursor.overlap.tainted) {
             true => cursor.wire.spoil(wire),
             false => cursor.wire.generate(wire),
         })

@@ -68,7 +68,7 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
         if let (true, Some(format)) = (cursor.mem.is_full(), &layout.mem) {
             cursor.mem.tuple = self.read_tuple(cursor.mem.index, cursor.data_offset)?;
             if layout.pairing.is_none() {
-                cursor.wire.tainted |= !cursor.mem.check(format, outcome);
+                cursor.overlap.close_sent(cursor.mem.check(format, outcome));
                 cursor.advance_mem(layout, format);
             }
         }
@@ -84,33 +84,47 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
         dst: &'d mut [u8],
         outcome: &mut Outcome,
     ) -> Result<&'d mut [u8], Fault> {
-        let layout = self.layout;
-        let rest = if dst.len() >= TUPLE_SIZE && !cursor.splits_tuple() {
-            let (piece, rest) = split_mut(dst, TUPLE_SIZE);
-            piece.copy_from_slice(&self.wire_tuple(cursor, format, outcome)?.to_bytes());
-            rest
-        } else {
-            // Made once, so that its parts fit together even if memory changes between them.
-            if !cursor.splits_tuple() {
-                cursor.wire.tuple = self.wire_tuple(cursor, format, &mut Outcome::default())?;
-            }
-            let part = cursor.pass_tuple(dst.len());
-            let (piece, rest) = split_mut(dst, part.len());
-            let bytes = cursor.wire.tuple.to_bytes().into_iter().skip(part.start);
-            piece
-                .iter_mut()
-                .zip(bytes)
-                .for_each(|(to, from)| *to = from);
-            if part.end < TUPLE_SIZE {
-                return Ok(rest);
-            }
+        if dst.len() < TUPLE_SIZE || cursor.splits_tuple() {
+            let len = self.reborrow().send_part(cursor, format, dst, outcome)?;
+            return Ok(split_mut(dst, len).1);
+        }
+        let (piece, rest) = split_mut(dst, TUPLE_SIZE);
+        piece.copy_from_slice(&self.wire_tuple(cursor, format, outcome)?.to_bytes());
+        self.close_sent(cursor, format, outcome);
+        Ok(rest)
+    }
+
+    /// Sends what fits of a tuple that packets split, and returns how much that is.
+    #[cold]
+    #[inline(never)]
+    fn send_part(
+        mut self,
+        cursor: &mut Cursor,
+        format: &Format,
+        dst: &mut [u8],
+        outcome: &mut Outcome,
+    ) -> Result<usize, Fault> {
+        // Made once, so that its parts fit together even if memory changes between them.
+        if !cursor.splits_tuple() && !dst.is_empty() {
+            cursor.wire.tuple = self.wire_tuple(cursor, format, &mut Outcome::default())?;
+        }
+        let part = cursor.pass_tuple(dst.len());
+        let bytes = cursor.wire.tuple.to_bytes().into_iter().skip(part.start);
+        dst.iter_mut().zip(bytes).for_each(|(to, from)| *to = from);
+        if part.end == TUPLE_SIZE {
             // The call that sends the last part reports on the block.
-            if let (Some(_), Some(mem)) = (layout.pairing, &layout.mem) {
+            if let (Some(_), Some(mem)) = (self.layout.pairing, &self.layout.mem) {
                 cursor.mem.check(mem, outcome);
             }
-            rest
-        };
+            self.close_sent(cursor, format, outcome);
+        }
+        Ok(part.len())
+    }
 
+    /// Moves past the wire block, whose tuple has been sent.
+    #[inline(always)]
+    fn close_sent(&self, cursor: &mut Cursor, format: &Format, outcome: &mut Outcome) {
+        let layout = self.layout;
         if let (Some(_), Some(format)) = (layout.pairing, &layout.mem) {
             cursor.advance_mem(layout, format);
         }
@@ -118,7 +132,6 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
             outcome.record_generated();
         }
         cursor.wire.advance(format);
-        Ok(rest)
     }
 
     /// The tuple of the wire block, which is full. Checks the memory block if the two are paired.
