@@ -148,7 +148,7 @@ module_can_be_reloaded()
 	rmmod rdma_rsig
 }
 
-# test_ulp TRANSPORT
+# test_ulp TRANSPORT [CASE...]: further cases get the connected disk.
 test_ulp()
 {
 	transport=$1
@@ -159,6 +159,7 @@ test_ulp()
 		fio_verifies_512_bytes_to_1_mib \
 		target_refuses_a_corrupted_write \
 		initiator_refuses_a_corrupted_read \
+		"${@:2}" \
 		first_connection_still_works \
 		module_can_be_reloaded
 }
