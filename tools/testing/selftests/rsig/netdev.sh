@@ -62,14 +62,16 @@ wire_bytes()
 }
 
 # moves_without_waste MIB: writes and verifies that much. Both directions together carry at most 5%
-# more than the blocks, their tuples and each packet's headers.
+# more than the blocks, their tuples and each packet's headers. One CPU means one QP: a qdisc that
+# takes packets from two at once reports its drops to neither.
 moves_without_waste()
 {
 	local bytes checked blocks=$((2 * ($1 << 20) / 512)) mtu=4096 headers=58
 
 	bytes=$(wire_bytes) checked=$(total sig_blocks_checked)
 	fio --name=move --filename="$(</tmp/disk)" --direct=1 --ioengine=libaio --rw=write --bs=1M \
-		--iodepth=2 --size="$1M" --verify=crc32c --verify_state_save=0 >/dev/null
+		--iodepth=2 --size="$1M" --verify=crc32c --verify_state_save=0 --cpus_allowed=0 \
+		>/dev/null
 	bytes=$(($(wire_bytes) - bytes))
 	expect "the number of blocks checked" $(($(total sig_blocks_checked) - checked)) \
 		$((2 * blocks))
