@@ -12,7 +12,7 @@
 
 /* The limits in Documentation/guarantees.rst. */
 #define MAX_BACKLOG	1024
-#define MAX_IN_FLIGHT	128
+#define MAX_IN_FLIGHT	96
 
 static void free_original(void *skb)
 {
