@@ -107,6 +107,7 @@ boot_and_check()
 {
 	local installed=$machine machine=$machines/booted
 
+	rm -rf --one-file-system "$machine"
 	cp -a "$installed" "$machine"
 	{
 		echo SIZE=64M

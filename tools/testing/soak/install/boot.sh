@@ -12,13 +12,15 @@ folder=$1 release=$2 logs=$3
 # boot NUMBER
 boot()
 {
-	# tools/vm/machine.py has the reasons for no_timer_check and for one CPU.
+	# tools/vm/machine.py has the reasons for no_timer_check and for one CPU. A getty would hang up
+	# the port that check.sh writes to.
 	timeout 1800 qemu-system-x86_64 -nodefaults -no-user-config -no-reboot -display none \
 		-machine q35,sata=off -accel tcg -cpu max -smp 1 -m 2G \
 		-serial "file:$logs/console$1.log" \
 		-drive file=disk.img,format=raw,if=virtio,cache=unsafe \
 		-kernel "$folder/boot/vmlinuz-$release" -initrd "$folder/boot/initrd.img-$release" \
-		-append 'root=/dev/vda rw console=ttyS0 no_timer_check panic=-1 oops=panic panic_on_warn=1'
+		-append "root=/dev/vda rw console=ttyS0 no_timer_check panic=-1 oops=panic panic_on_warn=1 \
+			systemd.mask=serial-getty@ttyS0.service"
 	grep "check: boot $1 passed" "$logs/console$1.log"
 }
 
