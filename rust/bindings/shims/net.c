@@ -241,6 +241,14 @@ int shim_ip_local_out(struct net_device *ndev, struct dst_entry *dst,
 {
 	int err;
 
+	/*
+	 * The stack would answer with an ICMP error to this host. Each renews the
+	 * route's lowered MTU, which would then outlive its cause.
+	 */
+	if (skb->len > dst_mtu(dst)) {
+		kfree_skb_reason(skb, SKB_DROP_REASON_PKT_TOO_BIG);
+		return -EMSGSIZE;
+	}
 	skb_dst_set(skb, dst_clone(dst));
 	skb->priority = priority;
 #ifdef CONFIG_XPS

@@ -162,7 +162,11 @@ stranger_is_refused_by_iser()
 	setsid iscsid --foreground </dev/null &>/dev/null &
 	eventually grep -q @ISCSIADM /proc/net/unix
 	"${login[@]}" --op new
-	fails_with 'authorization failure' "${login[@]}" --login
+	"${login[@]}" --op update --name node.session.initial_login_retry_max --value 1
+	mark_kernel_log
+	# LIO's disconnection can overtake its answer, so only its log is sure to have the cause.
+	fails_with 'Could not login' "${login[@]}" --login
+	expect_logged 'rsig:node1 is not authorized'
 	rsig-disk down iser
 
 	rsig-disk up iser --target-only "${across_veth[@]}" --file "$file" \

@@ -154,6 +154,7 @@ shrinking_mtu_is_named()
 	write_direct "$(</tmp/disk)" "$io_offset" /tmp/data &
 	writer=$!
 	eventually expect_logged "^rdma_rsig: $initiator_link: cannot send .*$2" 2>/dev/null
+	expect "the list of lowered route MTUs" "$(ip route show table all cache)" ''
 	ip link set "${ends[$1]}" mtu 9000
 	wait "$writer"
 	expect_data "$(</tmp/disk)" "$io_offset" /tmp/data

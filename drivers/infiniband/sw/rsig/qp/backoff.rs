@@ -18,6 +18,7 @@ pub(super) struct Backoff {
     /// Since when each of the QP's packets has been refused.
     since: Cell<Option<Nanos>>,
     until: Cell<Nanos>,
+    logged_at: Cell<Option<Nanos>>,
 }
 
 impl Backoff {
@@ -36,6 +37,16 @@ impl Backoff {
     /// the QP, which would spin.
     pub(super) fn pending(&self, now: Nanos) -> Option<Nanos> {
         Some(self.until.get()).filter(|&until| now < until)
+    }
+
+    /// Returns whether to log a refusal. A line for each packet would crowd other warnings out.
+    pub(super) fn should_log(&self, now: Nanos) -> bool {
+        let is_due = |last: Nanos| now.saturating_sub(last) >= PATIENCE;
+        let due = self.logged_at.get().is_none_or(is_due);
+        if due {
+            self.logged_at.set(Some(now));
+        }
+        due
     }
 
     pub(super) fn reset(&self) {

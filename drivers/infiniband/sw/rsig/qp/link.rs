@@ -135,10 +135,12 @@ impl<'a> Link<'a> {
             // Routes come and go, and the QP's failure tells of one that stays away.
             _ => return Ok(()),
         };
-        let (device, to) = (self.port.name.get(), self.to.destination);
-        log::warn(fmt!(
-            "{device}: cannot send a packet of {len} bytes to {to:?}: {cause}"
-        ));
+        if self.endpoint.backoff.should_log(self.now) {
+            let (device, to) = (self.port.name.get(), self.to.destination);
+            log::warn(fmt!(
+                "{device}: cannot send a packet of {len} bytes to {to:?}: {cause}"
+            ));
+        }
         Ok(())
     }
 
