@@ -16,12 +16,6 @@ impl Budget {
         Self(Atomic::new(room))
     }
 
-    /// Returns the room that is left.
-    #[inline]
-    pub fn room(&self) -> u32 {
-        self.0.load(Acquire)
-    }
-
     /// Returns whether there was that much room.
     #[inline]
     #[must_use]
