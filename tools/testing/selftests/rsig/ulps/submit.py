@@ -18,8 +18,8 @@ _IOCB, _EVENT = struct.Struct("=Q8xH2xIQQq16x"), struct.Struct("=Q8xq8x")
 _SQE, _CQE = struct.Struct("=B3xiQQI4xQ8xQQ"), struct.Struct("=Qi4x")
 # struct io_uring_attr_pi: checks, length, buffer, first reference tag.
 _PI = struct.Struct("=H2xIQQ8x")
-# struct io_uring_params: flags, and the offsets of the submissions' tail and the completions.
-_PARAMS = struct.Struct("=8xI32xI52xI16x")
+# struct io_uring_params: flags, and the offsets of both rings' tails and of the completions.
+_PARAMS = struct.Struct("=8xI32xI36xI12xI16x")
 _OP_NOP, _OP_READ, _OP_WRITE = 0, 22, 23
 _NO_SQARRAY, _OFF_SQES, _GETEVENTS, _ATTR_PI = 1 << 16, 0x10000000, 1, 1
 CHECK_GUARD, CHECK_REFTAG = 1, 2
@@ -53,6 +53,14 @@ def _syscall(*arguments: int) -> int:
     return result
 
 
+def _wait(*arguments: int) -> int:
+    """A system call that may end early: closing an io_uring interrupts it like a signal."""
+    try:
+        return _syscall(*arguments)
+    except InterruptedError:
+        return 0
+
+
 @functools.cache
 def _aio_context() -> int:
     context = ctypes.c_long()
@@ -68,8 +76,10 @@ def submit(requests: list[Request]) -> list[int]:
     events = bytearray(count * _EVENT.size)
     started = _syscall(_IO_SUBMIT, _aio_context(), count, ctypes.addressof(pointers))
     assert started == count
-    ended = _syscall(_IO_GETEVENTS, _aio_context(), count, count, address_of(events), 0)
-    assert ended == count
+    ended = 0
+    while left := count - ended:
+        place = address_of(events) + ended * _EVENT.size
+        ended += _wait(_IO_GETEVENTS, _aio_context(), left, left, place, 0)
     return [result for _, result in sorted(_EVENT.iter_unpack(events))]
 
 
@@ -78,10 +88,10 @@ def submit_with_tuples(requests: list[Request], tuples: list[Tuples]) -> list[in
     # The last is a NOP, since io_uring holds nothing back for merging in a call of two.
     count = len(requests) + 1
     attributes = [bytearray(_PI.pack(*each)) for each in tuples]
-    params = bytearray(_PARAMS.pack(_NO_SQARRAY, 0, 0))
+    params = bytearray(_PARAMS.pack(_NO_SQARRAY, 0, 0, 0))
     ring = _syscall(_IO_URING_SETUP, _DEPTH, address_of(params))
     try:
-        _, tail, completions = _PARAMS.unpack(params)
+        _, tail, ended, completions = _PARAMS.unpack(params)
         with (
             mmap.mmap(ring, completions + count * _CQE.size) as rings,
             mmap.mmap(ring, count * _SQE.size, offset=_OFF_SQES) as entries,
@@ -91,8 +101,10 @@ def submit_with_tuples(requests: list[Request], tuples: list[Tuples]) -> list[in
                 entries.write(_SQE.pack(opcode, fd, offset, address, length, index, pi, _ATTR_PI))
             entries.write(_SQE.pack(_OP_NOP, 0, 0, 0, 0, len(requests), 0, 0))
             struct.pack_into("=I", rings, tail, count)
-            started = _syscall(_IO_URING_ENTER, ring, count, count, _GETEVENTS, 0, 0)
+            started = _syscall(_IO_URING_ENTER, ring, count, 0, 0, 0, 0)
             assert started == count
+            while struct.unpack_from("=I", rings, ended) != (count,):
+                _wait(_IO_URING_ENTER, ring, 0, count, _GETEVENTS, 0, 0)
             return [result for _, result in sorted(_CQE.iter_unpack(rings[completions:]))[:-1]]
     finally:
         os.close(ring)
