@@ -5,13 +5,14 @@
 //! The core's `add` callback has no context, so all ULPs share one `struct ib_client`. It is
 //! registered after rdma_cm's, and is therefore told of a removal first.
 
-use crate::{bindings, Device, NAME};
+use crate::{device::Device, name::NAME};
 use kernel::{
     error::{from_result, to_result},
     prelude::*,
     sync::{global_lock, Arc},
     types::Opaque,
 };
+use rdma_bindings as bindings;
 
 global_lock! {
     // Held across callbacks and every change of `DEVICES`.

@@ -2,10 +2,7 @@
 
 //! RDMA devices.
 
-use crate::{
-    bindings,
-    managed::{Handle, Registry},
-};
+use crate::registry::{Handle, Registry};
 use kernel::{
     prelude::*,
     sync::{
@@ -13,6 +10,7 @@ use kernel::{
         Arc,
     },
 };
+use rdma_bindings as bindings;
 
 /// The limits of a device, which stay readable after its removal.
 #[derive(Clone, Copy)]

@@ -2,8 +2,8 @@
 
 //! Immediate data, as it is received.
 
-use crate::bindings;
 use kernel::prelude::*;
+use rdma_bindings as bindings;
 
 /// 32 bits that came in a receive's completion, and not in its buffer. They are big-endian on the
 /// wire. Sending them fails with `EOPNOTSUPP` unless

@@ -25,44 +25,47 @@
     clippy::unwrap_used
 )]
 
-mod buffer;
-mod client;
-mod cm;
-mod connection;
-mod cq;
-mod device;
+// One paragraph per layer, lowest first.
 mod event;
 mod immediate;
-mod listener;
-mod managed;
-mod pd;
-mod peer;
-mod queue_pair;
-mod request;
-mod signature;
-mod srq;
-mod transfer;
+mod name;
+mod registry;
+mod sizing;
 
-pub use buffer::Buffer;
+mod device;
+
+mod client;
+mod completion;
+mod managed;
+
+mod cm;
+
+mod objects;
+
+mod blocking;
+
+pub use blocking::{
+    connection::{Connecting, Connection, Qp},
+    counter::{MrCounter, Threshold},
+    registered::{Registered, Unchecked},
+    transfer::{Pending, Remote},
+};
 pub use client::{Client, Registration};
-pub use connection::{Connecting, Connection, Qp};
-pub use cq::Cq;
+pub use cm::{listener::Listener, peer::Peer};
 pub use device::Device;
 pub use immediate::Immediate;
-pub use listener::Listener;
-pub use pd::Pd;
-pub use peer::Peer;
+pub use objects::{
+    blocks::{Buffers, Corrupt},
+    buffer::Buffer,
+    cq::Cq,
+    mr::{Access, SignatureMr},
+    pd::Pd,
+    srq::{Srq, SrqEvent},
+};
 pub use pi::{Attrs, BlockError, Dif, ErrorKind, GuardType};
 pub use rdma::{compat::parameter, errno, provider::mr_counter::Counts, signature::SignatureError};
-pub use signature::{
-    Access, Buffers, Corrupt, MrCounter, Registered, SignatureMr, Threshold, Unchecked,
-};
-pub use srq::{Srq, SrqEvent};
-pub use transfer::{Pending, Remote};
 
 use kernel::prelude::*;
-use rdma::budget;
-use rdma_bindings as bindings;
 
 module! {
     type: Ulp,
@@ -70,9 +73,6 @@ module! {
     description: "Safe Rust API for RDMA upper-layer protocols",
     license: "GPL",
 }
-
-/// The owner of our resources in `rdma resource show`.
-const NAME: &CStr = c"rdma_ulp";
 
 struct Ulp {
     _client: client::CoreClient,

@@ -1,130 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! Resources that cannot outlive their device.
-//!
-//! A device's [`Registry`] owns its resources, and a [`Managed`] only names one. So removal can
-//! destroy them all without the help of their handles, even of those that were forgotten.
 
-use crate::Device;
-use core::{ops::Deref, ptr::NonNull};
-use kernel::{
-    prelude::*,
-    rbtree::{RBTree, RBTreeNodeReservation},
-    sync::{
-        atomic::{Atomic, Full, Relaxed},
-        new_mutex, Completion, Mutex,
-    },
+use crate::{
+    device::Device,
+    registry::{Present, Resource, Ticket},
 };
-
-/// A pointer to an object of the RDMA core, whose verbs any thread may call.
-pub(crate) struct Handle<T>(pub(crate) *mut T);
-
-// SAFETY: The core's objects are not tied to a thread.
-unsafe impl<T> Send for Handle<T> {}
-// SAFETY: Sharing only gives out the pointer, and each use of that is unsafe.
-unsafe impl<T> Sync for Handle<T> {}
-
-/// The order in which removal destroys resources: each kind before those that it uses.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Stage {
-    CmId,
-    Qp,
-    Srq,
-    Mr,
-    MrCounter,
-    Mapping,
-    Cq,
-    Pd,
-}
-
-/// Something to destroy before the device goes away.
-///
-/// It is dropped under the registry's lock, so it must neither hold a [`Managed`] nor wait for a
-/// callback that makes or drops one.
-pub(crate) trait Resource: Send + Sync + 'static {
-    const STAGE: Stage;
-}
-
-type Key = (Stage, u64);
-
-/// Added to the number of users when the registry closes.
-const CLOSED: u64 = 1 << 32;
-
-#[pin_data]
-pub(crate) struct Registry {
-    /// How many [`Present`]s there are. It does not rise once it is [`CLOSED`].
-    users: Atomic<u64>,
-    #[pin]
-    deserted: Completion,
-    #[pin]
-    emptied: Completion,
-    next_serial: Atomic<u64>,
-    #[pin]
-    resources: Mutex<RBTree<Key, KBox<dyn Send + Sync>>>,
-}
-
-/// Holds off a device's removal. Nothing waits for a peer or a completion while it has one.
-pub(crate) struct Present<'a>(&'a Registry);
-
-impl Drop for Present<'_> {
-    fn drop(&mut self) {
-        if self.0.users.fetch_sub(1, Full) == CLOSED + 1 {
-            self.0.deserted.complete_all();
-        }
-    }
-}
-
-impl Registry {
-    pub(crate) fn new() -> impl PinInit<Self, Error> {
-        try_pin_init!(Self {
-            users: Atomic::new(0),
-            deserted <- Completion::new(),
-            emptied <- Completion::new(),
-            next_serial: Atomic::new(0),
-            resources <- new_mutex!(RBTree::new()),
-        })
-    }
-
-    pub(crate) fn enter(&self) -> Result<Present<'_>> {
-        let mut users = self.users.load(Relaxed);
-        while users < CLOSED {
-            match self.users.cmpxchg(users, users + 1, Full) {
-                Ok(_) => return Ok(Present(self)),
-                Err(changed) => users = changed,
-            }
-        }
-        Err(ENODEV)
-    }
-
-    /// Waits for the calls in progress, refuses later ones, and destroys every resource.
-    pub(crate) fn close(&self) {
-        if self.users.fetch_add(CLOSED, Full) % CLOSED != 0 {
-            self.deserted.wait_for_completion();
-        }
-
-        let mut resources = self.resources.lock();
-        while let Some(first) = resources.cursor_front_mut() {
-            drop(first.remove_current());
-        }
-        self.emptied.complete_all();
-    }
-
-    /// Waits for [`Self::close`] to end, if it has begun. The caller must not have entered.
-    pub(crate) fn wait_if_closing(&self) {
-        if self.users.load(Relaxed) >= CLOSED {
-            self.emptied.wait_for_completion();
-        }
-    }
-}
+use core::{ops::Deref, ptr::NonNull};
+use kernel::prelude::*;
 
 /// A resource that is destroyed when this is dropped or the device is removed.
 ///
 /// # Invariants
 ///
-/// `resource` points into the box that the device's registry has under `key`, until it is closed.
+/// `ticket` and `resource` come from one adoption by the device's registry. Only the drop uses
+/// `ticket`.
 pub(crate) struct Managed<T> {
     device: Device,
-    key: Key,
+    ticket: Ticket,
     resource: NonNull<T>,
 }
 
@@ -136,19 +29,11 @@ unsafe impl<T: Send + Sync> Sync for Managed<T> {}
 impl<T: Resource> Managed<T> {
     /// Calls `create` while the device is sure to stay, and takes charge of the result.
     pub(crate) fn new(device: &Device, create: impl FnOnce() -> Result<T>) -> Result<Self> {
-        let registry = device.registry();
-        let _present = registry.enter()?;
-        // Allocating first means that a new resource is never dropped out of its order.
-        let node = RBTreeNodeReservation::new(GFP_KERNEL)?;
-        let boxed = KBox::write(KBox::<T>::new_uninit(GFP_KERNEL)?, create()?);
-        let resource = NonNull::from(&*boxed);
-        let key = (T::STAGE, registry.next_serial.fetch_add(1, Relaxed));
-        let node = node.into_node(key, boxed as KBox<dyn Send + Sync>);
-        registry.resources.lock().insert(node);
-        // INVARIANT: Keys are unique, so only our drop and `close` remove the box.
+        let (ticket, resource) = device.registry().adopt(create)?;
+        // INVARIANT: Both are from that call.
         Ok(Self {
             device: device.clone(),
-            key,
+            ticket,
             resource,
         })
     }
@@ -167,10 +52,7 @@ impl<T: Resource> Managed<T> {
 
 impl<T> Drop for Managed<T> {
     fn drop(&mut self) {
-        // Destroying under the lock means that, whichever of us and `close` comes first, the
-        // resource is gone before the other proceeds.
-        let mut resources = self.device.registry().resources.lock();
-        drop(resources.remove(&self.key));
+        self.device.registry().destroy(&self.ticket);
     }
 }
 

@@ -2,12 +2,26 @@
 
 //! A reliable connection, from its QP to its end.
 
+use super::{
+    registered::Registered,
+    transfer::{Operation, Pending, Remote},
+};
 use crate::{
-    bindings, cm::Step, queue_pair::QueuePair, transfer::Operation, Access, Attrs, Buffer, Buffers,
-    Cq, Pd, Peer, Pending, Registered, Remote, SignatureMr, Srq,
+    cm::{peer::Peer, progress::Step},
+    objects::{
+        blocks::Buffers,
+        buffer::Buffer,
+        cq::Cq,
+        mr::{Access, SignatureMr},
+        pd::Pd,
+        queue_pair::QueuePair,
+        srq::Srq,
+    },
 };
 use core::ops::RangeInclusive;
 use kernel::{prelude::*, sync::Arc, time::Delta};
+use pi::Attrs;
+use rdma_bindings as bindings;
 
 /// Ends the connection when dropped, although requests may keep the QP.
 struct Owner(Arc<QueuePair>);

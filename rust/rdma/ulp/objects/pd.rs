@@ -2,10 +2,12 @@
 
 //! Protection domains.
 
+use super::cq::Cq;
 use crate::{
-    bindings,
-    managed::{Handle, Managed, Resource, Stage},
-    Cq, Device, NAME,
+    device::Device,
+    managed::Managed,
+    name::NAME,
+    registry::{Handle, Resource, Stage},
 };
 use core::ptr::null_mut;
 use kernel::{
@@ -16,6 +18,7 @@ use kernel::{
         Arc,
     },
 };
+use rdma_bindings as bindings;
 
 /// # Invariants
 ///

@@ -3,11 +3,11 @@
 //! Completion queues.
 
 use crate::{
-    bindings,
-    budget::Budget,
-    managed::{Handle, Managed, Resource, Stage},
-    queue_pair::COMPLETIONS_PER_DEPTH,
-    Device, NAME,
+    device::Device,
+    managed::Managed,
+    name::NAME,
+    registry::{Handle, Resource, Stage},
+    sizing::COMPLETIONS_PER_DEPTH,
 };
 use core::{ops::RangeInclusive, ptr::null_mut};
 use kernel::{
@@ -18,6 +18,8 @@ use kernel::{
         Arc,
     },
 };
+use rdma::budget::Budget;
+use rdma_bindings as bindings;
 
 /// # Invariants
 ///

@@ -2,15 +2,15 @@
 
 //! Sends, receives, RDMA READs and RDMA WRITEs.
 
+use super::request::Request;
 use crate::{
-    bindings,
-    errno::EOPNOTSUPP,
-    queue_pair::{Kind, QueuePair},
-    request::Request,
-    Immediate,
+    immediate::Immediate,
+    objects::queue_pair::{Kind, QueuePair},
 };
 use core::mem::zeroed;
 use kernel::{prelude::*, sync::Arc, time::Delta};
+use rdma::errno::EOPNOTSUPP;
+use rdma_bindings as bindings;
 
 /// Memory that a peer has registered. ULPs send each other these fields in their own messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,19 +2,22 @@
 
 //! A signature MR between its handover and its check.
 
-use super::{Access, Buffers, Corrupt, SignatureMr};
-use crate::{
-    bindings,
-    queue_pair::{Kind, QueuePair},
+use super::{
     request::Request,
-    transfer::Operation,
-    Attrs, Pending, Remote,
+    transfer::{Operation, Pending, Remote},
+};
+use crate::objects::{
+    blocks::{Buffers, Corrupt},
+    mr::{Access, SignatureMr},
+    queue_pair::{Kind, QueuePair},
 };
 use core::{
     mem::zeroed,
     ptr::{self, null_mut},
 };
 use kernel::{error::to_result, prelude::*, sync::Arc, time::Delta};
+use pi::Attrs;
+use rdma_bindings as bindings;
 
 /// How long a drop waits for the invalidation before it ends the connection.
 const DROP_TIMEOUT: Delta = Delta::from_secs(10);
@@ -89,7 +92,7 @@ impl Registered {
         mut buffers: Buffers,
         access: Access,
     ) -> Result<Self> {
-        if !Arc::ptr_eq(&mr.pd.0, &qp.pd.0) {
+        if !Arc::ptr_eq(&mr.pd().0, &qp.pd.0) {
             return Err(EXDEV);
         }
         let invalidation = Request::new(qp, Kind::Registration)?;
@@ -231,11 +234,11 @@ fn prepare(
     buffers: &mut Buffers,
     access: Access,
 ) -> Result<bindings::ib_sig_handover_wr> {
-    let device = mr.pd.device();
+    let device = mr.pd().device();
     let data = buffers.data.lend(device)?;
     let prot = buffers.prot.as_mut().map(|prot| prot.lend(device));
     let prot = prot.transpose()?;
-    let mr = mr.raw.get()?;
+    let mr = mr.raw().get()?;
     // SAFETY: Every field may be zero.
     let mut wr = unsafe { zeroed() };
     // SAFETY: The MR is borrowed and not in use, and each list has one entry that is mapped for its

@@ -1,35 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Signature MRs, and what goes into and comes out of their registrations.
+//! Signature MRs.
 
-mod counter;
-mod registered;
-
-pub use counter::{MrCounter, Threshold};
-pub use registered::{Registered, Unchecked};
-
+use super::pd::Pd;
 use crate::{
-    bindings,
-    errno::EILSEQ,
-    managed::{Handle, Managed, Resource, Stage},
-    Buffer, Device, Pd, SignatureError,
+    device::Device,
+    managed::Managed,
+    registry::{Handle, Resource, Stage},
 };
 use kernel::{
     error::{from_err_ptr, to_result},
-    fmt,
     prelude::*,
 };
+use rdma::signature::SignatureError;
+use rdma_bindings as bindings;
 
 /// # Invariants
 ///
 /// `mr` is a signature MR of `device`. When it is dropped, no request that names it is outstanding.
-struct RawMr {
+pub(crate) struct RawMr {
     mr: Handle<bindings::ib_mr>,
     device: Device,
 }
 
 impl RawMr {
-    fn as_raw(&self) -> *mut bindings::ib_mr {
+    pub(crate) fn as_raw(&self) -> *mut bindings::ib_mr {
         self.mr.0
     }
 }
@@ -79,8 +74,16 @@ impl SignatureMr {
         Ok(Self { raw, pd })
     }
 
+    pub(crate) fn raw(&self) -> &Managed<RawMr> {
+        &self.raw
+    }
+
+    pub(crate) fn pd(&self) -> &Pd {
+        &self.pd
+    }
+
     /// Returns and clears the first error since the last call.
-    fn take_error(&mut self) -> Result<Option<SignatureError>> {
+    pub(crate) fn take_error(&mut self) -> Result<Option<SignatureError>> {
         let mr = self.raw.get()?;
         // SAFETY: Every field may be zero.
         let mut status: bindings::ib_mr_status = unsafe { core::mem::zeroed() };
@@ -107,7 +110,7 @@ pub enum Access {
 }
 
 impl Access {
-    fn as_raw(self) -> c_int {
+    pub(crate) fn as_raw(self) -> c_int {
         let (read, write) = (
             bindings::IB_ACCESS_REMOTE_READ,
             bindings::IB_ACCESS_REMOTE_WRITE,
@@ -119,49 +122,5 @@ impl Access {
             Self::RemoteReadWrite => read | write,
         };
         (bindings::IB_ACCESS_LOCAL_WRITE | remote) as c_int
-    }
-}
-
-/// The memory of a registration. Each buffer is registered whole.
-pub struct Buffers {
-    /// The blocks, each followed by its tuple if memory has tuples and there is no `prot`.
-    pub data: Buffer,
-    /// The tuples, 8 bytes per block, if memory keeps them apart.
-    pub prot: Option<Buffer>,
-}
-
-impl From<Buffer> for Buffers {
-    fn from(data: Buffer) -> Self {
-        Self { data, prot: None }
-    }
-}
-
-/// Buffers with a bad block in them, or on its way out of them. `?` turns this into `EILSEQ`.
-pub struct Corrupt {
-    error: SignatureError,
-    buffers: Buffers,
-}
-
-impl Corrupt {
-    /// Returns the first bad block.
-    pub fn error(&self) -> SignatureError {
-        self.error
-    }
-
-    /// Returns the buffers all the same, to reuse or to examine.
-    pub fn into_buffers(self) -> Buffers {
-        self.buffers
-    }
-}
-
-impl fmt::Debug for Corrupt {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.error.fmt(f)
-    }
-}
-
-impl From<Corrupt> for Error {
-    fn from(_: Corrupt) -> Self {
-        EILSEQ
     }
 }

@@ -2,14 +2,15 @@
 
 //! Counters of the peers' accesses to MRs.
 
-use super::{Access, SignatureMr};
+use super::slot::Slot;
 use crate::{
-    bindings,
-    cq::Share,
-    errno::{ECANCELED, ECONNRESET},
-    managed::{Handle, Managed, Resource, Stage},
-    request::Slot,
-    Counts, Cq, Device,
+    device::Device,
+    managed::Managed,
+    objects::{
+        cq::{Cq, Share},
+        mr::{Access, SignatureMr},
+    },
+    registry::{Handle, Resource, Stage},
 };
 use kernel::{
     error::{from_err_ptr, to_result},
@@ -17,6 +18,11 @@ use kernel::{
     sync::{new_mutex, Arc, Mutex},
     time::Delta,
 };
+use rdma::{
+    errno::{ECANCELED, ECONNRESET},
+    provider::mr_counter::Counts,
+};
+use rdma_bindings as bindings;
 
 /// # Invariants
 ///
@@ -96,10 +102,10 @@ impl MrCounter {
         mr: &SignatureMr,
         verb: unsafe extern "C" fn(*mut bindings::ib_mr_counter, *mut bindings::ib_mr) -> c_int,
     ) -> Result {
-        if mr.raw.device() != self.raw.device() {
+        if mr.raw().device() != self.raw.device() {
             return Err(EXDEV);
         }
-        let (raw, mr) = (self.raw.get()?, mr.raw.get()?);
+        let (raw, mr) = (self.raw.get()?, mr.raw().get()?);
         // SAFETY: Both are borrowed, which is all that either verb needs.
         to_result(unsafe { verb(raw.counter.0, mr.as_raw()) })
     }

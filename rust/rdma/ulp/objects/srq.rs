@@ -2,19 +2,20 @@
 
 //! Shared receive queues.
 
-mod inbox;
+pub(super) mod inbox;
 
-pub(crate) use inbox::Member;
-
+use super::{
+    buffer::Buffer,
+    cq::{Cq, Share},
+    pd::Pd,
+};
 use crate::{
-    bindings,
-    budget::Budget,
-    cq::Share,
-    managed::{Handle, Managed, Resource, Stage},
-    Buffer, Cq, Immediate, Pd,
+    immediate::Immediate,
+    managed::Managed,
+    registry::{Handle, Resource, Stage},
 };
 use core::{mem::zeroed, ptr::null_mut};
-use inbox::{Inbox, Item, News};
+use inbox::{Inbox, Item, Member, News};
 use kernel::{
     error::{from_err_ptr, to_result},
     prelude::*,
@@ -22,6 +23,8 @@ use kernel::{
     sync::{new_mutex, Arc, Mutex},
     time::Delta,
 };
+use rdma::budget::Budget;
+use rdma_bindings as bindings;
 
 /// # Invariants
 ///

@@ -2,16 +2,18 @@
 
 //! Memory that is mapped for a device.
 
+use super::pd::Pd;
 use crate::{
-    bindings,
-    managed::{Borrowed, Managed, Resource, Stage},
-    Device, Pd,
+    device::Device,
+    managed::{Borrowed, Managed},
+    registry::{Resource, Stage},
 };
 use core::{
     mem,
     ops::{Deref, DerefMut},
 };
 use kernel::{error::to_result, prelude::*, types::Opaque};
+use rdma_bindings as bindings;
 
 /// # Invariants
 ///

@@ -2,15 +2,13 @@
 
 //! Waiting for peers to connect.
 
-use crate::{
-    bindings,
-    cm::{Address, Context, Id, Progress},
-    errno::EADDRNOTAVAIL,
-    event::Event,
-    managed::Managed,
-    peer::Role,
-    Device, Peer,
+use super::{
+    address::Address,
+    id::{Context, Id},
+    peer::{Peer, Role},
+    progress::Progress,
 };
+use crate::{device::Device, event::Event, managed::Managed};
 use core::net::SocketAddr;
 use kernel::{
     error::to_result,
@@ -18,6 +16,8 @@ use kernel::{
     sync::{new_mutex, Arc, Mutex},
     time::Delta,
 };
+use rdma::errno::EADDRNOTAVAIL;
+use rdma_bindings as bindings;
 
 const BACKLOG: usize = 128;
 

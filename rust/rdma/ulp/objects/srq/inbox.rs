@@ -3,7 +3,7 @@
 //! Where an SRQ's handlers leave their news. They can neither allocate nor free, so the room for
 //! each item is made beforehand.
 
-use crate::{bindings, event::Event, request::Outcome};
+use crate::{completion::Outcome, event::Event};
 use kernel::{
     list::{
         impl_list_arc_safe, impl_list_item, AtomicTracker, List, ListArc, ListLinks, TryNewListArc,
@@ -13,6 +13,7 @@ use kernel::{
     time::Delta,
 };
 use rdma::compat::{new_spinlock_irq, SpinLockIrq};
+use rdma_bindings as bindings;
 
 /// How long the core waits for a last-WQE event, too.
 const LAST_WQE_TIMEOUT: Delta = Delta::from_secs(60);

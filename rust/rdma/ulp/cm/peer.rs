@@ -2,15 +2,15 @@
 
 //! The other end of a connection that is yet to be made.
 
-use crate::{
-    bindings,
-    cm::{Address, Id, Progress, Step},
-    event::millis,
-    managed::Managed,
-    Device,
+use super::{
+    address::Address,
+    id::Id,
+    progress::{Progress, Step},
 };
+use crate::{device::Device, event::millis, managed::Managed};
 use core::{net::SocketAddr, ptr::null_mut};
 use kernel::{error::to_result, prelude::*, sync::Arc, time::Delta};
+use rdma_bindings as bindings;
 
 /// The most that InfiniBand's retry fields hold. For a missing receive it means "for ever".
 const RETRIES: u8 = 7;
