@@ -2,6 +2,45 @@
 
 //! The driver's side of a signature MR. It writes the same bytes as `mlx5_ib`, except that it joins
 //! scattered lists by KLMs even where `mlx5_ib` would prefer a page table.
+//!
+//! A handover is *scattered* if either list has more than one entry. It becomes:
+//!
+//! 1. if it is scattered, a UMR (user-mode memory registration) of the inner mkey, with the list's
+//!    entries (KLMs);
+//! 2. a UMR of the signature mkey, with one KLM or a strided block, and the byte stream format
+//!    (BSF), which holds the attributes;
+//! 3. a SET_PSV for each domain.
+//!
+//! That is three WQEs in six 64-byte blocks, or four in nine if it is scattered. An integrity QP
+//! has eight blocks for each of its `max_send_wr` requests, and rsig keeps one in reserve for every
+//! other request. So scattered handovers may be seven eighths of a send queue.
+//!
+//! The driver also decodes the SIGERR CQEs that report bad blocks.
+//!
+//! # What is checked
+//!
+//! `make test TEST=cargo-mlx5` cuts the mapping, posting, polling and checking functions out of the
+//! kernel's `mlx5_ib` source, and compiles them into a program. None of that code is in this
+//! repository. For more than 5,000 generated handovers our bytes must equal that program's, and
+//! both must report the same for thousands of random SIGERR CQEs.
+//!
+//! The comparison gives `mlx5_ib` no room for a page table, which on a card it prefers when the
+//! lists are page-aligned.
+//!
+//! # What a card does otherwise
+//!
+//! These differences from rsig's `mlx5` engine are read from `mlx5_ib`'s source:
+//!
+//! - `mlx5_ib` encodes an unknown block size or seed, or a partial block, without complaint. The
+//!   engine refuses the post.
+//! - `mlx5_ib` rounds the send queue up to a power of two, and does not notice when scattered
+//!   handovers overrun it. It frees an unsignalled request's room only when a later completion is
+//!   polled.
+//! - The two lists share their entries, so one can be longer than was asked for.
+//! - A refused scattered handover leaves its first WQE in the queue.
+//! - A signalled handover completes as a SEND, twice if it is scattered, and a flushed one completes
+//!   once for each WQE. On the engine either completes once, as `IB_WC_REG_MR`.
+//! - A SIGERR CQE takes an entry of a CQ, and reaches the MR only when that CQ is polled.
 
 mod bsf;
 mod completion;

@@ -2,9 +2,33 @@
 
 //! A model of the device objects behind one signature MR: two mkeys and two PSVs.
 //!
-//! It sees only WQEs and the memory that they name. What it does not know the meaning of, a
-//! reserved bit included, fails with an error CQE. Only the formats are certain: the behaviour is
-//! inferred from `mlx5_ib` and rdma-core, and `Documentation/engines.rst` lists how.
+//! It sees only WQEs and the memory that they name, and moves the blocks with `pi`. It answers a
+//! bad block with a SIGERR CQE, and a malformed descriptor with an error CQE.
+//!
+//! # What is inferred
+//!
+//! The formats are from the kernel's source. This behaviour is not:
+//!
+//! - It refuses to register an mkey that is valid. That follows the name of the UMR's flag,
+//!   `MLX5_FLAGS_CHECK_FREE`.
+//! - It reports one error, until the next handover arms the key again. That follows the parity bit
+//!   which `mlx5_ib` puts in each UMR.
+//! - It holds a handover back until earlier requests have completed. That follows the name of the
+//!   fence, `MLX5_FENCE_MODE_STRONG_ORDERING`. A card can ask for a weaker one; rsig takes the
+//!   strictest.
+//! - It finishes a transfer that has a bad block, copies wrong fields unchanged, and skips every
+//!   check of an escaped block. That follows rdma-core's `mlx5dv_mkey_check(3)`, and
+//!   `tests/mkey/sig.cc` in Mellanox's ibverbs-tests, which are both about the same hardware's
+//!   user-space API.
+//! - It puts what the tuple held in `actual`, and the block's start in the offset. The same two
+//!   sources disagree on both points.
+//! - It counts offsets in wire bytes, wraps the reference tag at 32 bits, and compares only those
+//!   bits of an application tag that both masks select. That follows the stock ULPs' arithmetic,
+//!   and the fields' sizes and names.
+//!
+//! Two things have no source, and are rsig's choice. A block that is received only in part is
+//! reported as a guard error. And to be safe, any opcode, flag or reserved bit that the model does
+//! not know fails, with a syndrome of its own choosing.
 
 mod bsf;
 mod memory;
