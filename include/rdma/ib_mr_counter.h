@@ -1,21 +1,84 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/*
- * MR counters: completion at the target of an RDMA READ or WRITE.
- *
- *  1. ib_create_mr_counter(), and ib_bind_mr_counter() for each MR.
- *  2. ib_arm_mr_counter() with the bytes that the peer will move.
- *  3. On its completion, overwrite, invalidate or free the buffers.
- *
- * An access is counted once, and only when it no longer needs its MR. If the
- * responses to a counted READ were lost, the peer still gets the original data,
- * for as long as the QP lives.
- */
+/* MR counters: completion at the target of an RDMA READ or WRITE. */
 #ifndef IB_MR_COUNTER_H
 #define IB_MR_COUNTER_H
 
 #include <rdma/ib_verbs.h>
 
 struct ib_mr_counter;
+
+/**
+ * DOC: Using a counter
+ *
+ * Bind it to the MRs of a transfer, before the peer has their keys, and arm it
+ * with the bytes that the peer will move. With ``errors`` set, a failed request
+ * ends the wait too::
+ *
+ *	struct ib_mr_counter_init_attr attr = { .cq = cq, .flags = IB_MR_COUNT_READS };
+ *	struct ib_mr_counts threshold = { .bytes = n * size, .errors = 1 };
+ *
+ *	counter = ib_create_mr_counter(device, &attr);
+ *	for (i = 0; i < n; i++)
+ *		err = ib_bind_mr_counter(counter, mr[i]);
+ *
+ *	transfer->cqe.done = recycle;
+ *	err = ib_arm_mr_counter(counter, &threshold, &transfer->cqe);
+ *
+ * Reuse the buffers when ``recycle`` gets %IB_WC_SUCCESS. Totals are never
+ * reset, so the next transfer's threshold adds its bytes to the last one's.
+ */
+
+/**
+ * DOC: The promise
+ *
+ * Once the threshold has fired, the owner may overwrite the buffers, invalidate
+ * the keys, and destroy the MRs and the counter. The peer still gets the
+ * original data, even if responses were lost.
+ *
+ * RC does not acknowledge READ responses: a peer that misses one asks again,
+ * from the middle of the message if it likes. So the QP keeps a copy of each
+ * counted READ's wire bytes, tuples included, and answers duplicates from it
+ * without looking at the key. The copy is freed when the QP fails, is reset or
+ * is destroyed, or when a later READ takes its slot. That READ proves delivery,
+ * if the peer keeps to the READ depth that it was granted.
+ *
+ * * The completion does not say that the peer has the data yet. **Keep the QP**
+ *   until the peer disconnects, or its READ may fail. It never gets wrong data.
+ * * The promise covers the requests that have been counted. A peer that reads a
+ *   range twice reaches a threshold without reading the rest.
+ */
+
+/**
+ * DOC: What counts
+ *
+ * A READ counts as its last response is built, and a WRITE when its last byte
+ * is in memory. Retransmissions, empty requests, SENDs and uses of the lkey do
+ * not count. A refused request is an error only if its QP is of the MR's PD,
+ * and its key is the MR's but for the low byte.
+ *
+ * A requester may split a READ, as rsig does beyond 32 packets, so wait for
+ * ``bytes`` unless you know the peer. A QP that fails between two requests adds
+ * no error; its owner destroys the counter, which flushes the threshold.
+ *
+ * On a signature MR, call ib_check_mr_status() after the completion, when every
+ * counted block has been checked.
+ */
+
+/**
+ * DOC: Memory for copies
+ *
+ * A QP keeps at most 16 MiB of copies, before the allocator's rounding. They are
+ * those of the counted READs among its last *S*, where *S* is
+ * ``max_dest_rd_atomic`` rounded up to a power of two. So requests of up to
+ * 16 MiB / *S*, which is at least 1 MiB, always fit; rsig's own are at most
+ * 128 KiB. WRITEs, and READs of other MRs, are not copied.
+ *
+ * A READ that does not fit, or for which there is no memory, is served from its
+ * MR, and **its count is delayed** until the *S*-th READ after it arrives or
+ * the QP ends. So a threshold can fire late, but never early. Such READs add to
+ * ``delayed_read_counts``, and cause a rate-limited warning. A peer that needs
+ * larger requests can end the delay with *S* READs of length 0.
+ */
 
 /**
  * enum ib_mr_counter_flags - what a counter counts

@@ -22,6 +22,31 @@ int __rdma_create_qp_range(struct rdma_cm_id *id, struct ib_pd *pd,
 			   void (*destroy)(struct rdma_cm_id *id));
 
 /**
+ * DOC: Example
+ *
+ * Say what you need in the minimum, and what you would like in ``cap``::
+ *
+ *	const struct ib_qp_cap min = {
+ *		.max_send_wr = 32, .max_recv_wr = 32,
+ *		.max_send_sge = 2, .max_recv_sge = 1,
+ *	};
+ *
+ *	attr.cap = (struct ib_qp_cap){
+ *		.max_send_wr = 512, .max_recv_wr = 256,
+ *		.max_send_sge = U32_MAX, .max_recv_sge = 1,
+ *	};
+ *	qp = ib_create_qp_range(pd, &attr, &min);
+ *
+ * Size the CQs for the preferred depths, and post no more than they can take:
+ * rxe and mlx5 round a depth up. An RDMA READ takes ``qp->max_read_sge`` SGEs,
+ * which on some devices is less than ``max_send_sge``.
+ *
+ * On mlx5, depth and SGEs share one size. The search favours depth, so a ULP
+ * that needs wide requests says so in the minimum. If a field cannot be met, a
+ * dynamic debug message of ``rdma_rsig`` names it.
+ */
+
+/**
  * ib_create_qp_range() - create the best QP that the device really can
  * @pd: The protection domain that the QP belongs to.
  * @attr: As for ib_create_qp(), with the preferred capabilities in ``cap``.
@@ -78,5 +103,30 @@ static inline int rdma_create_qp_range(struct rdma_cm_id *id, struct ib_pd *pd,
 	return __rdma_create_qp_range(id, pd, attr, min, rdma_create_qp,
 				      rdma_destroy_qp);
 }
+
+/**
+ * DOC: How the QP is chosen
+ *
+ * 1. The preferred values are cut to the device's attributes. The send queue
+ *    must also hold the requests of ``max_rdma_ctxs``: one for each, or three
+ *    with signatures or on a device that registers memory for a READ. Inline
+ *    data is cut to 0 on rsig, and elsewhere to 4096 bytes or the minimum,
+ *    whichever is more.
+ * 2. That QP is asked for. On rsig the answer is final, even -ENOMEM.
+ * 3. If another device finds it too large, the minimum is asked for. If that
+ *    fails too, its error is the result.
+ * 4. Each field is raised in turn: ``max_send_wr``, ``max_recv_wr``,
+ *    ``max_send_sge``, ``max_recv_sge``, ``max_inline_data``,
+ *    ``max_rdma_ctxs``. It is tried at its highest, then at one less, and then
+ *    bisected.
+ * 5. If the last attempt failed, the best QP is created again. Should memory
+ *    have run short meanwhile, the minimum is.
+ *
+ * So no single field of the result could be higher, provided that a device
+ * which creates a QP would create a smaller one too. There are at most four
+ * attempts, and for each field two more and one per bit of the difference
+ * between its ends. A device that overstates both of its SGE limits by one
+ * takes eight at most.
+ */
 
 #endif /* IB_QP_RANGE_H */

@@ -48,6 +48,10 @@ struct ib_mr_init_attr {
  * @pd: The protection domain that the MR belongs to.
  * @attr: Its kind and size.
  *
+ * It leaves out the MRs that no work request registers: the DMA MR, which
+ * ib_alloc_pd() makes, user, on-demand-paging, dma-buf and device-memory MRs,
+ * and memory windows.
+ *
  * Context: May sleep.
  * Return: The MR, or an ERR_PTR():
  *
@@ -137,7 +141,7 @@ struct ib_sig_handover_wr {
  *
  * Context: Any; does not sleep. Calls on one MR must not overlap.
  * Return: 0, or a negative errno, in which case @wr and the key are unchanged
- * and a rate-limited line in the log names the cause:
+ * and the log names the cause, at most ten times in five seconds:
  * * -EINVAL - not a signature MR, or bad attributes, lengths or access flags
  * * -EOPNOTSUPP - valid attributes that signature devices do not implement
  * * -ENOMEM - a list has more entries than @mr was created for
@@ -147,5 +151,102 @@ int ib_prep_sig_handover(struct ib_sig_handover_wr *wr, struct ib_mr *mr,
 			 struct scatterlist *data_sg, int data_nents,
 			 struct scatterlist *prot_sg, int prot_nents,
 			 int access);
+
+/**
+ * DOC: Attributes
+ *
+ * In ``struct ib_sig_attrs``, ``mem`` describes local memory and ``wire`` the
+ * packets' payload. The *input* domain is the one that bytes come from, and its
+ * tuples are checked. SGEs and remote addresses count wire bytes: N(I+8) for N
+ * blocks of I bytes if the wire has tuples, and otherwise NI. A peer without
+ * signatures sees just those bytes.
+ *
+ * ``check_mask``
+ *   One bit for each byte of an input tuple, bit 7 first: 0xc0 for the guard,
+ *   0x30 for the application tag and 0x0f for the reference tag.
+ * ``bg_type``
+ *   %IB_T10DIF_CRC, or %IB_T10DIF_CSUM for the IP checksum.
+ * ``pi_interval``
+ *   512, 520, 4096 or 4160. Others get -EOPNOTSUPP on any device, since mlx5
+ *   would silently misencode them.
+ * ``bg``
+ *   The guard's seed: 0 or 0xffff.
+ * ``app_tag``
+ *   The application tag to generate or expect.
+ * ``apptag_check_mask``
+ *   Its bits to compare, in the bytes that ``check_mask`` selects.
+ * ``ref_tag``
+ *   The first block's reference tag.
+ * ``ref_remap``
+ *   The tag grows by one for each block, and wraps at 32 bits. Set this for
+ *   types 1 and 2, and not for type 3.
+ * ``app_escape``
+ *   A block whose application tag is 0xffff is not checked.
+ * ``ref_escape``
+ *   Narrows that to blocks whose reference tag is 0xffffffff too. As on mlx5,
+ *   it does nothing alone.
+ *
+ * With tuples in both domains and equal intervals, each field is *copied*,
+ * right or wrong, if the domains agree on it (``bg_type``, ``app_tag``,
+ * ``ref_tag``), and is generated otherwise. That is how iSER converts IP
+ * checksums to CRCs. With different intervals every field is generated, and the
+ * data must be a multiple of both.
+ */
+
+/**
+ * DOC: The status
+ *
+ * An MR keeps its first error, through invalidation and registration, until
+ * ib_check_mr_status() reports and clears it. That call takes constant time,
+ * and works in a hard interrupt. It fills ``struct ib_sig_err``:
+ *
+ * ``err_type``
+ *   Within a block the guard is checked first, then the application tag, then
+ *   the reference tag.
+ * ``expected``
+ *   The computed guard, or the configured tag.
+ * ``actual``
+ *   What the tuple held.
+ * ``sig_err_offset``
+ *   k(I+8) for block k of the input domain, whose interval is I.
+ * ``key``
+ *   The MR's key at the time.
+ *
+ * On rsig a block must be received in order, from its first byte to its last,
+ * in one message or several. One that is entered midway or left unfinished
+ * cannot be checked, so it is reported as a guard error with both values 0.
+ * Sending may start anywhere.
+ */
+
+/**
+ * DOC: Spoilt tuples
+ *
+ * This is rsig's behaviour, in both directions and on both engines. A card may
+ * instead generate valid fields over bad data.
+ *
+ * A bad block keeps its tuple if all three fields are copied. If any is
+ * generated, each output block that overlaps it gets a *spoilt* tuple. If the
+ * output has no tuples, only the MR's status shows the error. An escaped block
+ * is not bad, and nor is one that is wrong only where the masks compare nothing.
+ *
+ * Every field of a spoilt tuple is wrong, so that a next hop which checks only
+ * one refuses it too:
+ *
+ * * The guard is the right one XOR 0xbaad. Both bytes differ, and the two zeros
+ *   of the IP checksum, 0 and 0xffff, never turn into each other.
+ * * The application tag is inverted, but is never the escape 0xffff. A tag of 0
+ *   becomes 0xbaad, or 0x4552 if the masks compare no bit of 0xbaad.
+ * * The reference tag is inverted.
+ *
+ * A retransmission checks the block again, and so spoils it again. A received
+ * block that lacks its start is spoilt even if its tuple would be copied, and
+ * one that lacks its end gets no good tuple.
+ *
+ * With unequal intervals, which no stock ULP uses, an output block can end
+ * before its input block has been checked. Receiving then stores a spoilt
+ * tuple, and puts it right when that block passes. Sending reads the rest of
+ * the memory block ahead, so sending 4096-byte blocks as 512-byte ones reads
+ * most of the data twice.
+ */
 
 #endif /* IB_SIG_H */

@@ -6,6 +6,21 @@
  * them all at once over one QP. Each transfer has a counter. The moment that it
  * fires, the owner overwrites that transfer's arrays. Loading fails if the reader
  * gets a wrong byte.
+ *
+ * In "make vm", with an rxe reader and 5% loss:
+ *
+ *	modprobe -a rdma_rsig rdma_rxe
+ *	ip netns add far
+ *	ip link add near0 up mtu 9000 type veth peer name far0 mtu 9000 netns far
+ *	ip address add 192.0.2.1/24 dev near0
+ *	ip -netns far address add 192.0.2.2/24 dev far0
+ *	ip -netns far link set far0 up
+ *	rdma link add rsig0 type rsig netdev near0
+ *	ip netns exec far rdma link add rxe0 type rxe netdev far0
+ *	tc qdisc add dev near0 root netem loss 5%
+ *	modprobe ib_mr_counter_sample reader=rxe0 transfers=4 arrays=8 kib=16
+ *
+ * That takes some seconds, since rxe waits for a timeout after a loss.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
