@@ -3,10 +3,15 @@
 //! T10-PI offload in three steps, over a connection from this host to itself.
 //!
 //! An initiator with plain memory writes blocks to a target that keeps their tuples, and reads them
-//! back after one has been damaged. Loading fails unless every verdict is right:
+//! back after one has been damaged. Loading fails unless every verdict is right. In `make vm`:
 //!
 //! ```text
+//! modprobe -a dummy rdma_rsig
+//! ip link add d0 up type dummy
+//! ip address add 192.0.2.1/24 dev d0
+//! rdma link add rsig0 type rsig netdev d0
 //! modprobe rust_sig_sample ipv4=0xc0000201    # 192.0.2.1
+//! dmesg | tail -n 3
 //! ```
 
 #![forbid(unsafe_code)]

@@ -8,6 +8,18 @@ use rdma_bindings as bindings;
 /// 32 bits that came in a receive's completion, and not in its buffer. They are big-endian on the
 /// wire. Sending them fails with `EOPNOTSUPP` unless
 /// [`Device::has_immediate_data`](crate::Device::has_immediate_data).
+///
+/// `include/rdma/ib_imm.h` has the rules. To tell a peer of a write:
+///
+/// ```ignore
+/// let receive = server.receive_empty()?;
+/// client.write_with_immediate(buffer, remote, 7)?.wait(TIMEOUT)?;
+///
+/// let ((), _, immediate) = receive.wait_with_immediate(TIMEOUT)?;
+/// if let Some(Immediate::Write { value, len }) = immediate {
+///     let (mr, verdict) = registered.check(TIMEOUT)?;
+/// }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Immediate {
     /// From a send, whose bytes are in the receive's buffer.

@@ -38,8 +38,8 @@
 //!   polled.
 //! - The two lists share their entries, so one can be longer than was asked for.
 //! - A refused scattered handover leaves its first WQE in the queue.
-//! - A signalled handover completes as a SEND, twice if it is scattered, and a flushed one completes
-//!   once for each WQE. On the engine either completes once, as `IB_WC_REG_MR`.
+//! - A signalled handover completes as a SEND, twice if it is scattered, and a flushed one
+//!   completes once for each WQE. On the engine either completes once, as `IB_WC_REG_MR`.
 //! - A SIGERR CQE takes an entry of a CQ, and reaches the MR only when that CQ is polled.
 
 mod bsf;

@@ -52,6 +52,18 @@ impl Drop for RawCounter {
 /// An access is counted once, when it no longer needs its MR. After that the owner may
 /// [`check`](crate::Registered::check) the registration and reuse the buffers. While the
 /// connection lasts, the peer gets the original data even if responses were lost.
+/// `include/rdma/ib_mr_counter.h` has the details.
+///
+/// ```ignore
+/// let counter = MrCounter::new(&cq, Access::RemoteRead)?;
+/// counter.bind(&mr)?;
+/// let registered = connection.register(mr, &attrs, data.into(), Access::RemoteRead)?;
+/// let bytes = registered.remote().len.into();
+/// let threshold = counter.arm(Counts { bytes, errors: 1, ..Counts::default() })?;
+/// // Send registered.remote() to the peer.
+/// threshold.wait(TIMEOUT)?;
+/// let (mr, verdict) = registered.check(TIMEOUT)?;
+/// ```
 pub struct MrCounter {
     // Destroyed before the CQ.
     raw: Managed<RawCounter>,
@@ -59,7 +71,8 @@ pub struct MrCounter {
 }
 
 impl MrCounter {
-    /// Creates a counter of the accesses that `counted` allows. It takes 1 of the CQ's depth.
+    /// Creates a counter of the accesses that `counted` allows. It takes 1 of the depth of `cq`,
+    /// which may be any CQ of the device.
     ///
     /// Fails with `EOPNOTSUPP` if the device has no counters, with `EINVAL` for [`Access::Local`],
     /// and with `ENOSPC` if the CQ has no depth left.

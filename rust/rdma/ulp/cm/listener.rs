@@ -67,6 +67,8 @@ impl Context for Backlog {
 }
 
 /// A port that peers can connect to. Dropping it refuses those that are still waiting.
+///
+/// It keeps 128 waiting peers, and refuses more.
 pub struct Listener {
     id: Managed<Id<Backlog>>,
     backlog: Arc<Backlog>,

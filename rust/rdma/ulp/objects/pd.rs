@@ -61,7 +61,8 @@ impl Drop for RawPd {
     }
 }
 
-/// A protection domain. The peer of any of its QPs can use any of its keys.
+/// A protection domain. The peer of any of its QPs can use any of its keys, so give peers that
+/// distrust each other their own.
 ///
 /// All QPs that it ever has must use the same [`Cq`].
 #[derive(Clone)]

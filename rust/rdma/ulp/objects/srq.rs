@@ -106,6 +106,32 @@ pub enum SrqEvent {
 ///
 /// Verbs cannot take a receive back, so it keeps each buffer until a message has used it, or until
 /// its last clone and its last QP are dropped.
+///
+/// A signature MR belongs to one connection, so it cannot be a buffer here. A peer can still write
+/// to one with immediate data.
+///
+/// ```ignore
+/// let srq = Srq::new(&pd, &cq, 64)?;
+/// for _ in 0..64 {
+///     srq.post(Buffer::new(pd.device(), 4096)?)?;
+/// }
+/// let connection = Qp::with_srq(peer, &srq, 8, tag)?.connect()?.wait(TIMEOUT)?;
+///
+/// match srq.next(TIMEOUT)? {
+///     SrqEvent::Message { tag, buffer, len, .. } => {
+///         serve(tag, &buffer[..len]);
+///         srq.post(buffer)?;
+///     }
+///     SrqEvent::Failed { buffer, .. } => srq.post(buffer)?,
+///     // Its last messages may still follow, so the tag stays in use.
+///     SrqEvent::Ended { tag, .. } => mark_closed(tag),
+///     _ => {}
+/// }
+/// ```
+///
+/// Two drivers fall short. rxe does not flush the receive of a message that is cut short, so that
+/// buffer is freed only with the SRQ. siw has not been run, but by its source it raises no last-WQE
+/// event, so dropping one of its QPs that has an SRQ would wait for 60 seconds.
 #[derive(Clone)]
 pub struct Srq(Arc<Inner>);
 
