@@ -54,7 +54,6 @@ struct ib_mr_init_attr {
  *
  * Context: May sleep.
  * Return: The MR, or an ERR_PTR():
- *
  * * -EOPNOTSUPP - the device cannot make this kind, or a flag is unknown
  * * -EINVAL - &ib_mr_init_attr.max_reg_descriptors is 0 or above the device's
  *   ``max_fast_reg_page_list_len`` (``max_pi_fast_reg_page_list_len`` for a
