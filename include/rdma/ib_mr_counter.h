@@ -125,7 +125,8 @@ struct ib_mr_counts {
  * @attr: What it counts, and its CQ.
  *
  * Context: May sleep.
- * Return: The counter, or an ERR_PTR():
+ * Return:
+ * * the counter - on success; a failure is an ERR_PTR() of one of the following
  * * -EOPNOTSUPP - the device has no MR counters, or a flag is unknown
  * * -EINVAL - no flag is set, or the CQ is NULL or of another device
  * * -ENOMEM - out of memory
@@ -154,7 +155,8 @@ void ib_destroy_mr_counter(struct ib_mr_counter *counter);
  * registration, until it is undone or either object is destroyed.
  *
  * Context: Any; does not sleep.
- * Return: 0, or:
+ * Return:
+ * * 0 - success
  * * -EBUSY - @mr has a counter already
  * * -EINVAL - @mr is of another device, or is a DMA MR
  */

@@ -67,7 +67,8 @@ int __rdma_create_qp_range(struct rdma_cm_id *id, struct ib_pd *pd,
  * all, and for one QP at a time. Destroy the result with ib_destroy_qp().
  *
  * Context: May sleep.
- * Return: The QP, or an ERR_PTR():
+ * Return:
+ * * the QP - on success; a failure is an ERR_PTR() of one of the following
  * * -EINVAL - @min is above the preferred value or the device's limit in some
  *   field, or ``max_rdma_ctxs`` is set and ``port_num`` is not a port
  * * any error of ib_create_qp() - the device's last answer. rsig's is for the

@@ -53,7 +53,8 @@ struct ib_mr_init_attr {
  * and memory windows.
  *
  * Context: May sleep.
- * Return: The MR, or an ERR_PTR():
+ * Return:
+ * * the MR - on success; a failure is an ERR_PTR() of one of the following
  * * -EOPNOTSUPP - the device cannot make this kind, or a flag is unknown
  * * -EINVAL - &ib_mr_init_attr.max_reg_descriptors is 0 or above the device's
  *   ``max_fast_reg_page_list_len`` (``max_pi_fast_reg_page_list_len`` for a
@@ -138,9 +139,12 @@ struct ib_sig_handover_wr {
  * If @wr was not taken, the MR is free at once, though a leading
  * %IB_WR_LOCAL_INV may have been. Counting the queue's slots avoids all this.
  *
+ * A failure leaves @wr and the key unchanged, and logs its cause, at most ten
+ * times in five seconds.
+ *
  * Context: Any; does not sleep. Calls on one MR must not overlap.
- * Return: 0, or a negative errno, in which case @wr and the key are unchanged
- * and the log names the cause, at most ten times in five seconds:
+ * Return:
+ * * 0 - success
  * * -EINVAL - not a signature MR, or bad attributes, lengths or access flags
  * * -EOPNOTSUPP - valid attributes that signature devices do not implement
  * * -ENOMEM - a list has more entries than @mr was created for
