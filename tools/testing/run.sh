@@ -39,7 +39,7 @@ find_tests()
 	for path in "$testing"/host/*.sh; do
 		add_test "$(basename "$path" .sh)" run_on_host "$path"
 	done
-	for path in "$checkout"/{rust,drivers/infiniband/hw}/*/Cargo.toml; do
+	for path in "$checkout"/rust/*/Cargo.toml; do
 		path=${path%/*}
 		add_test "cargo-${path##*/}" run_cargo_test "$path"
 	done

@@ -33,10 +33,10 @@ mod harness;
 #[path = "../../../../rust/pi/tests/pi/reference.rs"]
 mod reference;
 
-#[path = "../../../../drivers/infiniband/hw/mlx5/tests/mlx5/bench.rs"]
+#[path = "../../../../rust/mlx5/tests/mlx5/bench.rs"]
 mod bench;
 #[allow(dead_code)]
-#[path = "../../../../drivers/infiniband/hw/mlx5/tests/mlx5/cases.rs"]
+#[path = "../../../../rust/mlx5/tests/mlx5/cases.rs"]
 mod cases;
-#[path = "../../../../drivers/infiniband/hw/mlx5/tests/mlx5/comparison.rs"]
+#[path = "../../../../rust/mlx5/tests/mlx5/comparison.rs"]
 mod comparison;
