@@ -45,45 +45,19 @@
 mod bsf;
 mod completion;
 mod handover;
+mod list;
 mod queue;
+mod refusal;
 
 pub use completion::{Completion, SignatureError};
 pub use handover::{handover_blocks, invalidation, Handover, Rights};
 pub use queue::{Position, Wqes, BLOCKS_PER_REQUEST};
+pub use list::{Buffer, List, ListEntry};
+pub use refusal::Refusal;
 
-use crate::{
-    format::{wqe::Klm, Segment, OCTOWORD},
-    Cqe, Objects,
-};
+use crate::{Cqe, Objects};
 use core::ops::DerefMut;
 use handover::{Encoder, Mapping};
-
-/// One entry of the list that the device reads.
-pub type ListEntry = [u8; OCTOWORD];
-
-/// Contiguous memory.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Buffer {
-    /// The DMA address of its first byte.
-    pub address: u64,
-    /// Its length in bytes.
-    pub length: u32,
-}
-
-/// Why a mapping or a handover is refused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refusal {
-    /// Both lists together have more entries than the MR.
-    TooManyEntries,
-    /// Both lists together are 4 GiB or more.
-    TooLong,
-    /// The MR has no lists.
-    Unmapped,
-    /// The status was not checked since the last handover.
-    Unchecked,
-    /// There is a protection list, but the memory domain has no blocks.
-    UnusedProtection,
-}
 
 /// The driver's state for one signature MR, whose list is stored in an `L`.
 pub struct SignatureMr<L> {
@@ -200,40 +174,5 @@ impl<L: DerefMut<Target = [ListEntry]>> SignatureMr<L> {
     pub fn check(&mut self, key: u32) -> Option<SignatureError> {
         self.checked = true;
         self.error.take().map(|error| error.seen_with(key))
-    }
-}
-
-/// The summary of a data list or a protection list.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct List {
-    /// The number of its entries.
-    pub entries: usize,
-    /// The bytes in them.
-    pub length: u32,
-    /// The address in the first.
-    start: u64,
-}
-
-impl List {
-    fn write<'a>(
-        buffers: impl Iterator<Item = Buffer>,
-        key: u32,
-        places: &mut impl Iterator<Item = &'a mut ListEntry>,
-    ) -> Result<Self, Refusal> {
-        let mut list = Self::default();
-        for Buffer { address, length } in buffers {
-            let klm = Klm {
-                length,
-                key,
-                address,
-            };
-            *places.next().ok_or(Refusal::TooManyEntries)? = klm.to_bytes();
-            if list.entries == 0 {
-                list.start = address;
-            }
-            list.entries = list.entries.saturating_add(1);
-            list.length = list.length.checked_add(length).ok_or(Refusal::TooLong)?;
-        }
-        Ok(list)
     }
 }

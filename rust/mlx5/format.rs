@@ -8,6 +8,9 @@ pub(crate) mod bsf;
 pub(crate) mod cqe;
 pub(crate) mod wqe;
 
+/// A completion queue entry.
+pub type Cqe = [u8; 64];
+
 /// The unit in which descriptors give sizes.
 pub(crate) const OCTOWORD: usize = 16;
 /// The unit in which a send queue is filled, and to which lists are padded.

@@ -44,26 +44,11 @@
     clippy::unwrap_used
 )]
 
-pub mod driver;
 mod format;
+mod objects;
+
+pub mod driver;
 pub mod model;
 
-/// A completion queue entry.
-pub type Cqe = [u8; 64];
-
-/// The numbers of the device objects behind one signature MR. On a card, firmware chooses them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Objects {
-    /// The signature mkey. Its low byte is replaced at each handover.
-    pub signature_key: u32,
-    /// The mkey that joins scattered lists into one range.
-    pub inner_key: u32,
-    /// The key under which an address is a DMA address.
-    pub dma_key: u32,
-    /// The signature state (PSV) of the memory domain.
-    pub memory_psv: u32,
-    /// The signature state (PSV) of the wire domain.
-    pub wire_psv: u32,
-    /// The protection domain, in 24 bits.
-    pub pd: u32,
-}
+pub use format::Cqe;
+pub use objects::Objects;

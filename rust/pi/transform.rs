@@ -8,6 +8,7 @@ mod lists;
 mod overlap;
 mod receive;
 mod send;
+mod unequal;
 
 use crate::{
     attrs::Domain,
@@ -165,16 +166,4 @@ impl<C: Crc16> Transform<C> {
             _ => Err(AccessError::OutOfRange),
         }
     }
-}
-
-/// Splits off the first `len` bytes, or all of them if there are fewer.
-#[inline]
-fn split(bytes: &[u8], len: usize) -> (&[u8], &[u8]) {
-    bytes.split_at(len.min(bytes.len()))
-}
-
-/// As [`split`], for bytes to be written.
-#[inline]
-fn split_mut(bytes: &mut [u8], len: usize) -> (&mut [u8], &mut [u8]) {
-    bytes.split_at_mut(len.min(bytes.len()))
 }

@@ -28,32 +28,27 @@ macro_rules! add_lanes {
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod pass;
 mod polynomial;
+mod span;
+
+pub use span::{Span, Spans};
 
 use crate::{
     guard::{Algorithm, Guards, RunningGuard},
     memory::{Fault, Memory},
 };
 use core::marker::PhantomData;
-
-/// The paths move whole words of this many bytes.
-const WORD: usize = size_of::<u64>();
-/// The most words in one pass: those of the largest block.
-const MOST_WORDS: usize = 4160 / WORD;
+use pass::{Sums, MOST_WORDS, WORD};
 
 /// A hand-written routine for one family of x86-64 CPUs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Path {
     /// Needs AVX2 and PCLMULQDQ.
     Avx2,
-    /// Needs AVX-512 F and BW, GFNI, BMI2 and PCLMULQDQ.
-    Avx512,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Routine {
-    Avx2,
+    /// The same with multiplications of twice the width, which need VPCLMULQDQ.
     WideAvx2,
+    /// Needs AVX-512 F and BW, GFNI, BMI2 and PCLMULQDQ.
     Avx512,
 }
 
@@ -61,10 +56,10 @@ enum Routine {
 ///
 /// # Invariants
 ///
-/// The CPU has what the routine needs, and this thread may use the vector registers during `'a`.
+/// The CPU has what `path` needs, and this thread may use the vector registers during `'a`.
 #[derive(Clone, Copy, Debug)]
 pub struct Unit<'a> {
-    routine: Routine,
+    path: Path,
     _section: PhantomData<(&'a (), *const ())>,
 }
 
@@ -74,13 +69,6 @@ struct Words {
     dst: *mut u8,
     src: *const u8,
     len: usize,
-}
-
-/// The guards of one pass.
-struct Sums {
-    crc: u16,
-    /// The plain sum of the little-endian 16-bit words.
-    words: u32,
 }
 
 impl Unit<'_> {
@@ -93,23 +81,7 @@ impl Unit<'_> {
     pub unsafe fn new(path: Path) -> Self {
         // INVARIANT: By the safety requirements.
         Self {
-            routine: match path {
-                Path::Avx2 => Routine::Avx2,
-                Path::Avx512 => Routine::Avx512,
-            },
-            _section: PhantomData,
-        }
-    }
-
-    /// Claims the vector registers for [`Path::Avx2`], with multiplications of twice the width.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Unit::new`] with that path, and the CPU must have VPCLMULQDQ.
-    pub unsafe fn wide_avx2() -> Self {
-        // INVARIANT: By the safety requirements.
-        Self {
-            routine: Routine::WideAvx2,
+            path,
             _section: PhantomData,
         }
     }
@@ -121,18 +93,11 @@ impl Unit<'_> {
 
         let usable = match path {
             Path::Avx2 => has!("avx2"),
+            Path::WideAvx2 => has!("avx2") && has!("vpclmulqdq"),
             Path::Avx512 => has!("avx512bw") && has!("gfni") && has!("bmi2"),
         };
         // SAFETY: The features were just detected, and a process owns its registers.
         (usable && has!("pclmulqdq")).then(|| unsafe { Self::new(path) })
-    }
-
-    /// As [`Unit::detect`], for [`Unit::wide_avx2`].
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-    pub fn detect_wide_avx2() -> Option<Self> {
-        Self::detect(Path::Avx2)?;
-        // SAFETY: The features were just detected, and a process owns its registers.
-        std::is_x86_feature_detected!("vpclmulqdq").then(|| unsafe { Self::wide_avx2() })
     }
 
     /// # Safety
@@ -148,10 +113,10 @@ impl Unit<'_> {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: By the safety requirements and the type invariant.
         unsafe {
-            match self.routine {
-                Routine::Avx2 => avx2::copy::<CRC, IP, false>(dst, src, len, seed),
-                Routine::WideAvx2 => avx2::copy::<CRC, IP, true>(dst, src, len, seed),
-                Routine::Avx512 => avx512::copy::<CRC, IP>(dst, src, len, seed),
+            match self.path {
+                Path::Avx2 => avx2::copy::<CRC, IP, false>(dst, src, len, seed),
+                Path::WideAvx2 => avx2::copy::<CRC, IP, true>(dst, src, len, seed),
+                Path::Avx512 => avx512::copy::<CRC, IP>(dst, src, len, seed),
             }
         }
         #[cfg(not(target_arch = "x86_64"))]
@@ -205,55 +170,6 @@ impl Unit<'_> {
     }
 }
 
-/// Contiguous bytes that may be copied from and to, though their owner may change them too.
-///
-/// # Invariants
-///
-/// `start` is valid to read and write for `len` bytes during `'a`.
-pub struct Span<'a> {
-    start: *mut u8,
-    len: usize,
-    _bytes: PhantomData<&'a mut [u8]>,
-}
-
-impl Span<'_> {
-    /// Describes the `len` bytes at `start`.
-    ///
-    /// # Safety
-    ///
-    /// They must be valid to read and write for the lifetime of the result, and no reference may
-    /// point into them.
-    pub unsafe fn from_raw(start: *mut u8, len: usize) -> Self {
-        // INVARIANT: By the safety requirements.
-        Self {
-            start,
-            len,
-            _bytes: PhantomData,
-        }
-    }
-}
-
-impl<'a> From<&'a mut [u8]> for Span<'a> {
-    #[inline]
-    fn from(bytes: &'a mut [u8]) -> Self {
-        // SAFETY: The slice is borrowed exclusively for `'a`.
-        unsafe { Self::from_raw(bytes.as_mut_ptr(), bytes.len()) }
-    }
-}
-
-/// A [`Memory`] that can say where its bytes are.
-pub trait Spans: Memory {
-    /// The bytes from `offset` up to the next gap.
-    fn span(&mut self, offset: usize) -> Result<Span<'_>, Fault>;
-}
-
-impl Spans for [u8] {
-    #[inline]
-    fn span(&mut self, offset: usize) -> Result<Span<'_>, Fault> {
-        self.get_mut(offset..).map(Span::from).ok_or(Fault)
-    }
-}
-
 /// A data list whose guards are computed by a vector [`Unit`].
 pub struct Vectored<'a, M: ?Sized> {
     unit: Unit<'a>,
@@ -268,17 +184,17 @@ impl<'a, M: Spans + ?Sized> Vectored<'a, M> {
 
     /// Where the `len` bytes at `offset` are, if one pass can take them.
     #[inline(always)]
-    fn words(&mut self, offset: usize, len: usize) -> Option<*mut u8> {
+    fn words(&mut self, offset: usize, len: usize) -> Option<Span<'_>> {
         let span = self.list.span(offset).ok()?;
         let fits = (1..=MOST_WORDS * WORD).contains(&len) && len % WORD == 0 && len <= span.len;
-        fits.then_some(span.start)
+        fits.then_some(span)
     }
 
     /// Reads in one pass, or not at all.
     #[inline(always)]
     fn read_words(&mut self, offset: usize, dst: &mut [u8], guards: Guards<'_>) -> Option<()> {
         let (dst, len) = (dst.as_mut_ptr(), dst.len());
-        let src = self.words(offset, len)?;
+        let src = self.words(offset, len)?.start;
         // SAFETY: `words` has checked the span and the length, and `dst` is exclusively borrowed.
         unsafe { self.unit.copy(Words { dst, src, len }, dst, guards) };
         Some(())
@@ -288,8 +204,8 @@ impl<'a, M: Spans + ?Sized> Vectored<'a, M> {
     #[inline(always)]
     fn write_words(&mut self, offset: usize, src: &[u8], guards: Guards<'_>) -> Option<()> {
         let (src, len) = (src.as_ptr(), src.len());
-        let dst = self.words(offset, len)?;
-        // SAFETY: `words` has checked the span and the length, and `src` is borrowed.
+        let dst = self.words(offset, len).filter(|span| span.writable)?.start;
+        // SAFETY: The span is writable, `words` has checked its length, and `src` is borrowed.
         unsafe { self.unit.copy(Words { dst, src, len }, src, guards) };
         Some(())
     }

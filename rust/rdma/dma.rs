@@ -62,7 +62,7 @@ impl Segment {
         let len = (self.len as usize).checked_sub(offset).ok_or(EFAULT)?;
         // SAFETY: The range is within the segment, which is mapped by the type invariant. No Rust
         // reference points into memory that is lent to the device.
-        Ok(unsafe { Span::from_raw(self.pointer(offset, len)?, len) })
+        Ok(unsafe { Span::from_raw(self.pointer(offset, len)?, len, true) })
     }
 
     /// Copies bytes at `offset` into `dst`.

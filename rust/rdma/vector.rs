@@ -9,38 +9,34 @@ use pi::vector::{Path, Unit};
 ///
 /// # Invariants
 ///
-/// Every CPU has what `path` needs. If `is_wide`, that is AVX2, and they have VPCLMULQDQ.
+/// Every CPU has what `path` needs.
 #[derive(Clone, Copy)]
 pub struct Registers {
     path: Path,
-    is_wide: bool,
 }
 
 impl Registers {
     /// Returns them if a path beats the kernel's CRC library on this machine.
     pub fn detect() -> Option<Self> {
         // SAFETY: These only read the CPU's features.
-        let (path, is_wide) = unsafe {
+        let path = unsafe {
             if bindings::shim_cpu_runs_avx512() {
-                (Path::Avx512, false)
-            } else if bindings::shim_cpu_runs_avx2() {
-                (Path::Avx2, bindings::shim_cpu_has_vpclmulqdq())
-            } else {
+                Path::Avx512
+            } else if !bindings::shim_cpu_runs_avx2() {
                 return None;
+            } else if bindings::shim_cpu_has_vpclmulqdq() {
+                Path::WideAvx2
+            } else {
+                Path::Avx2
             }
         };
         // INVARIANT: The kernel reports the features that all CPUs have.
-        Some(Self { path, is_wide })
+        Some(Self { path })
     }
 
     /// Returns the path that they run.
     pub fn path(self) -> Path {
         self.path
-    }
-
-    /// Returns whether they run [`Unit::wide_avx2`].
-    pub fn is_wide(self) -> bool {
-        self.is_wide
     }
 
     /// Calls `f`, with a unit unless this context may not use one. `f` must not sleep, and should
@@ -50,13 +46,7 @@ impl Registers {
         // SAFETY: Callable in any context but an NMI. The section is ended below.
         let claimed = unsafe { bindings::shim_fpu_try_begin() };
         // SAFETY: By the type invariant; and `f` cannot keep the unit beyond the section.
-        let result = f(claimed.then(|| unsafe {
-            if self.is_wide {
-                Unit::wide_avx2()
-            } else {
-                Unit::new(self.path)
-            }
-        }));
+        let result = f(claimed.then(|| unsafe { Unit::new(self.path) }));
         if claimed {
             // SAFETY: The section began above, on this CPU.
             unsafe { bindings::shim_fpu_end() };

@@ -4,9 +4,6 @@
 
 use crate::wire::{Mtu, Psn, Qpn, RnrTimer};
 
-/// Nanoseconds: a span, or a reading of any monotonic clock.
-pub type Nanos = u64;
-
 /// The longest message, in bytes.
 pub const MAX_MESSAGE_LEN: u32 = 1 << 31;
 

@@ -5,7 +5,7 @@
 use crate::host::{Host, Status};
 use crate::path::{Path, Step};
 use crate::requester::Requester;
-use crate::responder::Responder;
+use crate::responder::{Receipt, Responder};
 use crate::wire::{Operation, Packet, Psn, RnrTimer};
 use crate::{Event, Fault, Nanos, RtrConfig, RtsConfig, SetupError};
 
@@ -20,17 +20,6 @@ pub enum State {
     ReadyToSend,
     /// Packets are dropped, and every poll flushes what is posted.
     Error,
-}
-
-/// What became of a packet given to [`Connection::receive`].
-#[must_use]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Receipt {
-    /// It was acted on or dropped.
-    Consumed,
-    /// It must wait for READ responses that are still to be sent. Poll, then offer it again ahead
-    /// of any later request. Only the link can delay those responses; the peer cannot.
-    Deferred,
 }
 
 /// Why [`Connection::poll`] returned.

@@ -34,9 +34,11 @@ mod responder;
 pub mod wire;
 
 pub use config::{
-    Nanos, RtrConfig, RtsConfig, SetupError, MAX_MESSAGE_LEN, MAX_RD_ATOMIC, MAX_READ_PACKETS,
+    RtrConfig, RtsConfig, SetupError, MAX_MESSAGE_LEN, MAX_RD_ATOMIC, MAX_READ_PACKETS,
     MAX_UNACKED_PSNS,
 };
-pub use connection::{Connection, Poll, Receipt, State};
+pub use connection::{Connection, Poll, State};
+pub use responder::Receipt;
+pub use wire::Nanos;
 pub use event::{Event, Fault};
 pub use ledger::{Due, Ledger, Tally, MAX_COPIED_BYTES};

@@ -26,7 +26,6 @@ use crate::path::{Path, Step};
 use crate::{Event, Fault, Nanos, RtsConfig};
 use cursor::Cursor;
 use echoes::Echoes;
-use probe::Probe;
 use round_trip::{RoundTrip, SHORTEST_PATIENCE};
 use timers::{Expiry, Timers};
 use window::Window;
@@ -36,6 +35,14 @@ use window::Window;
 struct Halt {
     wqe: u32,
     status: Status,
+}
+
+/// The packet of a probe that is due next.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Probe {
+    Oldest,
+    Newest,
+    Ping,
 }
 
 pub(crate) struct Requester {

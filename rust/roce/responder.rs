@@ -5,23 +5,27 @@
 //! Receiving only notes what is owed, and [`Responder::step`] sends it. That coalesces ACKs, and
 //! lets them wait for the link.
 
+mod admission;
 mod message;
 mod reads;
 
 use crate::host::{Access, Host, Status};
 use crate::path::{transmit, Path, Step, Unsent};
 use crate::wire::{Aeth, Nak, Operation, Packet, Psn, Reth, RnrTimer, Syndrome};
-use crate::{Event, Fault, Receipt, RtrConfig, MAX_MESSAGE_LEN};
+use crate::{Event, Fault, RtrConfig};
+use admission::{authorise, Refusal};
 use message::Incoming;
 use reads::ReadSlots;
 
-/// Why the request with the expected PSN was not executed.
-enum Refusal {
-    NoReceive,
-    Invalid,
-    Denied,
-    /// The claimed receive could not take the data.
-    Receive(Status),
+/// What became of a packet given to [`crate::Connection::receive`].
+#[must_use]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Receipt {
+    /// It was acted on or dropped.
+    Consumed,
+    /// It must wait for READ responses that are still to be sent. Poll, then offer it again ahead
+    /// of any later request. Only the link can delay those responses; the peer cannot.
+    Deferred,
 }
 
 pub(crate) struct Responder {
@@ -254,19 +258,4 @@ impl Responder {
         self.reply = Some((syndrome, self.expected));
         self.gap_reported = true;
     }
-}
-
-/// Checks a whole READ or WRITE. An empty one needs no key.
-fn authorise(host: &mut impl Host, message: &Reth, access: Access) -> Result<(), Refusal> {
-    let Some(last_offset) = message.length.checked_sub(1) else {
-        return Ok(());
-    };
-    host.announce(message, access);
-    if message.length > MAX_MESSAGE_LEN {
-        return Err(Refusal::Invalid);
-    }
-    if message.address.checked_add(last_offset.into()).is_none() {
-        return Err(Refusal::Denied);
-    }
-    host.check(message, access).map_err(|_| Refusal::Denied)
 }

@@ -15,19 +15,14 @@ mod packet;
 mod units;
 
 pub use fields::{Aeth, Deth, Immediate, Nak, Notice, Reth, RnrTimer, Syndrome};
-pub use icrc::icrc;
+pub use icrc::{icrc, ICRC_LEN};
+pub use bytes::ParseError;
 pub use operation::Operation;
-pub use packet::{Header, Packet, ParseError};
-pub use units::{Mtu, Psn, Qpn};
+pub use packet::{Header, Packet, BTH_LEN};
+pub use units::{Mtu, Nanos, Psn, Qpn};
 
 /// The UDP destination port of RoCEv2.
 pub const UDP_PORT: u16 = 4791;
-
-/// The length of the base transport header.
-pub const BTH_LEN: usize = 12;
-
-/// The length of the invariant CRC.
-pub const ICRC_LEN: usize = 4;
 
 /// The default partition, with full membership.
 pub const DEFAULT_PKEY: u16 = 0xffff;

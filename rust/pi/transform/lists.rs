@@ -76,7 +76,7 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
         let mut no_guard = RunningGuard::UNWANTED;
         let end = offset.saturating_add(len);
         for offset in (offset..end).step_by(SCRATCH_SIZE) {
-            let (piece, _) = super::split_mut(&mut scratch, end.saturating_sub(offset));
+            let (piece, _) = split_mut(&mut scratch, end.saturating_sub(offset));
             let guards = Guards {
                 crc: self.crc,
                 mem: guard,
@@ -137,4 +137,10 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
 #[inline]
 fn prot_offset(index: usize) -> usize {
     index.wrapping_mul(TUPLE_SIZE)
+}
+
+/// Splits off the first `len` bytes, or all of them if there are fewer.
+#[inline]
+pub(super) fn split_mut(bytes: &mut [u8], len: usize) -> (&mut [u8], &mut [u8]) {
+    bytes.split_at_mut(len.min(bytes.len()))
 }

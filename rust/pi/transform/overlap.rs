@@ -1,34 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Unequal intervals, where an output block can end before an input block in it has been checked.
-//!
-//! Sending checks the rest of that input block ahead of time. Receiving stores a spoilt tuple, and
-//! puts it right once the input block has passed.
+//! What the open blocks of two domains with unequal intervals know of each other.
 
-use super::{block::Block, cursor::Cursor, lists::Lists};
+use super::block::Block;
 use crate::{
     format::{Format, MOST_ENDS},
-    guard::Crc16,
-    memory::{Fault, Memory},
-    outcome::Outcome,
     tuple::{Guard, Tuple},
 };
 use core::mem::take;
 
-/// What the open blocks of the two domains know of each other.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Overlap {
     /// One for each output block that ends within the open input block.
     ///
     /// When receiving, those of the memory blocks that wait for a good tuple. When sending, what
     /// the memory block's guard has to be at the end of each wire block, the last one first.
-    guards: [Guard; MOST_ENDS],
+    pub(super) guards: [Guard; MOST_ENDS],
     /// How many memory blocks wait. They are the latest ones.
-    held: u8,
+    pub(super) held: u8,
     /// Whether the open output block overlaps a bad input block.
-    tainted: bool,
+    pub(super) tainted: bool,
     /// Whether the open memory block is going to pass, if it has been checked ahead of time.
-    forecast: Option<bool>,
+    pub(super) forecast: Option<bool>,
 }
 
 impl Overlap {
@@ -47,84 +40,5 @@ impl Overlap {
     pub(super) fn close_sent(&mut self, passed: bool) {
         self.tainted |= !passed;
         self.forecast = None;
-    }
-}
-
-impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
-    /// Applies the check of the received wire block to the memory blocks that overlap it.
-    #[inline(always)]
-    pub(super) fn settle(
-        &mut self,
-        cursor: &mut Cursor,
-        mem: &Format,
-        passed: bool,
-    ) -> Result<(), Fault> {
-        let held = usize::from(take(&mut cursor.overlap.held));
-        if !passed {
-            // A torn block is spoilt anyway, and does not pass through `hold`.
-            cursor.overlap.tainted = cursor.mem.is_begun(mem) && !cursor.mem.torn;
-        } else if held != 0 {
-            self.reborrow().release(cursor, mem, held)?;
-        }
-        Ok(())
-    }
-
-    /// Gives the latest `held` memory blocks their good tuples.
-    #[inline(never)]
-    fn release(mut self, cursor: &Cursor, mem: &Format, held: usize) -> Result<(), Fault> {
-        let blocks = cursor.mem.index.saturating_sub(held)..cursor.mem.index;
-        for (index, &guard) in blocks.zip(&cursor.overlap.guards) {
-            let start = self.layout.block_start(mem, index);
-            let data_end = start.saturating_add(mem.interval().get());
-            self.write_tuple(index, data_end, mem.tuple(index, guard))?;
-        }
-        Ok(())
-    }
-
-    /// The tuple to send for the wire block, which is full. It is asked for just once.
-    #[inline(never)]
-    pub(super) fn unpaired_wire_tuple(
-        mut self,
-        cursor: &mut Cursor,
-        mem: &Format,
-        wire: &Format,
-    ) -> Result<Tuple, Fault> {
-        if cursor.mem.is_begun(mem) {
-            if cursor.overlap.forecast.is_none() {
-                cursor.overlap.forecast = Some(self.check_ahead(cursor, mem, wire)?);
-            }
-            // The forecast holds only for the bytes that it saw, and memory may have changed.
-            let seen = cursor.overlap.guards.get(cursor.mem.room / wire.interval());
-            let is_unchanged = !mem.checks_guard() || seen == Some(&cursor.mem.guard.value);
-            cursor.overlap.tainted |= !(cursor.overlap.forecast == Some(true) && is_unchanged);
-        }
-        Ok(match take(&mut cursor.overlap.tainted) {
-            true => cursor.wire.spoil(wire),
-            false => cursor.wire.generate(wire),
-        })
-    }
-
-    /// Returns if the memory block, in which a wire block ends at `cursor`, is going to pass.
-    fn check_ahead(
-        &mut self,
-        cursor: &mut Cursor,
-        mem: &Format,
-        wire: &Format,
-    ) -> Result<bool, Fault> {
-        let mut block = cursor.mem;
-        let data_end = cursor.data_offset.saturating_add(block.room);
-        while !block.is_full() {
-            if let Some(seen) = cursor.overlap.guards.get_mut(block.room / wire.interval()) {
-                *seen = block.guard.value;
-            }
-            let len = block.room.min(wire.interval().get());
-            if mem.checks_guard() {
-                self.scan(data_end.saturating_sub(block.room), len, &mut block.guard)?;
-            }
-            block.room = block.room.saturating_sub(len);
-        }
-        block.tuple = self.read_tuple(block.index, data_end)?;
-        // The call that sends the block's last byte reports on it.
-        Ok(block.check(mem, &mut Outcome::default()))
     }
 }

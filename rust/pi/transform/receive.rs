@@ -2,7 +2,7 @@
 
 //! From the wire to memory.
 
-use super::{cursor::Cursor, lists::Lists, split};
+use super::{cursor::Cursor, lists::Lists};
 use crate::{
     attrs::Domain,
     format::{Format, Pairing},
@@ -177,4 +177,10 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
         cursor.advance_mem(self.layout, format);
         Ok(())
     }
+}
+
+/// Splits off the first `len` bytes, or all of them if there are fewer.
+#[inline]
+fn split(bytes: &[u8], len: usize) -> (&[u8], &[u8]) {
+    bytes.split_at(len.min(bytes.len()))
 }

@@ -4,8 +4,7 @@
 
 use super::{
     cursor::Cursor,
-    lists::{Lists, SCRATCH_SIZE},
-    split_mut,
+    lists::{split_mut, Lists, SCRATCH_SIZE},
 };
 use crate::{
     attrs::Domain,

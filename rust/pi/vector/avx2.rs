@@ -4,7 +4,7 @@
 
 use super::{
     polynomial::{reduce_crc, BARRETT, TOP, WEIGHTS},
-    Sums, MOST_WORDS, WORD,
+    pass::{Sums, MOST_WORDS, WORD},
 };
 use core::arch::asm;
 

@@ -9,7 +9,7 @@
 
 use super::{
     polynomial::{reduce_crc, times_x, BARRETT, WEIGHTS},
-    Sums, MOST_WORDS, WORD,
+    pass::{Sums, MOST_WORDS, WORD},
 };
 use core::{arch::asm, mem::offset_of};
 

@@ -13,7 +13,7 @@
     reason = "these functions run at compile time"
 )]
 
-use super::MOST_WORDS;
+use super::pass::MOST_WORDS;
 
 const P: u32 = 0x1_8bb7;
 

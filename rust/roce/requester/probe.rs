@@ -13,19 +13,11 @@
 
 use super::echoes::Echo;
 use super::transmit::Request;
-use super::{Cursor, Requester};
+use super::{Cursor, Probe, Requester};
 use crate::host::{Host, Work};
 use crate::path::{transmit, Step, Unsent};
 use crate::wire::{Header, Operation, Reth};
 use crate::{Event, Nanos};
-
-/// The packet of a probe that is due next.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Probe {
-    Oldest,
-    Newest,
-    Ping,
-}
 
 impl Requester {
     pub(super) fn send_probe(&mut self, now: Nanos, host: &mut impl Host, probe: Probe) -> Step {

@@ -2,7 +2,7 @@
 
 //! Checking and storing the packets of a SEND or an RDMA WRITE.
 
-use super::{authorise, Refusal};
+use super::admission::{authorise, Refusal};
 use crate::host::{Access, Host, Position, Received};
 use crate::wire::{Mtu, Notice, Operation, Packet};
 use crate::MAX_MESSAGE_LEN;

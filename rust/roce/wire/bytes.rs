@@ -4,6 +4,19 @@
 
 use super::units::MASK_24;
 
+/// Why bytes are not a packet. Each calls for a silent drop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ParseError {
+    /// The headers or the padding do not fit.
+    Truncated,
+    /// The transport version is not 0.
+    Version,
+    /// The opcode is not an RC request, a response to one that we make, a UD SEND or a CNP.
+    Opcode,
+    /// The length is not a multiple of four, or the payload is too long for any packet of its kind.
+    Length,
+}
+
 /// Consumes a byte slice from the front.
 pub(super) struct Reader<'a>(pub(super) &'a [u8]);
 

@@ -3,8 +3,7 @@
 //! The extension headers that follow the BTH.
 
 use super::bytes::{Reader, Writer};
-use super::Qpn;
-use crate::Nanos;
+use super::units::{Nanos, Qpn};
 
 /// The RDMA extended transport header: a range of the responder's memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

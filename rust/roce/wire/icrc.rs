@@ -2,7 +2,10 @@
 
 //! The invariant CRC: a CRC-32 over everything that routers leave alone.
 
-use super::{BTH_LEN, ICRC_LEN};
+use super::packet::BTH_LEN;
+
+/// The length of the invariant CRC.
+pub const ICRC_LEN: usize = 4;
 
 /// RoCE has no local route header, and counts eight bytes of ones in its place.
 const LRH_LEN: usize = 8;

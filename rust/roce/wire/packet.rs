@@ -2,8 +2,11 @@
 
 //! Parsing and building whole packets.
 
-use super::bytes::{Reader, Writer};
-use super::{Mtu, Operation, Psn, Qpn, BTH_LEN};
+use super::bytes::{ParseError, Reader, Writer};
+use super::{Mtu, Operation, Psn, Qpn};
+
+/// The length of the base transport header.
+pub const BTH_LEN: usize = 12;
 
 // The second byte of the BTH.
 const SOLICITED: u8 = 0x80;
@@ -15,19 +18,6 @@ const VERSION_MASK: u8 = 0x0f;
 
 // The byte before the PSN.
 const ACK_REQUEST: u8 = 0x80;
-
-/// Why bytes are not a packet. Each calls for a silent drop.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ParseError {
-    /// The headers or the padding do not fit.
-    Truncated,
-    /// The transport version is not 0.
-    Version,
-    /// The opcode is not an RC request, a response to one that we make, a UD SEND or a CNP.
-    Opcode,
-    /// The length is not a multiple of four, or the payload is too long for any packet of its kind.
-    Length,
-}
 
 /// The transport headers of a packet: the BTH and what follows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Sequence numbers, queue pair numbers and the path MTU.
+//! Time, sequence numbers, queue pair numbers and the path MTU.
 
 pub(super) const MASK_24: u32 = 0x00ff_ffff;
+
+/// Nanoseconds: a span, or a reading of any monotonic clock.
+pub type Nanos = u64;
 
 /// A 24-bit packet sequence number. It wraps, so it has no total order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

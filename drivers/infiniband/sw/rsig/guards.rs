@@ -44,7 +44,7 @@ pub(crate) fn choose() -> Result {
     let mut name = "the kernel's library";
     if let Some(registers) = Registers::detect() {
         let path = match registers.path() {
-            Path::Avx2 if registers.is_wide() => "wide AVX2",
+            Path::WideAvx2 => "wide AVX2",
             Path::Avx2 => "AVX2",
             Path::Avx512 => "AVX-512",
         };

@@ -69,7 +69,7 @@ const fn from_memory(name: &'static str, detect: Detect) -> Group {
 
 /// The module takes it only for want of AVX-512.
 fn wide_avx2() -> Option<Unit<'static>> {
-    Unit::detect_wide_avx2().filter(|_| Unit::detect(Path::Avx512).is_none())
+    Unit::detect(Path::WideAvx2).filter(|_| Unit::detect(Path::Avx512).is_none())
 }
 
 const GROUPS: [Group; 5] = [

@@ -115,10 +115,9 @@ impl Spans for List {
 
 /// No path, and each one that this CPU can run.
 pub(crate) fn units() -> Vec<Option<Unit<'static>>> {
-    let units = [Path::Avx2, Path::Avx512]
+    let units = [Path::Avx2, Path::WideAvx2, Path::Avx512]
         .into_iter()
-        .filter_map(Unit::detect)
-        .chain(Unit::detect_wide_avx2());
+        .filter_map(Unit::detect);
     units.map(Some).chain([None]).collect()
 }
 

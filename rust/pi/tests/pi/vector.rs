@@ -3,15 +3,21 @@
 //! The vector paths at each length. They also run the property tests.
 
 use crate::{
-    harness::{attrs, dif, noise, units, Region, Shape},
+    harness::{attrs, dif, noise, units, Region, Shape, TableCrc},
     reference::{Image, Transfer},
 };
 use pi::{
-    vector::{Path, Unit},
-    Attrs, Dif, GuardType,
+    vector::{Path, Span, Spans, Unit, Vectored},
+    AccessError, Attrs, Dif, Fault, GuardType, Layout, Memory, Transform,
 };
 
 const LONGEST: u16 = 4160;
+
+fn vector_units() -> Vec<Unit<'static>> {
+    let found: Vec<_> = units().into_iter().flatten().collect();
+    assert!(!found.is_empty(), "this CPU can run no vector path");
+    found
+}
 
 /// One for each routine of a path, and one that takes two passes.
 fn conversions() -> [Attrs; 4] {
@@ -78,7 +84,7 @@ fn the_paths_found_are_those_that_the_kernel_lists() {
     let has = |flag| cpuinfo.split_whitespace().any(|word| word == flag);
     for (unit, flags) in [
         (Unit::detect(Path::Avx2), "avx2 pclmulqdq"),
-        (Unit::detect_wide_avx2(), "avx2 pclmulqdq vpclmulqdq"),
+        (Unit::detect(Path::WideAvx2), "avx2 pclmulqdq vpclmulqdq"),
         (Unit::detect(Path::Avx512), "avx512bw gfni bmi2 pclmulqdq"),
     ] {
         assert_eq!(unit.is_some(), flags.split(' ').all(has), "{flags}");
@@ -91,7 +97,7 @@ fn a_scattered_block_takes_one_pass_for_each_entry() {
 
     let attrs = attrs(None, Some(dif(4096)));
     let mem = Image::protect(None, &noise(7, 4096));
-    for unit in units().into_iter().flatten() {
+    for unit in vector_units() {
         let shape = Shape {
             interleaved: false,
             data_entries: vec![4096 / ENTRIES],
@@ -107,5 +113,42 @@ fn a_scattered_block_takes_one_pass_for_each_entry() {
             // One try at the whole block. Then each entry is measured, and copied.
             assert_eq!(list.spans_asked, 1 + 2 * ENTRIES, "{unit:?}");
         }
+    }
+}
+
+struct ReadOnly(Vec<u8>);
+
+impl Memory for ReadOnly {
+    fn read(&mut self, offset: usize, dst: &mut [u8]) -> Result<(), Fault> {
+        self.0.read(offset, dst)
+    }
+
+    fn write(&mut self, _: usize, _: &[u8]) -> Result<(), Fault> {
+        Err(Fault)
+    }
+}
+
+impl Spans for ReadOnly {
+    fn span(&mut self, offset: usize) -> Result<Span<'_>, Fault> {
+        let bytes = &mut self.0[offset..];
+        // SAFETY: The bytes are borrowed for as long as the span lives.
+        Ok(unsafe { Span::from_raw(bytes.as_mut_ptr(), bytes.len(), false) })
+    }
+}
+
+#[test]
+fn a_read_only_span_is_never_written() {
+    let layout = Layout::new(&attrs(None, Some(dif(512))), 512, 0).unwrap();
+    for unit in vector_units() {
+        let mut memory = ReadOnly(noise(7, 512));
+        let (mut data, prot) = (Vectored::new(unit, &mut memory), &mut [][..]);
+        let mut transform = Transform::new(layout, TableCrc);
+        let mut stream = [0; 520];
+
+        transform.send(0, &mut stream, false, &mut data, prot).unwrap();
+        let stored = transform.receive(0, &[0; 520], &mut data, prot);
+
+        assert_eq!(stored.err(), Some(AccessError::Fault));
+        assert!(memory.0 == noise(7, 512) && stream[..512] == memory.0);
     }
 }
