@@ -50,7 +50,7 @@ mod queue;
 mod refusal;
 
 pub use completion::{Completion, SignatureError};
-pub use handover::{handover_blocks, invalidation, Handover, Rights};
+pub use handover::{handover_blocks, invalidation, Handover};
 pub use queue::{Position, Wqes, BLOCKS_PER_REQUEST};
 pub use list::{Buffer, List, ListEntry};
 pub use refusal::Refusal;

@@ -6,8 +6,8 @@
 //! (CQEs) into errors. The [`model`] executes WQEs and answers with CQEs. Neither uses the other:
 //! they share the byte formats, and the numbers in [`Objects`].
 //!
-//! The crate uses only `core` and `pi`, allocates nothing, and no input makes it panic. So the same
-//! code runs in the kernel and in native tests.
+//! The crate uses only `core`, `pi` and `verbs`, allocates nothing, and no input makes it panic. So
+//! the same code runs in the kernel and in native tests.
 //!
 //! **Nothing here has run on a card.** The driver's bytes are compared with the kernel's own, but
 //! the model's behaviour is inferred. Each module says how.

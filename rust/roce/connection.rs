@@ -1,26 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A reliable connection: its states, and the calls that drive it.
+//! A reliable connection: its two halves, and the calls that drive them.
 
-use crate::host::{Host, Status};
+use crate::host::{Host};
 use crate::path::{Path, Step};
 use crate::requester::Requester;
 use crate::responder::{Receipt, Responder};
 use crate::wire::{Operation, Packet, Psn, RnrTimer};
 use crate::{Event, Fault, Nanos, RtrConfig, RtsConfig, SetupError};
-
-/// The state of a connection.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
-    /// RESET or INIT: packets are dropped, and posted work waits.
-    Idle,
-    /// RTR: the peer's requests are served.
-    ReadyToReceive,
-    /// RTS: the send queue is served too.
-    ReadyToSend,
-    /// Packets are dropped, and every poll flushes what is posted.
-    Error,
-}
+use verbs::{QpState, Status};
 
 /// Why [`Connection::poll`] returned.
 #[must_use]
@@ -42,7 +30,6 @@ pub enum Poll {
 /// its timer by [`deadline`](Self::deadline). Receiving first lets one ACK cover many packets, and
 /// keeps a context that ran late from mistaking its own delay for loss.
 pub struct Connection {
-    state: State,
     /// Present from RTR on. It outlives the connection, to send the last ACK or NAK.
     responder: Option<Responder>,
     /// Present in RTS only.
@@ -59,7 +46,6 @@ impl Connection {
     /// Creates an idle connection, whose first send WQE will have index `first_wqe`.
     pub const fn new(first_wqe: u32) -> Self {
         Self {
-            state: State::Idle,
             responder: None,
             requester: None,
             oldest_wqe: first_wqe,
@@ -67,19 +53,14 @@ impl Connection {
         }
     }
 
-    /// Returns the state.
-    pub fn state(&self) -> State {
-        self.state
-    }
-
     /// Returns the PSN of the next request to execute, from RTR on.
     pub fn expected_psn(&self) -> Option<Psn> {
         self.responder.as_ref().map(Responder::expected)
     }
 
-    /// Moves from [`State::Idle`] to [`State::ReadyToReceive`].
+    /// Starts the responder, as the QP moves to [`QpState::Rtr`].
     pub fn ready_to_receive(&mut self, config: &RtrConfig) -> Result<(), SetupError> {
-        if self.state != State::Idle {
+        if self.responder.is_some() {
             return Err(SetupError::WrongState);
         }
         config.validate()?;
@@ -89,18 +70,16 @@ impl Connection {
             mtu: config.mtu,
         };
         self.responder = Some(Responder::new(path, config));
-        self.state = State::ReadyToReceive;
         Ok(())
     }
 
-    /// Moves from [`State::ReadyToReceive`] to [`State::ReadyToSend`].
+    /// Starts the requester, as the QP moves to [`QpState::Rts`].
     pub fn ready_to_send(&mut self, config: &RtsConfig) -> Result<(), SetupError> {
-        let (State::ReadyToReceive, Some(responder)) = (self.state, &self.responder) else {
+        let (Some(responder), None) = (&self.responder, &self.requester) else {
             return Err(SetupError::WrongState);
         };
         config.validate()?;
         self.requester = Some(Requester::new(responder.path(), config, self.oldest_wqe));
-        self.state = State::ReadyToSend;
         Ok(())
     }
 
@@ -111,21 +90,13 @@ impl Connection {
         }
     }
 
-    /// Moves from any state to [`State::Error`]. The polls that follow flush both queues.
-    pub fn enter_error(&mut self) {
-        if let Some(requester) = self.requester.take() {
-            self.oldest_wqe = requester.oldest_wqe();
-        }
-        self.state = State::Error;
-    }
-
     /// Acts on a packet, which may move data and complete work. It sends nothing: poll afterwards.
     ///
-    /// The caller has checked the ICRC, the addresses, the QP number and the P_Key.
+    /// The caller has checked the addresses, and found the QP by [`crate::addressee`].
     pub fn receive(&mut self, now: Nanos, host: &mut impl Host, packet: &Packet<'_>) -> Receipt {
         let operation = packet.header.operation;
-        let serving = matches!(self.state, State::ReadyToReceive | State::ReadyToSend)
-            && !matches!(operation, Operation::Datagram(..));
+        let state = self.follow(host);
+        let serving = state.is_receiving() && !matches!(operation, Operation::Datagram(..));
 
         let result = match (&mut self.requester, &mut self.responder) {
             _ if operation == Operation::Cnp => {
@@ -136,7 +107,7 @@ impl Connection {
                 .receive(now, host, packet)
                 .map(|()| Receipt::Consumed),
             (_, Some(responder)) if serving && !operation.is_response() => {
-                if self.state == State::ReadyToReceive && !self.established {
+                if state == QpState::Rtr && !self.established {
                     self.established = true;
                     host.event(Event::Established);
                 }
@@ -175,9 +146,18 @@ impl Connection {
         self.requester.as_ref()?.deadline()
     }
 
+    /// Returns the QP's state. The requester ends with an error, whoever has found it.
+    fn follow(&mut self, host: &impl Host) -> QpState {
+        let state = host.state();
+        if let Some(requester) = self.requester.take_if(|_| state == QpState::Error) {
+            self.oldest_wqe = requester.oldest_wqe();
+        }
+        state
+    }
+
     /// Gives each half one turn, so that neither direction starves the other.
     fn step(&mut self, now: Nanos, host: &mut impl Host) -> Result<[Step; 2], Fault> {
-        if self.state == State::Error {
+        if self.follow(host) == QpState::Error {
             let flush = self.flush(host);
             let last_word = match self.responder.as_mut().map(|r| r.send_reply(host)) {
                 // Flushing does not wait for the link.
@@ -208,7 +188,8 @@ impl Connection {
     }
 
     fn fail(&mut self, host: &mut impl Host, fault: Fault) {
-        self.enter_error();
+        host.enter_error();
+        self.follow(host);
         host.event(Event::Fatal(fault));
     }
 }

@@ -2,13 +2,13 @@
 
 //! What a connection reports for counters and asynchronous events.
 
-use crate::host::Status;
 use crate::wire::{Nak, Psn};
+use verbs::{Status};
 
 /// Something that happened on a connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
-    /// The first request arrived while in [`crate::State::ReadyToReceive`] (`IB_EVENT_COMM_EST`).
+    /// The first request arrived while in [`verbs::QpState::Rtr`] (`IB_EVENT_COMM_EST`).
     Established,
     /// A request or a READ response was sent again, as a probe or otherwise.
     Retransmitted(Psn),
@@ -36,7 +36,7 @@ pub enum Event {
     CnpReceived,
     /// A packet was dropped that fits neither the state nor any request.
     Unexpected,
-    /// The connection entered [`crate::State::Error`] by itself. This is reported once.
+    /// The connection entered the error state by itself. This is reported once.
     Fatal(Fault),
 }
 

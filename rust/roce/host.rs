@@ -4,89 +4,22 @@
 //!
 //! No method may wait for the peer or the link. Lengths and offsets count bytes on the wire.
 
-use crate::wire::{Immediate, Notice, Reth};
+use crate::wire::Reth;
 use crate::Event;
+use verbs::{Access, Denied, LocalOutcome, QpState, Received, Status, Wqe};
 
-/// Everything that a connection needs. Any type with the five parts is one.
-pub trait Host: SendQueue + ReceiveQueue + RemoteMemory + Link + Observer {}
+/// Everything that a connection needs. Any type with the six parts is one.
+pub trait Host: QueuePair + SendQueue + ReceiveQueue + RemoteMemory + Link + Observer {}
 
-impl<T: SendQueue + ReceiveQueue + RemoteMemory + Link + Observer> Host for T {}
+impl<T: QueuePair + SendQueue + ReceiveQueue + RemoteMemory + Link + Observer> Host for T {}
 
-/// The outcome of a work request, as in `enum ib_wc_status`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Status {
-    /// `IB_WC_SUCCESS`.
-    Success,
-    /// `IB_WC_LOC_LEN_ERR`.
-    LocalLength,
-    /// `IB_WC_LOC_QP_OP_ERR`.
-    LocalOperation,
-    /// `IB_WC_LOC_PROT_ERR`.
-    LocalProtection,
-    /// `IB_WC_WR_FLUSH_ERR`.
-    Flushed,
-    /// `IB_WC_MW_BIND_ERR`, which also stands for a failed registration or invalidation.
-    MemoryManagement,
-    /// `IB_WC_BAD_RESP_ERR`.
-    BadResponse,
-    /// `IB_WC_LOC_ACCESS_ERR`.
-    LocalAccess,
-    /// `IB_WC_REM_INV_REQ_ERR`.
-    RemoteInvalidRequest,
-    /// `IB_WC_REM_ACCESS_ERR`.
-    RemoteAccess,
-    /// `IB_WC_REM_OP_ERR`.
-    RemoteOperation,
-    /// `IB_WC_RETRY_EXC_ERR`.
-    RetryExceeded,
-    /// `IB_WC_RNR_RETRY_EXC_ERR`.
-    RnrRetryExceeded,
-}
+/// The QP's state, of which a connection keeps no copy.
+pub trait QueuePair {
+    /// Returns the state. In [`QpState::Error`] packets are dropped, and each poll flushes.
+    fn state(&self) -> QpState;
 
-/// A place in the peer's memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Remote {
-    /// The address of the first byte.
-    pub address: u64,
-    /// The key that grants access.
-    pub rkey: u32,
-}
-
-/// What a send WQE does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Work {
-    /// SEND, plain or with immediate data or an invalidation.
-    Send(Option<Notice>),
-    /// RDMA WRITE, plain or with immediate data.
-    Write(Remote, Option<Immediate>),
-    /// RDMA READ.
-    Read(Remote),
-    /// Something that sends no packet, such as a registration or LOCAL_INV.
-    Local,
-}
-
-/// What the protocol needs to know of a send WQE.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Wqe {
-    /// The operation.
-    pub work: Work,
-    /// The message length. [`Work::Local`] ignores it.
-    pub length: u32,
-    /// Start only after all earlier READs have completed; for [`Work::Local`], all earlier WQEs.
-    pub fence: bool,
-    /// Ask for a solicited event at the peer.
-    pub solicited: bool,
-}
-
-/// The result of [`SendQueue::execute_local`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LocalOutcome {
-    /// It took effect.
-    Done,
-    /// Nothing was done. Later WQEs wait, and each later poll asks again.
-    NotYet,
-    /// It failed, and will complete with this status after the earlier WQEs.
-    Failed(Status),
+    /// Moves to [`QpState::Error`].
+    fn enter_error(&mut self);
 }
 
 /// The send queue. WQEs have consecutive indices, which wrap at 2^32.
@@ -109,26 +42,16 @@ pub trait SendQueue {
     /// Stores `data`, which is never empty, at `offset` of a READ's buffer: in order, never twice.
     fn scatter_read(&mut self, index: u32, offset: u32, data: &[u8]) -> Result<(), Status>;
 
-    /// Runs a [`Work::Local`] WQE. It is not called again after it is done or has failed.
+    /// Runs a local WQE. It is not called again after it is done or has failed.
     ///
     /// Earlier WQEs have been sent, but may be gathered or scattered until they complete.
     fn execute_local(&mut self, index: u32) -> LocalOutcome;
 
+    /// Returns whether the buffer of any uncompleted WQE is named by `key`.
+    fn uses_key(&mut self, key: u32) -> bool;
+
     /// Completes WQE `index`. This is called for every WQE, signalled or not, in order.
     fn complete_send(&mut self, index: u32, status: Status);
-}
-
-/// A message that consumed a receive.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Received {
-    /// The message length.
-    pub length: u32,
-    /// Its immediate data, or the key that it has invalidated.
-    pub notice: Option<Notice>,
-    /// It asks for a solicited event.
-    pub solicited: bool,
-    /// It was an RDMA WRITE with immediate data, and left the receive's buffer untouched.
-    pub rdma_write: bool,
 }
 
 /// The receive queue. At most one receive is claimed at a time.
@@ -137,10 +60,11 @@ pub trait ReceiveQueue {
     fn claim_receive(&mut self) -> bool;
 
     /// Stores `data`, which is never empty, in the claimed receive: in order, never twice.
+    /// It is the `last` if the message ends with it.
     ///
     /// Fails with [`Status::LocalLength`] if it does not fit, which the peer sees as an invalid
     /// request. It sees any other status as an operational error.
-    fn scatter_receive(&mut self, offset: u32, data: &[u8]) -> Result<(), Status>;
+    fn scatter_receive(&mut self, offset: u32, data: &[u8], last: bool) -> Result<(), Status>;
 
     /// Completes the claimed receive.
     fn complete_receive(&mut self, result: Result<Received, Status>);
@@ -149,19 +73,6 @@ pub trait ReceiveQueue {
     /// always should for a shared receive queue.
     fn flush_receive(&mut self) -> bool;
 }
-
-/// The direction of a remote access.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    /// The peer reads our memory.
-    Read,
-    /// The peer writes our memory.
-    Write,
-}
-
-/// A key does not allow what the peer asked for, or no longer does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Denied;
 
 /// Where one packet of a remote READ or WRITE starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! RoCEv2: the wire format, and the reliable-connection (RC) protocol.
+//! RoCEv2: the wire format, the reliable-connection (RC) protocol, and the rules of datagrams.
 //!
 //! The crate does no I/O, reads no clock, takes no lock and allocates nothing. A driver owns one
 //! [`Connection`] for each queue pair, lends it queues, memory and a link through the traits of
@@ -23,22 +23,29 @@
     clippy::unwrap_used
 )]
 
+pub mod wire;
+
 mod config;
-mod connection;
 mod event;
 pub mod host;
-mod ledger;
 mod path;
+
+mod ledger;
 mod requester;
 mod responder;
-pub mod wire;
+
+mod connection;
+mod datagram;
+mod ingress;
 
 pub use config::{
     RtrConfig, RtsConfig, SetupError, MAX_MESSAGE_LEN, MAX_RD_ATOMIC, MAX_READ_PACKETS,
     MAX_UNACKED_PSNS,
 };
-pub use connection::{Connection, Poll, State};
+pub use connection::{Connection, Poll};
+pub use datagram::DatagramQp;
+pub use event::{Event, Fault};
+pub use ingress::{addressee, Rejection};
+pub use ledger::{Due, Ledger, Tally, MAX_COPIED_BYTES};
 pub use responder::Receipt;
 pub use wire::Nanos;
-pub use event::{Event, Fault};
-pub use ledger::{Due, Ledger, Tally, MAX_COPIED_BYTES};

@@ -21,7 +21,7 @@ mod timers;
 mod transmit;
 mod window;
 
-use crate::host::{Host, Status, Work};
+use crate::host::{Host};
 use crate::path::{Path, Step};
 use crate::{Event, Fault, Nanos, RtsConfig};
 use cursor::Cursor;
@@ -29,6 +29,7 @@ use echoes::Echoes;
 use round_trip::{RoundTrip, SHORTEST_PATIENCE};
 use timers::{Expiry, Timers};
 use window::Window;
+use verbs::{Status};
 
 /// A local error that waits for earlier WQEs to finish. Nothing from its WQE on is sent.
 #[derive(Clone, Copy)]
@@ -183,7 +184,7 @@ impl Requester {
             }
             // A WQE that is partly acknowledged is not a local one.
             let candidate = self.locals_to_complete > 0 && self.acked.packet == 0;
-            if !candidate || host.wqe(index).is_none_or(|wqe| wqe.work != Work::Local) {
+            if !candidate || host.wqe(index).is_none_or(|wqe| !wqe.work.is_local()) {
                 break;
             }
             host.complete_send(index, Status::Success);

@@ -9,13 +9,14 @@ mod admission;
 mod message;
 mod reads;
 
-use crate::host::{Access, Host, Status};
+use crate::host::{Host};
 use crate::path::{transmit, Path, Step, Unsent};
 use crate::wire::{Aeth, Nak, Operation, Packet, Psn, Reth, RnrTimer, Syndrome};
 use crate::{Event, Fault, RtrConfig};
 use admission::{authorise, Refusal};
 use message::Incoming;
 use reads::ReadSlots;
+use verbs::{Access, Notice, Status};
 
 /// What became of a packet given to [`crate::Connection::receive`].
 #[must_use]
@@ -149,6 +150,14 @@ impl Responder {
     }
 
     fn execute(&mut self, host: &mut impl Host, packet: &Packet<'_>) -> Result<Receipt, Fault> {
+        // The peer answers a request whose ACK was lost, so that will be sent again and needs its
+        // key. Once it is acknowledged, the peer's own retransmission gets through.
+        if let Some(Notice::Invalidate(key)) = packet.header.operation.notice() {
+            if host.uses_key(key) {
+                host.event(Event::OutOfSequence);
+                return Ok(Receipt::Consumed);
+            }
+        }
         // Earlier READs are answered in full before anything can change their data or keys, or end
         // the connection. Only another valid READ need not wait.
         let result = match packet.header.operation {
@@ -218,7 +227,7 @@ impl Responder {
         if self.incoming != Incoming::Nothing || !payload.is_empty() || self.reads.is_disabled() {
             return Err(Refusal::Invalid);
         }
-        authorise(host, &reth, Access::Read)?;
+        authorise(host, &reth, Access::REMOTE_READ)?;
         self.msn = self.msn.wrapping_add(1);
         self.reads.accept(host, reth, self.expected, self.msn);
         self.expected = self.expected.plus(self.path.mtu.packets(reth.length));

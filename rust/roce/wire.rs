@@ -10,19 +10,15 @@
 mod bytes;
 mod fields;
 mod icrc;
+mod ip;
 mod operation;
 mod packet;
 mod units;
 
-pub use fields::{Aeth, Deth, Immediate, Nak, Notice, Reth, RnrTimer, Syndrome};
-pub use icrc::{icrc, ICRC_LEN};
+pub use fields::{Aeth, Deth, Nak, Reth, RnrTimer, Syndrome};
+pub use icrc::{has_valid_icrc, icrc, write_icrc, ICRC_LEN};
 pub use bytes::ParseError;
+pub use ip::{Envelope, IpPacket, GRH_LEN, UDP_PORT};
 pub use operation::Operation;
 pub use packet::{Header, Packet, BTH_LEN};
 pub use units::{Mtu, Nanos, Psn, Qpn};
-
-/// The UDP destination port of RoCEv2.
-pub const UDP_PORT: u16 = 4791;
-
-/// The default partition, with full membership.
-pub const DEFAULT_PKEY: u16 = 0xffff;

@@ -15,20 +15,10 @@ use crate::{
 };
 use core::num::{NonZeroU16, NonZeroU32};
 use pi::{Attrs, Dif, TUPLE_SIZE};
+use verbs::Access;
 
 const ENTRIES_PER_BLOCK: usize = BLOCK / OCTOWORD;
 const INNER_UMR_BLOCKS: usize = 3;
-
-/// What a key allows besides local reads.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Rights {
-    /// The local device may write.
-    pub local_write: bool,
-    /// The peer may read.
-    pub remote_read: bool,
-    /// The peer may write.
-    pub remote_write: bool,
-}
 
 /// A request to register a signature MR.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +28,7 @@ pub struct Handover {
     /// The new key.
     pub key: u32,
     /// Its rights.
-    pub rights: Rights,
+    pub rights: Access,
 }
 
 /// Returns the send-queue blocks that a handover of lists with these numbers of entries takes.
@@ -149,14 +139,14 @@ impl Encoder<'_> {
 
     /// What both mkeys have in common.
     fn context(&self, key: u32) -> KeyContext {
-        let rights = self.handover.rights;
+        let has = |right| self.handover.rights.contains(right);
         KeyContext {
             access: KeyContext::KLM_LIST
                 | KeyContext::ALLOW_UMR
                 | KeyContext::LOCAL_READ
-                | flag(rights.local_write, KeyContext::LOCAL_WRITE)
-                | flag(rights.remote_read, KeyContext::REMOTE_READ)
-                | flag(rights.remote_write, KeyContext::REMOTE_WRITE),
+                | flag(has(Access::LOCAL_WRITE), KeyContext::LOCAL_WRITE)
+                | flag(has(Access::REMOTE_READ), KeyContext::REMOTE_READ)
+                | flag(has(Access::REMOTE_WRITE), KeyContext::REMOTE_WRITE),
             qp_and_tag: KeyContext::ANY_QP | key,
             flags_and_pd: KeyContext::REMOTE_INVALIDATION,
             length: self.mapping.length.into(),

@@ -3,9 +3,10 @@
 //! Acting on ACKs, NAKs and READ responses.
 
 use super::Requester;
-use crate::host::{Host, Status, Work};
+use crate::host::{Host};
 use crate::wire::{Nak, Operation, Packet, Psn, RnrTimer, Syndrome};
 use crate::{Event, Fault, Nanos};
+use verbs::{Status, Work};
 
 impl Requester {
     pub(crate) fn receive(

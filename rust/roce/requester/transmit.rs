@@ -4,10 +4,11 @@
 
 use super::window::ACK_INTERVAL;
 use super::{Cursor, Halt, Requester};
-use crate::host::{Host, LocalOutcome, Remote, Status, Work, Wqe};
+use crate::host::{Host};
 use crate::path::{transmit, Step, Unsent};
 use crate::wire::{Header, Operation, Reth};
 use crate::{Event, Nanos, MAX_MESSAGE_LEN};
+use verbs::{LocalOutcome, Remote, Status, Work, Wqe};
 
 /// One request packet, ready to be sent.
 pub(super) struct Request {
@@ -141,7 +142,7 @@ impl Requester {
         let (first, last) = (at.packet == 0, ordinal == total);
 
         let (operation, consumes_receive) = match wqe.work {
-            Work::Local => return None,
+            Work::Register(_) | Work::Invalidate(_) => return None,
             Work::Read(remote) => return Some(self.read_request(at, remote, wqe.length)),
             Work::Send(notice) => {
                 let operation = match (first, last) {

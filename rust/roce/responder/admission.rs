@@ -2,9 +2,10 @@
 
 //! Whether a request may be executed.
 
-use crate::host::{Access, Host, Status};
+use crate::host::{Host};
 use crate::wire::Reth;
 use crate::MAX_MESSAGE_LEN;
+use verbs::{Access, Status};
 
 /// Why the request with the expected PSN was not executed.
 pub(super) enum Refusal {

@@ -3,9 +3,10 @@
 //! Checking and storing the packets of a SEND or an RDMA WRITE.
 
 use super::admission::{authorise, Refusal};
-use crate::host::{Access, Host, Position, Received};
-use crate::wire::{Mtu, Notice, Operation, Packet};
+use crate::host::{Host, Position};
+use crate::wire::{Mtu, Operation, Packet};
 use crate::MAX_MESSAGE_LEN;
+use verbs::{Access, Notice, Received};
 
 /// The message whose first packet has arrived, and whose last has not.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,7 +82,7 @@ impl Incoming {
             *self = Self::Send(0);
         }
         if at.offset == 0 {
-            authorise(host, &at.message, Access::Write)?;
+            authorise(host, &at.message, Access::REMOTE_WRITE)?;
         }
         if piece.len > 0 {
             host.write(at, piece.packet.payload)
@@ -118,7 +119,7 @@ impl Piece<'_> {
             return Err(Refusal::Invalid);
         }
         if self.len > 0 {
-            host.scatter_receive(offset, self.packet.payload)
+            host.scatter_receive(offset, self.packet.payload, self.last)
                 .map_err(Refusal::Receive)?;
         }
         if !self.last {

@@ -5,10 +5,11 @@
 //! Nothing acknowledges a READ response. A requester may have only so many READs in flight, so a
 //! new request that needs the oldest slot is the proof that its READ has arrived.
 
-use crate::host::{Denied, Host, Position};
+use crate::host::{Host, Position};
 use crate::path::{transmit, Path, Step, Unsent};
 use crate::wire::{Aeth, Mtu, Operation, Psn, Reth, Syndrome};
 use crate::{Event, MAX_RD_ATOMIC};
+use verbs::{Denied};
 
 #[derive(Clone, Copy)]
 struct Slot {

@@ -4,6 +4,7 @@
 
 use super::bytes::{Reader, Writer};
 use super::units::{Nanos, Qpn};
+use verbs::{Immediate, Notice};
 
 /// The RDMA extended transport header: a range of the responder's memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,27 +60,13 @@ impl Deth {
     }
 }
 
-/// Immediate data (ImmDt), in wire order, as the verbs also keep it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Immediate(pub [u8; 4]);
+/// The length of a notice, which is an ImmDt or an IETH.
+pub(super) const NOTICE_LEN: usize = 4;
 
-/// What the last packet of a SEND can carry besides its payload.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Notice {
-    /// Data for the receive completion.
-    Immediate(Immediate),
-    /// A key of the responder's to invalidate (IETH).
-    Invalidate(u32),
-}
-
-impl Notice {
-    pub(super) const LEN: usize = 4;
-
-    pub(super) fn write(&self, to: &mut Writer<'_>) -> Option<()> {
-        match *self {
-            Self::Immediate(Immediate(bytes)) => to.array(bytes),
-            Self::Invalidate(rkey) => to.u32(rkey),
-        }
+pub(super) fn write_notice(notice: Notice, to: &mut Writer<'_>) -> Option<()> {
+    match notice {
+        Notice::Immediate(Immediate(bytes)) => to.array(bytes),
+        Notice::Invalidate(rkey) => to.u32(rkey),
     }
 }
 

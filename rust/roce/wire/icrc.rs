@@ -9,10 +9,10 @@ pub const ICRC_LEN: usize = 4;
 
 /// RoCE has no local route header, and counts eight bytes of ones in its place.
 const LRH_LEN: usize = 8;
-const IPV4_MIN_LEN: usize = 20;
+pub(super) const IPV4_MIN_LEN: usize = 20;
 const IPV4_MAX_LEN: usize = 60;
-const IPV6_LEN: usize = 40;
-const UDP_LEN: usize = 8;
+pub(super) const IPV6_LEN: usize = 40;
+pub(super) const UDP_LEN: usize = 8;
 
 // The bits that count as ones, by byte offset.
 
@@ -51,6 +51,20 @@ pub fn icrc(datagram: &[u8], mut crc32: impl FnMut(u32, &[u8]) -> u32) -> Option
 
     let crc = crc32(!0, masked);
     Some((!crc32(crc, rest)).to_le_bytes())
+}
+
+/// Fills in the ICRC that ends the whole IP packet `bytes`. `crc32` is as for [`icrc`].
+pub fn write_icrc(bytes: &mut [u8], crc32: impl FnMut(u32, &[u8]) -> u32) -> Option<()> {
+    let (covered, trailer) = bytes.split_last_chunk_mut()?;
+    *trailer = icrc(covered, crc32)?;
+    Some(())
+}
+
+/// Returns whether the whole IP packet `bytes` ends with its ICRC. `crc32` is as for [`icrc`].
+pub fn has_valid_icrc(bytes: &[u8], crc32: impl FnMut(u32, &[u8]) -> u32) -> bool {
+    bytes
+        .split_last_chunk()
+        .is_some_and(|(covered, trailer)| icrc(covered, crc32) == Some(*trailer))
 }
 
 fn set_bits(header: &mut [u8], bits: &[(usize, u8)]) -> Option<()> {

@@ -3,7 +3,9 @@
 //! Opcodes, and the extension headers that each one calls for.
 
 use super::bytes::{Reader, Writer};
-use super::{Aeth, Deth, Immediate, Notice, ParseError, Reth};
+use super::fields::{write_notice, NOTICE_LEN};
+use super::{Aeth, Deth, ParseError, Reth};
+use verbs::{Immediate, Notice};
 
 const SEND_FIRST: u8 = 0x00;
 const SEND_MIDDLE: u8 = 0x01;
@@ -198,7 +200,7 @@ impl Operation {
             self.deth().map(|_| Deth::LEN),
             self.reth().map(|_| Reth::LEN),
             self.aeth().map(|_| Aeth::LEN),
-            self.notice().map(|_| Notice::LEN),
+            self.notice().map(|_| NOTICE_LEN),
             matches!(self, Self::Cnp).then_some(CNP_RESERVED_LEN),
         ];
         lengths.into_iter().flatten().fold(0, usize::saturating_add)
@@ -215,7 +217,7 @@ impl Operation {
             aeth.write(to)?;
         }
         if let Some(notice) = self.notice() {
-            notice.write(to)?;
+            write_notice(notice, to)?;
         }
         if matches!(self, Self::Cnp) {
             to.array([0; CNP_RESERVED_LEN])?;

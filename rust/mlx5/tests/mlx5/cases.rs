@@ -3,10 +3,11 @@
 //! Seeded random handovers.
 
 use mlx5::{
-    driver::{Buffer, Handover, Rights},
+    driver::{Buffer, Handover},
     Objects,
 };
 use pi::{Attrs, Dif, GuardType, TUPLE_SIZE};
+use verbs::Access;
 
 /// SplitMix64.
 pub(crate) struct Random(pub(crate) u64);
@@ -21,6 +22,10 @@ impl Random {
 
     pub(crate) fn below(&mut self, limit: usize) -> usize {
         (self.next() % limit as u64) as usize
+    }
+
+    pub(crate) fn maybe(&mut self, right: Access) -> Access {
+        self.one_in(2).then_some(right).unwrap_or_default()
     }
 
     pub(crate) fn one_in(&mut self, chances: usize) -> bool {
@@ -125,11 +130,7 @@ impl Case {
                 check_mask: random.pick(&[0xff, 0xc0, 0x30, 0x0f, any_mask]),
             },
             key: objects.signature_key | (random.next() as u32 & 0xff),
-            rights: Rights {
-                local_write: true,
-                remote_read: random.one_in(2),
-                remote_write: random.one_in(2),
-            },
+            rights: Access::LOCAL_WRITE | random.maybe(Access::REMOTE_READ) | random.maybe(Access::REMOTE_WRITE),
         };
         Self {
             handover,
@@ -159,10 +160,7 @@ impl Case {
                     check_mask: 0xff,
                 },
                 key: objects.signature_key | 1,
-                rights: Rights {
-                    local_write: true,
-                    ..Rights::default()
-                },
+                rights: Access::LOCAL_WRITE,
             },
             data: match scattered {
                 true => (0..4).map(|n| buffer(n * 200, 128)).collect(),

@@ -13,6 +13,7 @@ use mlx5::{
 };
 use pi::{Dif, ErrorKind, GuardType};
 use std::{collections::BTreeMap, fmt::Write};
+use verbs::Access;
 
 const EINVAL: &str = "error -22";
 const ENOMEM: &str = "error -12";
@@ -101,9 +102,9 @@ impl Script {
             at.qp.into(),
             at.index.into(),
             key.into(),
-            rights.local_write.into(),
-            rights.remote_read.into(),
-            rights.remote_write.into(),
+            rights.contains(Access::LOCAL_WRITE).into(),
+            rights.contains(Access::REMOTE_READ).into(),
+            rights.contains(Access::REMOTE_WRITE).into(),
             attrs.check_mask.into(),
         ];
         words.extend([attrs.mem, attrs.wire].into_iter().flat_map(domain_words));
@@ -156,7 +157,8 @@ fn spoil(case: &mut Case, random: &mut Random) {
         3 => case.prot = case.data.clone(),
         _ => {}
     }
-    case.handover.rights.local_write = random.one_in(2);
+    let remote = case.handover.rights.as_raw() & !Access::LOCAL_WRITE.as_raw();
+    case.handover.rights = Access::from_raw(remote) | random.maybe(Access::LOCAL_WRITE);
 }
 
 #[test]

@@ -4,6 +4,7 @@
 
 use crate::{bench::Bench, cases::Case};
 use mlx5::{driver::Completion, model::Cause, Cqe};
+use verbs::Access;
 
 // Where the parts of a scattered handover start.
 const INNER: usize = 0;
@@ -96,7 +97,7 @@ fn a_valid_key_cannot_be_registered() {
 fn a_transfer_needs_a_key_its_right_and_memory() {
     let mut bench = Bench::new(0);
     let mut case = Case::simple(&bench.objects, true);
-    case.handover.rights.local_write = false;
+    case.handover.rights = Access::LOCAL_READ;
     bench.register(&case).unwrap();
     let send = |bench: &mut Bench, offset| bench.device.send(offset, &mut [0], false, &bench.host);
 

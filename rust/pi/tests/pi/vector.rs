@@ -145,9 +145,10 @@ fn a_read_only_span_is_never_written() {
         let mut transform = Transform::new(layout, TableCrc);
         let mut stream = [0; 520];
 
-        transform.send(0, &mut stream, false, &mut data, prot).unwrap();
+        let sent = transform.send(0, &mut stream, false, &mut data, prot);
         let stored = transform.receive(0, &[0; 520], &mut data, prot);
 
+        assert_eq!(sent.unwrap().generated, 1);
         assert_eq!(stored.err(), Some(AccessError::Fault));
         assert!(memory.0 == noise(7, 512) && stream[..512] == memory.0);
     }

@@ -7,9 +7,9 @@ use crate::support::counting::{Counter, Counts};
 use crate::support::endpoint::*;
 use crate::support::host::Model;
 use crate::support::random::{for_each_seed, Random};
-use roce::host::{Remote, Status, Work};
-use roce::wire::{Immediate, Mtu, Operation::*};
+use roce::wire::{Mtu, Operation::*};
 use roce::{Fault, Ledger, Receipt, MAX_COPIED_BYTES, MAX_READ_PACKETS};
+use verbs::{Immediate, Remote, Status, Work};
 
 fn counts(operations: u32, bytes: u32, errors: u32) -> Counts {
     Counts {

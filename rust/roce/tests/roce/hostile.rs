@@ -5,9 +5,9 @@
 use crate::support::endpoint::*;
 use crate::support::random::{for_each_seed, Random};
 use crate::support::MILLISECOND;
-use roce::host::{Remote, Work};
-use roce::wire::{Aeth, Immediate, Nak, Notice, Operation, Operation::*, Reth, RnrTimer, Syndrome};
-use roce::{Nanos, State};
+use roce::wire::{Aeth, Nak, Operation, Operation::*, Reth, RnrTimer, Syndrome};
+use roce::{Nanos};
+use verbs::{Immediate, Notice, QpState, Remote, Work};
 
 fn length(random: &mut Random) -> u32 {
     random.pick(&[0, 4, MTU, MTU, MTU, MTU + 4, 2 * MTU, 3 * MTU])
@@ -74,7 +74,7 @@ fn nonsense_breaks_no_promise_to_the_driver() {
                 Work::Send(None),
                 Work::Write(remote, None),
                 Work::Read(remote),
-                Work::Local,
+                Work::Register(0),
             ];
             let posted = end
                 .host
@@ -93,13 +93,13 @@ fn nonsense_breaks_no_promise_to_the_driver() {
             end.now += Nanos::from(random.below(3)) * MILLISECOND;
             end.host.frames_left = Some(random.below(4));
             end.sent();
-            if end.connection.state() == State::Error {
+            if end.host.state == QpState::Error {
                 failures += 1;
                 break;
             }
         }
 
-        end.connection.enter_error();
+        end.host.state = QpState::Error;
         end.sent();
         assert_eq!(
             (end.host.completed.len(), end.host.received.len()),

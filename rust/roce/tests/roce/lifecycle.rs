@@ -3,9 +3,9 @@
 //! State transitions, flushing and the poll budget.
 
 use crate::support::endpoint::*;
-use roce::host::{Status, Work};
 use roce::wire::{Operation, Syndrome};
-use roce::{Event, Poll, RtrConfig, RtsConfig, SetupError, State};
+use roce::{Event, Poll, RtrConfig, RtsConfig, SetupError};
+use verbs::{QpState, Status, Work};
 
 #[test]
 fn transitions_check_state_and_attributes() {
@@ -50,8 +50,7 @@ fn transitions_check_state_and_attributes() {
             Err(SetupError::OutOfRange)
         );
     }
-    assert_eq!(connection.state(), State::ReadyToReceive);
-    connection.enter_error();
+    assert_eq!(connection.ready_to_send(&rts()), Ok(()));
     assert_eq!(
         connection.ready_to_send(&rts()),
         Err(SetupError::WrongState)
@@ -66,7 +65,7 @@ fn receiving_starts_at_rtr_and_sending_at_rts() {
     end.give(0, Operation::SendOnly(None), b"early");
     assert_eq!(end.sent_psns(), []);
 
-    end.connection.ready_to_receive(&rtr()).unwrap();
+    end.enter_rtr(&rtr());
     end.answer(0, Syndrome::Ack);
     end.give(0, Operation::SendOnly(None), b"one");
     end.give(1, Operation::SendOnly(None), b"two");
@@ -76,16 +75,16 @@ fn receiving_starts_at_rtr_and_sending_at_rts() {
         [Event::Unexpected, Event::Unexpected, Event::Established]
     );
 
-    end.connection.ready_to_send(&rts()).unwrap();
+    end.enter_rts(&rts());
     assert_eq!(end.sent_operations(), [(0, Operation::SendOnly(None))]);
 }
 
 #[test]
 fn a_connection_that_never_started_flushes_now_and_later() {
     let mut end = Endpoint::idle();
-    end.connection.enter_error();
+    end.host.state = QpState::Error;
     for round in 1..=3 {
-        end.host.post(Work::Local, Vec::new());
+        end.host.post(Work::Register(0), Vec::new());
         end.host.post(Work::Send(None), pattern(8));
         end.host.receives.push_back(8);
         assert_eq!(end.sent_psns(), []);
@@ -106,8 +105,7 @@ fn the_error_state_flushes_work_in_progress_and_still_pays_its_ack() {
     end.answer(0, Syndrome::Ack);
     end.give(0, Operation::SendFirst, &pattern(MTU));
 
-    end.connection.enter_error();
-    end.connection.enter_error();
+    end.host.state = QpState::Error;
     end.answer(2, Syndrome::Ack);
     end.give(1, Operation::SendLast(None), b"late");
     assert_eq!(end.replies(), [(0, Syndrome::Ack)]);

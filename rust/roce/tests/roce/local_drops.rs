@@ -3,9 +3,9 @@
 //! A link that refuses packets which have been built.
 
 use crate::support::endpoint::*;
-use roce::host::{Remote, Status, Work};
 use roce::wire::{Nak, Operation::*, Syndrome};
 use roce::{Event, Fault, Poll, MAX_UNACKED_PSNS};
+use verbs::{Remote, Status, Work};
 
 const WRITE: Work = Work::Write(
     Remote {

@@ -5,6 +5,7 @@
 //! `ROCE_SEEDS=n` runs `n` seeds of each randomised test, starting at `ROCE_FIRST_SEED`.
 
 mod counting;
+mod datagrams;
 mod hostile;
 mod lifecycle;
 mod local_drops;

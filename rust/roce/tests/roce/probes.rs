@@ -4,9 +4,9 @@
 
 use crate::support::endpoint::*;
 use crate::support::{MICROSECOND, MILLISECOND};
-use roce::host::{Remote, Status, Work};
 use roce::wire::{Nak, Operation::*, RnrTimer, Syndrome};
 use roce::{Event, Fault, Nanos, RtsConfig};
+use verbs::{Remote, Status, Work};
 
 const REMOTE: Remote = Remote {
     address: 0x5000,

@@ -7,9 +7,9 @@ use crate::support::network::Network;
 use crate::support::random::Random;
 use crate::support::workload::{Kind, Workload};
 use crate::support::MILLISECOND;
-use roce::host::{Status, Work};
 use roce::wire::RnrTimer;
 use roce::{Event, Fault, RtrConfig, RtsConfig};
+use verbs::{Status, Work};
 
 fn network(rtr: RtrConfig, rts: RtsConfig) -> Network {
     Network::new([(); 2].map(|()| Endpoint::with(rtr, rts)), Random(1))

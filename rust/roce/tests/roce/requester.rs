@@ -3,9 +3,9 @@
 //! The requester, against a scripted peer.
 
 use crate::support::endpoint::*;
-use roce::host::{Remote, Status, Status::*, Work};
 use roce::wire::{Nak, Operation::*, RnrTimer, Syndrome};
 use roce::{Event, Fault, RtsConfig, MAX_MESSAGE_LEN, MAX_READ_PACKETS, MAX_UNACKED_PSNS};
+use verbs::{Remote, Status, Status::*, Work};
 
 const REMOTE: Remote = Remote {
     address: 0x5000,
@@ -98,7 +98,7 @@ fn a_fence_waits_for_reads_only() {
 
 #[test]
 fn local_work_waits_only_when_fenced_or_told_to() {
-    let mut end = posted(&[(WRITE, 1), (Work::Local, 0)].repeat(3));
+    let mut end = posted(&[(WRITE, 1), (Work::Register(0), 0)].repeat(3));
     end.host.posted[3].needs_completions = 1;
     end.host.posted[5].wqe.fence = true;
     assert_eq!(end.sent_psns(), [0, 1]);
@@ -116,7 +116,7 @@ fn local_work_waits_only_when_fenced_or_told_to() {
 fn local_errors_complete_after_earlier_work() {
     for (work, status, psns) in [
         (WRITE, LocalProtection, 2),
-        (Work::Local, MemoryManagement, 1),
+        (Work::Register(0), MemoryManagement, 1),
     ] {
         let mut end = posted(&[(SEND, 1), (work, 3), (SEND, 1)]);
         end.host.posted[1].fails_from = Some(MTU);

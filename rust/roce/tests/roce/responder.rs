@@ -3,12 +3,10 @@
 //! SENDs, WRITEs and invalid requests, from a scripted peer.
 
 use crate::support::endpoint::*;
-use roce::host::{Remote, Status};
 use roce::wire::Syndrome::{Ack, Rnr};
-use roce::wire::{
-    Aeth, Header, Immediate, Nak, Notice, Operation, Operation::*, Reth, RnrTimer, Syndrome,
-};
+use roce::wire::{Aeth, Header, Nak, Operation, Operation::*, Reth, RnrTimer, Syndrome};
 use roce::{Event, Fault, Poll, Receipt, MAX_MESSAGE_LEN};
+use verbs::{Immediate, Notice, Remote, Status, Work};
 
 const SEQUENCE_NAK: Syndrome = Syndrome::Nak(Nak::Sequence);
 
@@ -259,4 +257,28 @@ fn a_refused_write_fails_a_receive_once_it_shows_its_immediate() {
     let write = WriteOnly(range(remote, 0, 4), Some(Immediate(*b"data")));
     let fault = Fault::Receive(Status::LocalAccess);
     assert_refuses(&mut end, &[(write, 4)], Nak::RemoteAccess, fault);
+}
+
+#[test]
+fn a_key_is_not_invalidated_while_a_request_may_need_it_again() {
+    let (mut end, remote) = prepared();
+    let reply = SendOnly(Some(Notice::Invalidate(remote.rkey)));
+    end.host.post(Work::Send(None), pattern(8)).key = Some(remote.rkey);
+    assert_eq!(end.sent_psns(), [0]);
+
+    // The request's ACK is lost, so the reply overtakes it.
+    end.give(0, reply, b"done");
+    assert_eq!(end.replies(), []);
+    assert!(!end.host.region(remote).revoked && end.host.received.is_empty());
+
+    end.answer(0, Ack);
+    end.give(0, reply, b"done");
+    assert_eq!(end.replies(), [(0, Ack)]);
+    assert!(end.host.region(remote).revoked && end.host.received.len() == 1);
+
+    // A duplicate invalidates nothing, and must still be acknowledged.
+    end.host.post(Work::Send(None), pattern(8)).key = Some(remote.rkey);
+    assert_eq!(end.sent_psns(), [1]);
+    end.give(0, reply, b"done");
+    assert_eq!(end.replies(), [(0, Ack)]);
 }

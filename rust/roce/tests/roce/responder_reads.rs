@@ -3,9 +3,9 @@
 //! READs from a scripted peer: slots, duplicates and ordering.
 
 use crate::support::endpoint::*;
-use roce::host::Remote;
-use roce::wire::{Aeth, Nak, Notice, Operation::*, Reth, Syndrome};
-use roce::{Event, Fault, Receipt, RtrConfig, State, MAX_MESSAGE_LEN};
+use roce::wire::{Aeth, Nak, Operation::*, Reth, Syndrome};
+use roce::{Event, Fault, Receipt, RtrConfig, MAX_MESSAGE_LEN};
+use verbs::{Notice, QpState, Remote};
 
 const FIRST_MESSAGE: Aeth = Aeth { msn: 1, ..AETH };
 
@@ -74,7 +74,7 @@ fn a_stale_duplicate_without_a_key_is_harmless() {
     end.host.region(remote).revoked = true;
     end.give(0, ReadRequest(range(remote, 0, 4 * MTU)), &[]);
     assert_eq!(end.sent_psns(), []);
-    assert_eq!(end.connection.state(), State::ReadyToSend);
+    assert_eq!(end.host.state, QpState::Rts);
 }
 
 #[test]

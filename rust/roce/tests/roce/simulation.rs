@@ -7,10 +7,10 @@ use crate::support::network::{Faults, Network};
 use crate::support::random::{for_each_seed, Random};
 use crate::support::workload::{Kind, Workload};
 use crate::support::MILLISECOND;
-use roce::host::{Status, Work};
-use roce::wire::{Immediate, Mtu, Nak, Notice, Psn, RnrTimer};
-use roce::{Event, Fault, Nanos, RtrConfig, RtsConfig, State};
+use roce::wire::{Mtu, Nak, Psn, RnrTimer};
+use roce::{Event, Fault, Nanos, RtrConfig, RtsConfig};
 use std::collections::BTreeMap;
+use verbs::{Immediate, Notice, QpState, Status, Work};
 
 const WQES_PER_SIDE: usize = 30;
 
@@ -147,7 +147,7 @@ fn simulate(directions: [Direction; 2], chances: Faults, random: Random) -> Netw
     for (workload, node) in workloads.iter_mut().zip(&network.nodes) {
         workload.verify(&network);
         assert_eq!(node.endpoint.host.completed.len(), WQES_PER_SIDE);
-        assert_eq!(node.endpoint.connection.state(), State::ReadyToSend);
+        assert_eq!(node.endpoint.host.state, QpState::Rts);
     }
     network
 }
@@ -281,7 +281,7 @@ fn running_out_of_retries_ends_a_connection_in_good_order() {
             let (end, limits) = (&network.nodes[side].endpoint, directions[side].sender);
             assert_eq!(end.host.completed.len(), WQES_PER_SIDE);
             let Some(status) = workload.verify_until_failure(&network) else {
-                assert_eq!(end.connection.state(), State::ReadyToSend);
+                assert_eq!(end.host.state, QpState::Rts);
                 continue;
             };
             end.assert_failed(Fault::Send(status));

@@ -5,6 +5,7 @@
 use crate::support::endpoint::{header, rtr, Endpoint};
 use crate::support::random::for_each_seed;
 use roce::wire::{Operation::*, *};
+use verbs::{DEFAULT_PKEY, Notice};
 
 /// The most transport header bytes that precede a payload: BTH, RETH and immediate data.
 const MAX_HEADER_LEN: usize = 32;
@@ -38,7 +39,7 @@ fn parts(datagram: &str) -> (Vec<u8>, Vec<u8>, Vec<u8>) {
     (parts[..3].concat(), parts[2].clone(), parts[3].clone())
 }
 
-fn crc32(crc: u32, data: &[u8]) -> u32 {
+pub(crate) fn crc32(crc: u32, data: &[u8]) -> u32 {
     let bit = |crc: u32, _| (crc >> 1) ^ ((crc & 1) * 0xedb8_8320);
     data.iter()
         .fold(crc, |crc, &byte| (0..8).fold(crc ^ u32::from(byte), bit))

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Any bytes as a packet, and as a datagram for the ICRC.
+//! Any bytes as a packet, and as an IP packet.
 
-use roce::wire::{icrc, Packet};
+use roce::wire::{icrc, write_icrc, IpPacket, Packet, ICRC_LEN};
 
 /// Checks the parser, the builder and the ICRC on `bytes`.
 pub fn check(bytes: &[u8]) {
@@ -10,6 +10,7 @@ pub fn check(bytes: &[u8]) {
     // Short inputs then reach the limit on the payload too.
     check_packet(&[bytes, &[0; 4096]].concat());
     check_icrc(bytes);
+    check_ingress(bytes);
 }
 
 /// Returns the payload, if `bytes` are a packet that we must accept.
@@ -99,4 +100,20 @@ fn check_icrc(datagram: &[u8]) {
     let count = expected.as_ref().map(|bytes| bytes.len() as u32);
     assert_eq!(result, count.map(u32::to_le_bytes));
     assert_eq!(covered, expected.unwrap_or_default());
+}
+
+/// What reaches a QP is what its transport parses from after the UDP header.
+fn check_ingress(bytes: &[u8]) {
+    let count = |count: u32, bytes: &[u8]| count - bytes.len() as u32;
+    let mut bytes = bytes.to_vec();
+    write_icrc(&mut bytes, count);
+    if let Ok(qpn) = roce::addressee(&bytes, count) {
+        let udp = match bytes[0] {
+            first @ 0x45..=0x4f => usize::from(first - 0x40) * 4,
+            _ => 40,
+        };
+        let transport = Packet::parse(&bytes[udp + 8..bytes.len() - ICRC_LEN]).unwrap();
+        assert_eq!(IpPacket::parse(&bytes).unwrap().transport, transport);
+        assert_eq!(qpn, transport.header.dest_qpn);
+    }
 }

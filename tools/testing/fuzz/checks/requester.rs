@@ -5,11 +5,11 @@
 use crate::input::{noise, Input};
 use crate::support::endpoint::{ping, range, rtr, rts, Endpoint, Sent, AETH, MTU};
 use crate::support::host::BASE;
-use roce::host::{Remote, Status, Work};
-use roce::wire::{Aeth, Immediate, Nak, Notice, Operation, Operation::*, RnrTimer, Syndrome};
-use roce::{Event, RtsConfig, State, MAX_READ_PACKETS, MAX_UNACKED_PSNS};
+use roce::wire::{Aeth, Nak, Operation, Operation::*, RnrTimer, Syndrome};
+use roce::{Event, RtsConfig, MAX_READ_PACKETS, MAX_UNACKED_PSNS};
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
+use verbs::{Immediate, Notice, QpState, Remote, Status, Work};
 
 const MOST_WQES: usize = 24;
 
@@ -44,7 +44,7 @@ impl Job {
                 let reth = range(from, packet * MTU, length.min(end * MTU) - packet * MTU);
                 return (ReadRequest(reth), self.psns.end.min(self.psns.start + end));
             }
-            (Work::Local, ..) => unreachable!(),
+            (Work::Register(_) | Work::Invalidate(_), ..) => unreachable!(),
         };
         (operation, psn + 1)
     }
@@ -140,7 +140,7 @@ impl Run {
             Work::Read(remote),
             Work::Write(remote, None),
             Work::Send(None),
-            Work::Local,
+            Work::Register(0),
             Work::Read(remote),
             Work::Write(remote, Some(immediate)),
             Work::Send(Some(Notice::Immediate(immediate))),
@@ -153,7 +153,7 @@ impl Run {
         posted.needs_completions = input.mostly(0, index as u32 + 1) as usize;
 
         let start = self.jobs.last().map_or(0, |job| job.psns.end);
-        let packets = length.div_ceil(MTU).max(1) * u32::from(work != Work::Local);
+        let packets = length.div_ceil(MTU).max(1) * u32::from(!work.is_local());
         let psns = start..start + packets;
         self.jobs.push(Job { work, data, psns });
     }
@@ -327,7 +327,7 @@ impl Run {
             if self.verified == self.jobs.len() {
                 let statuses = &self.end.host.completed;
                 let failed = statuses.iter().any(|&status| status != Status::Success);
-                assert_eq!(self.end.connection.state() == State::Error, failed);
+                assert_eq!(self.end.host.state == QpState::Error, failed);
                 assert_eq!(self.end.connection.deadline(), None);
                 return;
             }

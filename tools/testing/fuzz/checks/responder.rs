@@ -8,14 +8,12 @@ use crate::input::{noise, Input};
 use crate::support::counting::Counter;
 use crate::support::endpoint::{header, rtr, rts, Endpoint, Sent, START};
 use crate::support::host::BASE;
-use roce::host::Status;
-use roce::wire::{
-    Header, Immediate, Mtu, Nak, Notice, Operation, Operation::*, Psn, Reth, Syndrome,
-};
-use roce::{Ledger, Receipt, RtrConfig, State, MAX_COPIED_BYTES};
+use roce::wire::{Header, Mtu, Nak, Operation, Operation::*, Psn, Reth, Syndrome};
+use roce::{Ledger, Receipt, RtrConfig, MAX_COPIED_BYTES};
 use rules::{Message, Rules};
 use std::collections::BTreeSet;
 use std::ops::Range;
+use verbs::{Immediate, Notice, QpState, Status};
 
 const REGION_PACKETS: u32 = 8;
 const PLAIN: u32 = 0x100;
@@ -122,7 +120,7 @@ impl Run {
     }
 
     fn is_alive(&self) -> bool {
-        self.end.connection.state() != State::Error
+        self.end.host.state != QpState::Error
     }
 
     fn post_receive(&mut self, capacity: u32) {
@@ -368,7 +366,7 @@ impl Run {
             assert!(self.acknowledged >= self.to_acknowledge);
             assert!(self.reads.iter().all(|read| read.answered == read.packets));
         }
-        self.end.connection.enter_error();
+        self.end.host.state = QpState::Error;
         self.transmit(None);
         self.rules.compare(&self.end.host);
 

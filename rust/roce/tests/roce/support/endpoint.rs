@@ -3,9 +3,9 @@
 //! One connection with its driver, for tests that play the peer themselves.
 
 use super::host::{Model, FIRST_WQE};
-use roce::host::Remote;
 use roce::wire::*;
 use roce::*;
+use verbs::{DEFAULT_PKEY, QpState, Remote};
 
 /// The MTU of [`rtr`], in bytes.
 pub(crate) const MTU: u32 = 256;
@@ -101,9 +101,19 @@ impl Endpoint {
 
     pub(crate) fn with(rtr: RtrConfig, rts: RtsConfig) -> Self {
         let mut endpoint = Self::idle();
-        endpoint.connection.ready_to_receive(&rtr).unwrap();
-        endpoint.connection.ready_to_send(&rts).unwrap();
+        endpoint.enter_rtr(&rtr);
+        endpoint.enter_rts(&rts);
         endpoint
+    }
+
+    pub(crate) fn enter_rtr(&mut self, config: &RtrConfig) {
+        self.connection.ready_to_receive(config).unwrap();
+        self.host.state = QpState::Rtr;
+    }
+
+    pub(crate) fn enter_rts(&mut self, config: &RtsConfig) {
+        self.connection.ready_to_send(config).unwrap();
+        self.host.state = QpState::Rts;
     }
 
     pub(crate) fn new() -> Self {
@@ -176,7 +186,7 @@ impl Endpoint {
             .iter()
             .filter(|event| matches!(event, Event::Fatal(_)));
         assert_eq!(fatal.collect::<Vec<_>>(), [&Event::Fatal(fault)]);
-        assert_eq!(self.connection.state(), State::Error);
+        assert_eq!(self.host.state, QpState::Error);
         assert_eq!(self.connection.deadline(), None);
     }
 }

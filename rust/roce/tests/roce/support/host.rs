@@ -4,6 +4,7 @@
 
 use super::counting::{Counter, Counting};
 use roce::host::*;
+use verbs::*;
 use roce::wire::Reth;
 use roce::{Due, Event, MAX_RD_ATOMIC};
 use std::collections::{BTreeMap, VecDeque};
@@ -19,6 +20,8 @@ pub(crate) struct Posted {
     pub(crate) wqe: Wqe,
     /// What a SEND or WRITE sends, or what a READ has fetched.
     pub(crate) data: Vec<u8>,
+    /// What names that data, if the peer can invalidate it.
+    pub(crate) key: Option<u32>,
     gathered: usize,
     pub(crate) executed: bool,
     /// A local WQE answers "not yet" until this many WQEs have completed.
@@ -40,12 +43,14 @@ pub(crate) struct Region {
 
 #[derive(Default)]
 pub(crate) struct Model {
+    pub(crate) state: QpState,
     pub(crate) posted: Vec<Posted>,
     pub(crate) completed: Vec<Status>,
     /// The capacities of the unclaimed receives.
     pub(crate) receives: VecDeque<u32>,
     pub(crate) receives_unwritable: bool,
     claimed: Option<(u32, Vec<u8>)>,
+    message_ended: bool,
     pub(crate) received: Vec<Result<(Received, Vec<u8>), Status>>,
     pub(crate) regions: BTreeMap<u32, Region>,
     /// The end of what each slot has read.
@@ -80,6 +85,7 @@ impl Model {
                 solicited: false,
             },
             data,
+            key: None,
             gathered: 0,
             executed: false,
             needs_completions: 0,
@@ -128,11 +134,11 @@ impl Model {
         for other in earlier {
             let is_read = matches!(other.wqe.work, Work::Read(_));
             assert!(
-                !(fence && (is_read || work == Work::Local)),
+                !(fence && (is_read || work.is_local())),
                 "fence ignored"
             );
             assert!(
-                other.wqe.work != Work::Local || other.executed,
+                !other.wqe.work.is_local() || other.executed,
                 "local WQE overtaken"
             );
         }
@@ -151,6 +157,16 @@ fn span(offset: u64, payload: &[u8]) -> Range<usize> {
 fn live_region(regions: &mut BTreeMap<u32, Region>, rkey: u32) -> Result<&mut Region, Denied> {
     let region = regions.get_mut(&rkey);
     region.filter(|region| !region.revoked).ok_or(Denied)
+}
+
+impl QueuePair for Model {
+    fn state(&self) -> QpState {
+        self.state
+    }
+
+    fn enter_error(&mut self) {
+        self.state = QpState::Error;
+    }
 }
 
 impl SendQueue for Model {
@@ -196,12 +212,17 @@ impl SendQueue for Model {
         let Ok(posted) = self.in_use(index, usize::MAX) else {
             return LocalOutcome::Failed(Status::MemoryManagement);
         };
-        assert!(posted.wqe.work == Work::Local && !posted.executed);
+        assert!(posted.wqe.work.is_local() && !posted.executed);
         if completions < posted.needs_completions {
             return LocalOutcome::NotYet;
         }
         posted.executed = true;
         LocalOutcome::Done
+    }
+
+    fn uses_key(&mut self, key: u32) -> bool {
+        let mut uncompleted = self.posted[self.completed.len()..].iter();
+        uncompleted.any(|posted| posted.key == Some(key))
     }
 
     fn complete_send(&mut self, index: u32, status: Status) {
@@ -215,7 +236,7 @@ impl SendQueue for Model {
         }
         let posted = &self.posted[self.completed.len()];
         let finished = match posted.wqe.work {
-            Work::Local => posted.executed,
+            Work::Register(_) | Work::Invalidate(_) => posted.executed,
             Work::Read(_) => posted.data.len() == posted.wqe.length as usize,
             Work::Send(_) | Work::Write(..) => posted.gathered == posted.wqe.length as usize,
         };
@@ -234,9 +255,10 @@ impl ReceiveQueue for Model {
         self.claimed.is_some()
     }
 
-    fn scatter_receive(&mut self, offset: u32, data: &[u8]) -> Result<(), Status> {
+    fn scatter_receive(&mut self, offset: u32, data: &[u8], last: bool) -> Result<(), Status> {
         let (capacity, buffer) = self.claimed.as_mut().unwrap();
         assert!(offset as usize == buffer.len() && !data.is_empty());
+        assert!(!std::mem::replace(&mut self.message_ended, last));
         if self.receives_unwritable {
             return Err(Status::LocalProtection);
         }
@@ -250,6 +272,8 @@ impl ReceiveQueue for Model {
 
     fn complete_receive(&mut self, result: Result<Received, Status>) {
         let (_, buffer) = self.claimed.take().unwrap();
+        let ended = std::mem::take(&mut self.message_ended);
+        assert!(ended || buffer.is_empty() || result.is_err());
         self.received
             .push(result.map(|received| (received, buffer)));
     }
@@ -286,7 +310,7 @@ impl RemoteMemory for Model {
         let last = message.address + u64::from(message.length - 1);
         let region = live_region(&mut self.regions, message.rkey)?;
         let inside = message.address >= BASE && last < BASE + region.data.len() as u64;
-        let permitted = access == Access::Read || !region.read_only;
+        let permitted = access == Access::REMOTE_READ || !region.read_only;
         (inside && permitted).then_some(()).ok_or(Denied)
     }
 

@@ -5,10 +5,10 @@
 use super::endpoint::{pattern, rtr, rts, Endpoint};
 use super::random::Random;
 use super::MICROSECOND;
-use roce::host::{Remote, Status, Work};
 use roce::wire::{Mtu, Packet};
 use roce::{Nanos, Poll, Receipt, RtrConfig, RtsConfig, MAX_RD_ATOMIC, MAX_READ_PACKETS};
 use std::collections::{BTreeMap, VecDeque};
+use verbs::{Remote, Status, Work};
 
 /// Ethernet, IPv4, UDP and the ICRC.
 const FRAMING: u64 = 14 + 20 + 8 + 4;

@@ -4,14 +4,13 @@
 
 use super::host::Model;
 use super::network::Network;
-use roce::host::{Received, Remote, Status, Work};
-use roce::wire::Notice;
 use roce::Nanos;
+use verbs::{Notice, Received, Remote, Status, Work};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Kind {
     Send(Option<Notice>),
-    Write(Option<roce::wire::Immediate>),
+    Write(Option<verbs::Immediate>),
     Read,
     Local,
 }
@@ -67,7 +66,7 @@ impl Workload {
                 immediate.map(|value| (received(Some(Notice::Immediate(value)), true), Vec::new())),
             ),
             Kind::Read => (Work::Read(peer.register(data.clone())), None),
-            Kind::Local => (Work::Local, None),
+            Kind::Local => (Work::Register(0), None),
         };
         if let Some(message) = message {
             network.post_receive(1 - self.side, self.receives_at, message.1.len() as u32);
@@ -93,7 +92,7 @@ impl Workload {
                 Work::Write(Remote { rkey, .. }, _) => assert!(peer.regions[&rkey].data == *data),
                 Work::Read(_) => assert!(host.posted[index].data == *data),
                 Work::Send(Some(Notice::Invalidate(rkey))) => assert!(peer.regions[&rkey].revoked),
-                Work::Send(_) | Work::Local => {}
+                Work::Send(_) | Work::Register(_) | Work::Invalidate(_) => {}
             }
         }
         self.verified = host.completed.len();
@@ -110,7 +109,7 @@ impl Workload {
             let (remote, moved) = match posted.wqe.work {
                 Work::Write(remote, _) => (remote, (0, data.len())),
                 Work::Read(remote) => (remote, (data.len(), 0)),
-                Work::Send(_) | Work::Local => continue,
+                Work::Send(_) | Work::Register(_) | Work::Invalidate(_) => continue,
             };
             let region = &peer.regions[&remote.rkey];
             assert_eq!((region.bytes_read, region.bytes_written), moved);

@@ -3,11 +3,11 @@
 //! What each request in sequence must do, worked out on a second copy of memory.
 
 use crate::support::host::{Model, BASE};
-use roce::host::Received;
-use roce::wire::{Header, Nak, Notice, Operation::*, Reth, Syndrome};
+use roce::wire::{Header, Nak, Operation::*, Reth, Syndrome};
 use roce::RtrConfig;
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
+use verbs::{Notice, Received};
 
 const INVALID: Syndrome = Syndrome::Nak(Nak::InvalidRequest);
 const DENIED: Syndrome = Syndrome::Nak(Nak::RemoteAccess);
