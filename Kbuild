@@ -12,18 +12,19 @@ include $(src)/tools/kbuild/features.mk
 clean-files += rust/kernel-metadata
 
 bindings := rust/bindings/lib
+verbs    := rust/verbs/lib
 pi       := rust/pi/lib
 roce     := rust/roce/lib
 rdma     := rust/rdma/lib
 mlx5     := rust/mlx5/lib
-verbs    := drivers/infiniband/core/ib_sig
+midlayer := drivers/infiniband/core/ib_sig
 provider := drivers/infiniband/sw/rsig/rsig
 ulp      := rust/rdma/ulp/lib
 
 obj-m := rdma_rsig.o rdma_ulp.o
 
-rdma_rsig-y := $(addsuffix .o, $(provider) $(verbs) $(mlx5) $(rdma) $(roce) $(pi) $(bindings))
-rdma_rsig-y += rust/bindings/shims.o drivers/infiniband/core/sig_exports.o
+rdma_rsig-y := $(addsuffix .o, $(provider) $(midlayer) $(mlx5) $(rdma) $(roce) $(pi) $(verbs))
+rdma_rsig-y += $(bindings).o rust/bindings/shims.o drivers/infiniband/core/sig_exports.o
 rdma_rsig-y += drivers/infiniband/sw/rsig/trace.o
 
 rdma_ulp-y := $(ulp).o rust/bindings/shims/ulp.o rust/rdma/ulp/exports_generated.o
@@ -48,13 +49,14 @@ endef
 generated := $(obj)/rust/bindings/bindings_generated.rs
 
 $(eval $(call crate,rdma_bindings,$(bindings)))
+$(eval $(call crate,verbs,$(verbs)))
 $(eval $(call crate,pi,$(pi)))
-$(eval $(call crate,roce,$(roce)))
-$(eval $(call crate,mlx5,$(mlx5),pi))
-$(eval $(call crate,rdma,$(rdma),rdma_bindings pi))
-$(eval $(call crate,ib_sig,$(verbs),rdma_bindings pi rdma))
-$(eval $(call crate,rsig,$(provider),mlx5 pi roce rdma))
-$(eval $(call crate,rdma_ulp,$(ulp),rdma_bindings pi rdma))
+$(eval $(call crate,roce,$(roce),verbs))
+$(eval $(call crate,mlx5,$(mlx5),pi verbs))
+$(eval $(call crate,rdma,$(rdma),rdma_bindings pi verbs))
+$(eval $(call crate,ib_sig,$(midlayer),rdma_bindings pi rdma verbs))
+$(eval $(call crate,rsig,$(provider),mlx5 pi roce rdma verbs))
+$(eval $(call crate,rdma_ulp,$(ulp),rdma_bindings pi rdma verbs))
 
 RUSTFLAGS_$(rdma).o += @$(features)
 $(obj)/$(rdma).o: $(features)

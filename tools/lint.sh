@@ -7,7 +7,7 @@ source "$(dirname "$0")/workbench/kbuild.sh"
 # shellcheck source=tools/workbench/ruff.sh
 source "$workbench/ruff.sh"
 
-linters=(kbuild_clippy cargo_clippy rustfmt checkpatch shellcheck ruff mypy mandoc)
+linters=(kbuild_clippy cargo_clippy rustfmt layers checkpatch shellcheck ruff mypy mandoc)
 
 # Sorts the checkout's files by language. Scripts may have no suffix.
 find_sources()
@@ -48,6 +48,12 @@ lint_cargo_clippy()
 lint_rustfmt()
 {
 	sandbox rustfmt --check "${rust_files[@]}"
+}
+
+lint_layers()
+{
+	sandbox tools/check_layers.py rust/*/lib.rs rust/rdma/ulp/lib.rs \
+		drivers/infiniband/core/ib_sig.rs drivers/infiniband/sw/rsig/rsig.rs
 }
 
 checkpatch()

@@ -62,9 +62,10 @@ int __rdma_create_qp_range(struct rdma_cm_id *id, struct ib_pd *pd,
  * preferred value, and the resulting ``max_send_wr`` includes the requests of
  * ``max_rdma_ctxs``. Unlike there, those are never cut short silently.
  *
- * rsig is asked once. Another device is asked again if it refuses with -EINVAL,
- * -ENOMEM, -E2BIG or -ENOSPC, or grants less than @min: at most 208 times in
- * all, and for one QP at a time. Destroy the result with ib_destroy_qp().
+ * A device that gives its exact limits through &struct ib_ext_ops, as rsig does,
+ * is asked once. Another is asked again if it refuses with -EINVAL, -ENOMEM,
+ * -E2BIG or -ENOSPC, or grants less than @min: at most 208 times in all, and for
+ * one QP at a time. Destroy the result with ib_destroy_qp().
  *
  * Context: May sleep.
  * Return:
@@ -110,9 +111,9 @@ static inline int rdma_create_qp_range(struct rdma_cm_id *id, struct ib_pd *pd,
  * 1. The preferred values are cut to the device's attributes. The send queue
  *    must also hold the requests of ``max_rdma_ctxs``: one for each, or three
  *    with signatures or on a device that registers memory for a READ. Inline
- *    data is cut to 0 on rsig, and elsewhere to 4096 bytes or the minimum,
- *    whichever is more.
- * 2. That QP is asked for. On rsig the answer is final, even -ENOMEM.
+ *    data is cut to the exact limit (0 on rsig), or else to 4096 bytes or the
+ *    minimum, whichever is more.
+ * 2. That QP is asked for. With exact limits the answer is final, even -ENOMEM.
  * 3. If another device finds it too large, the minimum is asked for. If that
  *    fails too, its error is the result.
  * 4. Each field is raised in turn: ``max_send_wr``, ``max_recv_wr``,

@@ -16,6 +16,7 @@
 #include <net/udp_tunnel.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_cache.h>
+#include <rdma/ib_ext_ops.h>
 #include <rdma/ib_imm.h>
 #include <rdma/ib_mad.h>
 #include <rdma/ib_mr_counter.h>

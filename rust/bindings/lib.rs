@@ -22,6 +22,10 @@
 )]
 
 use kernel::ffi;
+use pin_init::{MaybeZeroable, Zeroable};
+
+// SAFETY: It is only its storage.
+unsafe impl<Storage: Zeroable> Zeroable for __BindgenBitfieldUnit<Storage> {}
 
 pub type __kernel_size_t = usize;
 pub type __kernel_ssize_t = isize;

@@ -51,8 +51,8 @@ mod refusal;
 
 pub use completion::{Completion, SignatureError};
 pub use handover::{handover_blocks, invalidation, Handover};
-pub use queue::{Position, Wqes, BLOCKS_PER_REQUEST};
 pub use list::{Buffer, List, ListEntry};
+pub use queue::{Position, Wqes, BLOCKS_PER_REQUEST};
 pub use refusal::Refusal;
 
 use crate::{Cqe, Objects};

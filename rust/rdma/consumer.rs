@@ -2,8 +2,8 @@
 
 //! The core's PDs and MRs, on any device, as the verbs use them.
 
-use crate::{bindings, dma::MappedList, signature};
-use core::{mem::ManuallyDrop, ptr::NonNull};
+use crate::{bindings, extension, memory::MappedList, signature};
+use core::{marker::PhantomData, mem::ManuallyDrop, ptr::NonNull};
 use kernel::{
     error::{from_err_ptr, to_result},
     page::PAGE_SIZE,
@@ -48,9 +48,19 @@ impl Pd {
         unsafe { &(*(*self.0.get()).device).ops }
     }
 
-    /// Returns whether its device is an rsig link.
-    pub fn is_on_rsig(&self) -> bool {
-        self.device_ops().driver_id == crate::RSIG_DRIVER_ID
+    /// Lets the device correct `most`, the advertised limits, for a QP like `attr`. Returns whether
+    /// it has a hook for that, and so whether they are now exact.
+    pub fn correct_qp_cap(
+        &self,
+        attr: &bindings::ib_qp_init_attr,
+        most: &mut bindings::ib_qp_cap,
+    ) -> bool {
+        // SAFETY: A PD keeps its device registered. The hook follows none of the pointers in `attr`.
+        unsafe {
+            let device = (*self.0.get()).device;
+            let hook = extension::of(device).and_then(|ops| ops.query_qp_cap);
+            hook.map(|hook| hook(device, attr, most)).is_some()
+        }
     }
 
     /// Returns what the core adds to a send queue for each of `max_rdma_ctxs`, if `port` exists.
@@ -81,7 +91,7 @@ impl Pd {
     }
 
     /// Allocates an MR for lists of up to `descriptors` entries. May sleep.
-    pub fn alloc_mr(&self, kind: MrKind, descriptors: u32) -> Result<OwnedMr> {
+    pub fn alloc_mr(&self, kind: MrKind, descriptors: u32) -> Result<OwnedMr<'_>> {
         let pd = self.0.get();
         // SAFETY: The PD is allocated.
         let mr = from_err_ptr(unsafe {
@@ -96,7 +106,7 @@ impl Pd {
             }
         })?;
         // INVARIANT: The MR is new.
-        NonNull::new(mr).map(OwnedMr).ok_or(ENOMEM)
+        Ok(OwnedMr(NonNull::new(mr).ok_or(ENOMEM)?, PhantomData))
     }
 }
 
@@ -104,17 +114,17 @@ impl Pd {
 ///
 /// # Invariants
 ///
-/// The pointer is to an allocated MR that nothing else frees.
-pub struct OwnedMr(NonNull<bindings::ib_mr>);
+/// The pointer is to an allocated MR that nothing else frees, in a PD that outlives `'a`.
+pub struct OwnedMr<'a>(NonNull<bindings::ib_mr>, PhantomData<&'a Pd>);
 
-impl OwnedMr {
+impl OwnedMr<'_> {
     /// Gives the MR to C code.
     pub fn into_raw(self) -> *mut bindings::ib_mr {
         ManuallyDrop::new(self).0.as_ptr()
     }
 }
 
-impl Drop for OwnedMr {
+impl Drop for OwnedMr<'_> {
     fn drop(&mut self) {
         // SAFETY: By the type invariant.
         unsafe { bindings::ib_dereg_mr_user(self.0.as_ptr(), core::ptr::null_mut()) };
@@ -128,7 +138,7 @@ impl Drop for OwnedMr {
 /// `raw` is an allocated integrity MR that nothing else maps or registers during `'a`.
 pub struct SignatureMrMut<'a> {
     raw: *mut bindings::ib_mr,
-    _mr: core::marker::PhantomData<&'a mut bindings::ib_mr>,
+    _mr: PhantomData<&'a mut bindings::ib_mr>,
 }
 
 impl SignatureMrMut<'_> {
@@ -143,7 +153,7 @@ impl SignatureMrMut<'_> {
         // INVARIANT: By the safety requirements and that check.
         is_signature.then_some(Self {
             raw,
-            _mr: core::marker::PhantomData,
+            _mr: PhantomData,
         })
     }
 

@@ -67,7 +67,8 @@ pub struct Settings<T> {
     data: Arc<T>,
 }
 
-impl<T: Sync> Settings<T> {
+// Were it forgotten, its files would stay for ever.
+impl<T: Sync + 'static> Settings<T> {
     /// Takes over `dir` to show `data`.
     pub fn new(dir: Dir, data: Arc<T>) -> Self {
         Self { dir, data }
@@ -97,7 +98,7 @@ impl<T: Sync> Settings<T> {
 }
 
 /// A value that is read and written as one line of text. Both methods may sleep.
-pub trait Setting: Sync {
+pub trait Setting: Sync + 'static {
     /// Writes the line, without its newline.
     fn show(&self, to: &mut dyn Write) -> fmt::Result;
 

@@ -4,7 +4,7 @@
 //!
 //! The `kernel` crate's `XArray` locks for every lookup, so this wraps the C one.
 
-use crate::bindings;
+use crate::{bindings, random::random_u32, workqueue::QueueRef};
 use kernel::{
     error::to_result,
     prelude::*,
@@ -26,12 +26,14 @@ struct Node<T> {
     rcu: Opaque<bindings::callback_head>,
     id: u32,
     value: Arc<T>,
+    /// Dropped last. It keeps the module until the RCU callback has run.
+    _workqueue: QueueRef,
 }
 
 /// A table of shared objects.
 ///
 /// An object's last reference may be dropped from an RCU callback, so `T`'s destructor must not
-/// sleep, and the module must call `rcu_barrier()` before it goes away.
+/// sleep.
 ///
 /// # Invariants
 ///
@@ -41,7 +43,9 @@ pub struct IdTable<T> {
     #[pin]
     nodes: Opaque<bindings::xarray>,
     len: Atomic<u32>,
-    _values: core::marker::PhantomData<Arc<T>>,
+    workqueue: QueueRef,
+    /// Invariant in `T`, since a shared table takes values.
+    _values: core::marker::PhantomData<*mut Arc<T>>,
 }
 
 // SAFETY: The XArray does its own locking, and values only leave the table as `Arc<T>`.
@@ -50,12 +54,13 @@ unsafe impl<T: Send + Sync> Send for IdTable<T> {}
 unsafe impl<T: Send + Sync> Sync for IdTable<T> {}
 
 impl<T: Send + Sync + 'static> IdTable<T> {
-    /// Creates an empty table.
-    pub fn new() -> Result<Arc<Self>> {
+    /// Creates an empty table. The owner of `workqueue` will wait for its last object to be dropped.
+    pub fn new(workqueue: QueueRef) -> Result<Arc<Self>> {
         let table = pin_init!(Self {
             // SAFETY: `slot` is valid for writes and pinned.
             nodes <- Opaque::ffi_init(|slot| unsafe { bindings::shim_xa_init(slot) }),
             len: Atomic::new(0),
+            workqueue,
             _values: core::marker::PhantomData,
         });
         Arc::pin_init(table, GFP_KERNEL)
@@ -65,7 +70,7 @@ impl<T: Send + Sync + 'static> IdTable<T> {
     /// special as QP numbers. Fails with `ENOMEM` if the table is full. May sleep.
     pub fn insert(self: &Arc<Self>, value: Arc<T>) -> Result<Entry<T>> {
         loop {
-            let id = crate::random_u32() & ID_MASK;
+            let id = random_u32() & ID_MASK;
             if id & INDEX_MASK > 1 && id != ID_MASK {
                 match self.insert_at(id, value.clone()) {
                     Err(EBUSY) => {}
@@ -83,8 +88,13 @@ impl<T: Send + Sync + 'static> IdTable<T> {
         if self.len.fetch_add(1, Relaxed) >= CAPACITY {
             return Err(ENOMEM);
         }
-        let rcu = Opaque::zeroed();
-        let node = KBox::into_raw(KBox::new(Node { rcu, id, value }, GFP_KERNEL)?);
+        let node = Node {
+            rcu: Opaque::zeroed(),
+            id,
+            value,
+            _workqueue: self.workqueue.clone(),
+        };
+        let node = KBox::into_raw(KBox::new(node, GFP_KERNEL)?);
         // SAFETY: `nodes` is initialised, and `node` is an aligned pointer.
         // INVARIANT: On success the table owns `node`.
         let status = unsafe { bindings::shim_xa_insert(self.nodes.get(), index(id), node.cast()) };

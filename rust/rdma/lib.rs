@@ -2,46 +2,46 @@
 
 //! Safe abstractions over the RDMA core, and over the parts of the kernel that a software
 //! provider needs and the `kernel` crate lacks.
+//!
+//! # What a provider can reach
+//!
+//! A consumer lends the device memory in two ways: the buffer of a work request until that
+//! completes, and a registered list until its key is revoked. A provider never learns an address
+//! in either. This crate keeps the [`queue`]s and the registrations ([`memory`]), copies only while
+//! it holds the lock that ends the loan, and writes only what was lent for writing. Each completion
+//! consumes the ticket that its post minted, so it comes once, in order, and on the right CQ.
+//!
+//! So safe code can do to a consumer what a peer that knew all its keys could do, and no more.
 
-pub mod access;
+// In layers, lowest first.
+pub mod compat;
+mod vocabulary;
+
 pub mod budget;
 pub mod checksum;
-pub mod compat;
-pub mod completion;
-pub mod consumer;
-pub mod debugfs;
-pub mod dma;
-pub mod id_table;
+pub mod context;
 pub mod log;
 pub mod name;
+mod random;
+pub mod statistics;
+mod sysfs;
+pub mod vector;
+
+pub mod debugfs;
+pub mod id_table;
 pub mod net;
 pub mod parameter;
-pub mod provider;
 pub mod signature;
 pub mod trace;
-pub mod vector;
 pub mod workqueue;
+
+pub mod extension;
+pub mod memory;
+
+pub mod consumer;
+pub mod queue;
+
+pub mod provider;
 
 pub use compat::errno;
 use rdma_bindings as bindings;
-
-/// rsig's value of `enum rdma_driver_id`, far above those of the in-tree drivers.
-pub const RSIG_DRIVER_ID: u32 = u32::from_be_bytes(*b"\0\0rs");
-
-/// Returns a number that a peer cannot predict.
-pub fn random_u32() -> u32 {
-    // SAFETY: Callable in any context, with no precondition.
-    unsafe { bindings::get_random_u32() }
-}
-
-/// Makes `line` the contents of a sysfs file, and returns their length.
-///
-/// # Safety
-///
-/// `page` must be the buffer that sysfs has passed to a `show` operation.
-unsafe fn show_line(page: *mut kernel::ffi::c_char, line: &core::ffi::CStr) -> kernel::ffi::c_int {
-    use kernel::str::CStrExt;
-
-    // SAFETY: By the safety requirements; the format takes one C string.
-    unsafe { bindings::sysfs_emit(page, c"%s\n".as_char_ptr(), line.as_char_ptr()) }
-}

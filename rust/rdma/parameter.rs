@@ -4,7 +4,7 @@
 //!
 //! The `kernel` crate's parameters are numbers or booleans, and do not appear in sysfs.
 
-use crate::log;
+use crate::{log, sysfs::show_line};
 use core::ptr;
 use kernel::{
     bindings,
@@ -66,7 +66,7 @@ impl<T: Copy + Sync, const N: usize> Choice<T, N> {
     /// `page` must be from sysfs, and `parameter` from [`Choice::entry`] of this type.
     unsafe extern "C" fn get(page: *mut c_char, parameter: *const bindings::kernel_param) -> c_int {
         // SAFETY: By the safety requirements.
-        unsafe { crate::show_line(page, Self::of(parameter).selected().0) }
+        unsafe { show_line(page, Self::of(parameter).selected().0) }
     }
 
     /// # Safety

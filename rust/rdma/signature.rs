@@ -119,8 +119,8 @@ pub fn attrs_to_raw(attrs: &Attrs) -> bindings::ib_sig_attrs {
 
 #[inline]
 fn domain_to_raw(dif: Option<Dif>) -> bindings::ib_sig_domain {
-    // SAFETY: Every field may be zero, which is `IB_SIG_TYPE_NONE`.
-    let mut raw: bindings::ib_sig_domain = unsafe { core::mem::zeroed() };
+    // That is `IB_SIG_TYPE_NONE`.
+    let mut raw: bindings::ib_sig_domain = pin_init::zeroed();
     if let Some(dif) = dif {
         raw.sig_type = bindings::IB_SIG_TYPE_T10_DIF;
         raw.sig.dif = bindings::ib_t10_dif_domain {

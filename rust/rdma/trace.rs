@@ -3,15 +3,20 @@
 //! The tracepoints of `include/trace/events/rsig.h`. All are callable in any context.
 
 use crate::{
-    access::Access,
     bindings, log,
+    name::SharedName,
     signature::{self, SignatureError},
 };
 use kernel::{fmt::Arguments, prelude::*};
+use verbs::Access;
 
 /// Traces a posted signature handover.
-pub fn handover(device: &CStr, qpn: u32, key: u32, access: Access, attrs: &pi::Attrs) {
-    let attrs = signature::attrs_to_raw(attrs);
+pub fn handover(device: &SharedName, qpn: u32, key: u32, access: Access, attrs: &pi::Attrs) {
+    // SAFETY: It only reads a static key.
+    if !unsafe { bindings::shim_trace_rsig_handover_enabled() } {
+        return;
+    }
+    let (device, attrs) = (device.get(), signature::attrs_to_raw(attrs));
     let device = device.as_char_ptr();
     // SAFETY: Both pointers are valid for the call, which only reads.
     unsafe { bindings::shim_trace_rsig_handover(device, qpn, key, access.as_raw(), &attrs) };

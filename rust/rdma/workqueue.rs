@@ -3,11 +3,11 @@
 //! A workqueue of one's own, which keeps running while the system reclaims memory.
 
 use crate::{bindings, compat};
-use core::{ops::Deref, ptr::NonNull};
+use core::ptr::NonNull;
 use kernel::{
     prelude::*,
     sync::{Arc, Completion},
-    workqueue::Queue,
+    workqueue::{Queue, RawWorkItem},
 };
 
 /// Owns an unbound `WQ_MEM_RECLAIM` workqueue.
@@ -86,27 +86,13 @@ impl Drop for Destroyer {
 #[derive(Clone)]
 pub struct QueueRef(Arc<Shared>);
 
-impl Deref for QueueRef {
-    type Target = Queue;
-
-    fn deref(&self) -> &Queue {
+impl QueueRef {
+    /// As [`Queue::enqueue`]. There is no delayed work, whose timer could outlive the queue.
+    pub fn enqueue<W, const ID: u64>(&self, work: W) -> W::EnqueueOutput
+    where
+        W: RawWorkItem<ID> + Send + 'static,
+    {
         // SAFETY: By `Shared`'s invariant the queue is valid while `self` is.
-        unsafe { Queue::from_raw(self.0.queue.0.as_ptr().cast()) }
+        unsafe { Queue::from_raw(self.0.queue.0.as_ptr().cast()) }.enqueue(work)
     }
-}
-
-/// Lets other tasks run, between two batches of long-running work. May sleep.
-pub fn cond_resched() {
-    // SAFETY: No precondition besides a context that may sleep.
-    unsafe { bindings::shim_cond_resched() };
-}
-
-/// Runs `f` so that its allocations start no I/O, which might wait for the calling work item.
-pub fn without_io<T>(f: impl FnOnce() -> T) -> T {
-    // SAFETY: It only sets a flag of the current task.
-    let saved = unsafe { bindings::shim_memalloc_noio_save() };
-    let result = f();
-    // SAFETY: This ends the scope that began above.
-    unsafe { bindings::shim_memalloc_noio_restore(saved) };
-    result
 }

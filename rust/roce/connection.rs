@@ -2,7 +2,7 @@
 
 //! A reliable connection: its two halves, and the calls that drive them.
 
-use crate::host::{Host};
+use crate::host::Host;
 use crate::path::{Path, Step};
 use crate::requester::Requester;
 use crate::responder::{Receipt, Responder};

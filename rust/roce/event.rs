@@ -3,7 +3,7 @@
 //! What a connection reports for counters and asynchronous events.
 
 use crate::wire::{Nak, Psn};
-use verbs::{Status};
+use verbs::Status;
 
 /// Something that happened on a connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -29,7 +29,9 @@ pub fn addressee(bytes: &[u8], crc32: impl FnMut(u32, &[u8]) -> u32) -> Result<Q
     if !has_valid_icrc(bytes, crc32) {
         return Err(Rejection::Icrc);
     }
-    let packet = IpPacket::parse(bytes).ok_or(Rejection::Malformed)?.transport;
+    let packet = IpPacket::parse(bytes)
+        .ok_or(Rejection::Malformed)?
+        .transport;
     if packet.header.dest_qpn == Qpn::GSI && !is_cm_message(packet.payload) {
         return Err(Rejection::Malformed);
     }
@@ -42,5 +44,9 @@ pub fn addressee(bytes: &[u8], crc32: impl FnMut(u32, &[u8]) -> u32) -> Result<Q
 /// Any host can reach QP 1, where RoCE has only the connection manager. Given other datagrams, the
 /// core takes the rest of a short one from an old buffer, and logs errors with no rate limit.
 fn is_cm_message(mad: &[u8]) -> bool {
-    mad.len() == MAD_LEN && matches!(mad, [MAD_BASE_VERSION, MAD_CLASS_CM, _, MAD_METHOD_SEND, ..])
+    mad.len() == MAD_LEN
+        && matches!(
+            mad,
+            [MAD_BASE_VERSION, MAD_CLASS_CM, _, MAD_METHOD_SEND, ..]
+        )
 }

@@ -8,10 +8,10 @@
 //! Making a READ wait for room to copy it would deadlock, since only later READs free any. So one
 //! that finds no room is served through its key, and it is its count that waits for the slot.
 
-use crate::host::{Position};
+use crate::host::Position;
 use crate::MAX_RD_ATOMIC;
 use core::ops::DerefMut;
-use verbs::{Denied};
+use verbs::Denied;
 
 /// The most bytes of READs that one connection keeps copies of.
 pub const MAX_COPIED_BYTES: u32 = 16 << 20;

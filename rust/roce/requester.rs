@@ -21,15 +21,15 @@ mod timers;
 mod transmit;
 mod window;
 
-use crate::host::{Host};
+use crate::host::Host;
 use crate::path::{Path, Step};
 use crate::{Event, Fault, Nanos, RtsConfig};
 use cursor::Cursor;
 use echoes::Echoes;
 use round_trip::{RoundTrip, SHORTEST_PATIENCE};
 use timers::{Expiry, Timers};
+use verbs::Status;
 use window::Window;
-use verbs::{Status};
 
 /// A local error that waits for earlier WQEs to finish. Nothing from its WQE on is sent.
 #[derive(Clone, Copy)]

@@ -9,7 +9,7 @@ mod admission;
 mod message;
 mod reads;
 
-use crate::host::{Host};
+use crate::host::Host;
 use crate::path::{transmit, Path, Step, Unsent};
 use crate::wire::{Aeth, Nak, Operation, Packet, Psn, Reth, RnrTimer, Syndrome};
 use crate::{Event, Fault, RtrConfig};

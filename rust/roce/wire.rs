@@ -15,9 +15,9 @@ mod operation;
 mod packet;
 mod units;
 
+pub use bytes::ParseError;
 pub use fields::{Aeth, Deth, Nak, Reth, RnrTimer, Syndrome};
 pub use icrc::{has_valid_icrc, icrc, write_icrc, ICRC_LEN};
-pub use bytes::ParseError;
 pub use ip::{Envelope, IpPacket, GRH_LEN, UDP_PORT};
 pub use operation::Operation;
 pub use packet::{Header, Packet, BTH_LEN};

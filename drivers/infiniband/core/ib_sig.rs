@@ -1,22 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The C entry points of the verbs that `rdma_rsig.ko` exports.
+//! The C entry points of the verbs that Linux lacks. They work on any device, through its
+//! `ib_device_ops` and its [`ext_ops`].
 //!
 //! This file has the signature verbs, which `include/rdma/ib_sig.h` documents. The others are in
 //! [`mr_counter`] and [`qp_range`].
 
+pub mod ext_ops;
 pub mod mr_counter;
 pub mod qp_range;
 mod sig_verbs;
 
 use kernel::{error::from_result, prelude::*};
 use rdma::{
-    access::Access,
     consumer::{OwnedMr, Pd, SignatureMrMut},
-    dma::MappedList,
-    log, signature,
+    log,
+    memory::MappedList,
+    signature,
 };
 use rdma_bindings as bindings;
+use verbs::Access;
 
 /// Allocates an MR.
 ///

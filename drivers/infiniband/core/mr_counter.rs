@@ -2,34 +2,37 @@
 
 //! The C entry points of MR counters. `include/rdma/ib_mr_counter.h` documents them.
 //!
-//! A `struct ib_mr_counter` is a boxed [`OwnedCounter`].
+//! They check what is the same on every device, and call its hooks.
 
-use kernel::{error::from_result, prelude::*};
-use rdma::{
-    access::Access,
-    errno::EOPNOTSUPP,
-    log,
-    provider::mr_counter::{Counts, OwnedCounter},
+use kernel::{
+    error::from_err_ptr,
+    prelude::*,
+    sync::atomic::{Atomic, Relaxed},
 };
-use rdma_bindings::{self as bindings, IB_MR_COUNT_READS, IB_MR_COUNT_WRITES};
+use rdma::{errno::EOPNOTSUPP, extension, log};
+use rdma_bindings::{
+    ib_cq, ib_cqe, ib_device, ib_mr, ib_mr_counter, ib_mr_counter_init_attr, ib_mr_counts,
+    IB_MR_COUNT_READS, IB_MR_COUNT_WRITES,
+};
 
-fn counted(flags: u32) -> Result<Access> {
-    const BOTH: u32 = IB_MR_COUNT_READS | IB_MR_COUNT_WRITES;
+fn check_flags(flags: u32) -> Result {
     match flags {
         0 => Err(log::refuse(EINVAL, "flags counts nothing")),
-        IB_MR_COUNT_READS => Ok(Access::REMOTE_READ),
-        IB_MR_COUNT_WRITES => Ok(Access::REMOTE_WRITE),
-        BOTH => Ok(Access::REMOTE_READ | Access::REMOTE_WRITE),
-        _ => Err(log::refuse(EOPNOTSUPP, "flags has an unknown bit")),
+        _ if flags & !(IB_MR_COUNT_READS | IB_MR_COUNT_WRITES) != 0 => {
+            Err(log::refuse(EOPNOTSUPP, "flags has an unknown bit"))
+        }
+        _ => Ok(()),
     }
 }
 
+/// Changes the number of a CQ's users. The core refuses to destroy one that has any.
+///
 /// # Safety
 ///
-/// `counter` must come from [`ib_create_mr_counter`], and not be destroyed during `'a`.
-unsafe fn borrow<'a>(counter: *mut bindings::ib_mr_counter) -> &'a OwnedCounter {
-    // SAFETY: By the safety requirements.
-    unsafe { &*counter.cast() }
+/// `cq` must be allocated.
+unsafe fn add_users(cq: *mut ib_cq, users: i32) {
+    // SAFETY: By the safety requirements; the field is an `atomic_t`.
+    unsafe { Atomic::<i32>::from_ptr((&raw mut (*cq).usecnt).cast()) }.add(users, Relaxed);
 }
 
 /// Creates a counter.
@@ -40,17 +43,27 @@ unsafe fn borrow<'a>(counter: *mut bindings::ib_mr_counter) -> &'a OwnedCounter 
 /// the counter.
 #[no_mangle]
 pub unsafe extern "C" fn ib_create_mr_counter(
-    device: *mut bindings::ib_device,
-    attr: *const bindings::ib_mr_counter_init_attr,
-) -> *mut bindings::ib_mr_counter {
-    // SAFETY: By the safety requirements.
-    let attr = unsafe { attr.as_ref() };
-    let attempt = || -> Result<*mut bindings::ib_mr_counter> {
-        let attr = attr.ok_or_else(|| log::refuse(EINVAL, "attr is null"))?;
-        let counted = counted(attr.flags)?;
-        // SAFETY: By the safety requirements.
-        let counter = unsafe { OwnedCounter::new(device, attr.cq, counted) }?;
-        Ok(KBox::into_raw(KBox::new(counter, GFP_KERNEL)?).cast())
+    device: *mut ib_device,
+    attr: *const ib_mr_counter_init_attr,
+) -> *mut ib_mr_counter {
+    // SAFETY: By the safety requirements. The hook gets a CQ of its device and known flags, and
+    // returns a counter that nobody else has yet.
+    let attempt = || unsafe {
+        let attr = attr
+            .as_ref()
+            .ok_or_else(|| log::refuse(EINVAL, "attr is null"))?;
+        check_flags(attr.flags)?;
+        let (create, ops) = extension::of(device)
+            .and_then(|ops| Some((ops.create_mr_counter?, ops)))
+            .ok_or_else(|| log::refuse(EOPNOTSUPP, "the device has no MR counters"))?;
+        let cq = attr.cq;
+        if cq.is_null() || (*cq).device != device {
+            return Err(log::refuse(EINVAL, "cq is null or of another device"));
+        }
+        let counter = from_err_ptr(create(cq, attr.flags))?;
+        counter.write(ib_mr_counter { device, cq, ops });
+        add_users(cq, 1);
+        Ok(counter)
     };
     attempt().unwrap_or_else(Error::to_ptr)
 }
@@ -61,9 +74,32 @@ pub unsafe extern "C" fn ib_create_mr_counter(
 ///
 /// `counter` must come from [`ib_create_mr_counter`], and not be used again.
 #[no_mangle]
-pub unsafe extern "C" fn ib_destroy_mr_counter(counter: *mut bindings::ib_mr_counter) {
-    // SAFETY: By the safety requirements.
-    drop(unsafe { KBox::<OwnedCounter>::from_raw(counter.cast()) });
+pub unsafe extern "C" fn ib_destroy_mr_counter(counter: *mut ib_mr_counter) {
+    // SAFETY: By the safety requirements. The CQ outlives the counter.
+    unsafe {
+        let ib_mr_counter { cq, ops, .. } = *counter;
+        if let Some(destroy) = (*ops).destroy_mr_counter {
+            destroy(counter);
+        }
+        add_users(cq, -1);
+    }
+}
+
+/// # Safety
+///
+/// Both must be allocated, and `hook` be one of the counter's.
+unsafe fn call_with_mr(
+    hook: Option<unsafe extern "C" fn(*mut ib_mr_counter, *mut ib_mr) -> c_int>,
+    counter: *mut ib_mr_counter,
+    mr: *mut ib_mr,
+) -> c_int {
+    // SAFETY: By the safety requirements. The hook gets an MR of its device.
+    unsafe {
+        if (*mr).device != (*counter).device {
+            return log::refuse(EINVAL, "mr is of another device").to_errno();
+        }
+        hook.map_or(EOPNOTSUPP.to_errno(), |hook| hook(counter, mr))
+    }
 }
 
 /// Binds a counter to an MR.
@@ -72,12 +108,9 @@ pub unsafe extern "C" fn ib_destroy_mr_counter(counter: *mut bindings::ib_mr_cou
 ///
 /// Both must be allocated.
 #[no_mangle]
-pub unsafe extern "C" fn ib_bind_mr_counter(
-    counter: *mut bindings::ib_mr_counter,
-    mr: *mut bindings::ib_mr,
-) -> c_int {
+pub unsafe extern "C" fn ib_bind_mr_counter(counter: *mut ib_mr_counter, mr: *mut ib_mr) -> c_int {
     // SAFETY: By the safety requirements.
-    from_result(|| unsafe { borrow(counter).set_bound(mr, true) }.map(|()| 0))
+    unsafe { call_with_mr((*(*counter).ops).bind_mr_counter, counter, mr) }
 }
 
 /// Undoes [`ib_bind_mr_counter`].
@@ -87,11 +120,11 @@ pub unsafe extern "C" fn ib_bind_mr_counter(
 /// Both must be allocated.
 #[no_mangle]
 pub unsafe extern "C" fn ib_unbind_mr_counter(
-    counter: *mut bindings::ib_mr_counter,
-    mr: *mut bindings::ib_mr,
+    counter: *mut ib_mr_counter,
+    mr: *mut ib_mr,
 ) -> c_int {
     // SAFETY: By the safety requirements.
-    from_result(|| unsafe { borrow(counter).set_bound(mr, false) }.map(|()| 0))
+    unsafe { call_with_mr((*(*counter).ops).unbind_mr_counter, counter, mr) }
 }
 
 /// Reads a counter.
@@ -101,11 +134,15 @@ pub unsafe extern "C" fn ib_unbind_mr_counter(
 /// `counter` must be allocated, and `counts` valid for writes.
 #[no_mangle]
 pub unsafe extern "C" fn ib_read_mr_counter(
-    counter: *mut bindings::ib_mr_counter,
-    counts: *mut bindings::ib_mr_counts,
+    counter: *mut ib_mr_counter,
+    counts: *mut ib_mr_counts,
 ) {
     // SAFETY: By the safety requirements.
-    unsafe { counts.write(borrow(counter).read().to_raw()) };
+    unsafe {
+        if let Some(read) = (*(*counter).ops).read_mr_counter {
+            read(counter, counts);
+        }
+    }
 }
 
 /// Sets a counter's threshold.
@@ -116,10 +153,13 @@ pub unsafe extern "C" fn ib_read_mr_counter(
 /// consumer expects of a completion.
 #[no_mangle]
 pub unsafe extern "C" fn ib_arm_mr_counter(
-    counter: *mut bindings::ib_mr_counter,
-    threshold: *const bindings::ib_mr_counts,
-    cqe: *mut bindings::ib_cqe,
+    counter: *mut ib_mr_counter,
+    threshold: *const ib_mr_counts,
+    cqe: *mut ib_cqe,
 ) -> c_int {
     // SAFETY: By the safety requirements.
-    from_result(|| unsafe { borrow(counter).arm(Counts::from_raw(&*threshold), cqe) }.map(|()| 0))
+    unsafe {
+        let arm = (*(*counter).ops).arm_mr_counter;
+        arm.map_or(EOPNOTSUPP.to_errno(), |arm| arm(counter, threshold, cqe))
+    }
 }

@@ -2,6 +2,7 @@
 /* Rust cannot export symbols from a module, so this does it for the verbs. */
 
 #include <linux/export.h>
+#include <rdma/ib_ext_ops.h>
 #include <rdma/ib_mr_counter.h>
 #include <rdma/ib_qp_range.h>
 #include <rdma/ib_sig.h>
@@ -18,3 +19,5 @@ EXPORT_SYMBOL_GPL(ib_bind_mr_counter);
 EXPORT_SYMBOL_GPL(ib_unbind_mr_counter);
 EXPORT_SYMBOL_GPL(ib_read_mr_counter);
 EXPORT_SYMBOL_GPL(ib_arm_mr_counter);
+
+EXPORT_SYMBOL_GPL(ib_set_device_ext_ops);

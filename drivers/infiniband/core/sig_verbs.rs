@@ -6,13 +6,14 @@
 
 use kernel::prelude::*;
 use rdma::{
-    access::Access,
     consumer::{MrKind, OwnedMr, Pd, SignatureMrMut},
-    dma::MappedList,
     errno::EOPNOTSUPP,
-    log, signature,
+    log,
+    memory::MappedList,
+    signature,
 };
 use rdma_bindings::{IB_MR_SG_GAPS_EN, IB_MR_SIGNATURE_EN};
+use verbs::Access;
 
 /// What a prepared handover will make of its MR.
 pub(crate) struct Handover {
@@ -21,7 +22,7 @@ pub(crate) struct Handover {
     pub(crate) wire_length: u32,
 }
 
-pub(crate) fn create_mr(pd: &Pd, flags: u32, descriptors: u32) -> Result<OwnedMr> {
+pub(crate) fn create_mr(pd: &Pd, flags: u32, descriptors: u32) -> Result<OwnedMr<'_>> {
     let kind = if flags & !(IB_MR_SIGNATURE_EN | IB_MR_SG_GAPS_EN) != 0 {
         return Err(log::refuse(EOPNOTSUPP, "flags has an unknown bit"));
     } else if flags & IB_MR_SIGNATURE_EN != 0 {

@@ -82,13 +82,3 @@ bool shim_virt_addr_valid(unsigned long address)
 {
 	return virt_addr_valid((void *)address);
 }
-
-struct scatterlist *shim_sg_next(struct scatterlist *sg)
-{
-	return sg_next(sg);
-}
-
-unsigned int shim_sg_dma_len(const struct scatterlist *sg)
-{
-	return sg_dma_len(sg);
-}

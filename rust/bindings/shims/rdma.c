@@ -61,3 +61,28 @@ void shim_find_other_rdma_device(struct net_device *ndev, u32 driver, char *name
 	rcu_read_unlock();
 	note_rdma_device(ndev, &priv);
 }
+
+/* Its address is what names the resource. */
+static void release_ext_ops(struct device *dev, void *resource)
+{
+}
+
+int shim_set_ext_ops(struct ib_device *device, const struct ib_ext_ops *ops)
+{
+	const struct ib_ext_ops **resource;
+
+	resource = devres_alloc(release_ext_ops, sizeof(*resource), GFP_KERNEL);
+	if (!resource)
+		return -ENOMEM;
+	*resource = ops;
+	devres_add(&device->dev, resource);
+	return 0;
+}
+
+const struct ib_ext_ops *shim_find_ext_ops(struct ib_device *device)
+{
+	const struct ib_ext_ops **resource;
+
+	resource = devres_find(&device->dev, release_ext_ops, NULL, NULL);
+	return resource ? *resource : NULL;
+}

@@ -2,6 +2,11 @@
 
 #include <trace/events/rsig.h>
 
+bool shim_trace_rsig_handover_enabled(void)
+{
+	return trace_rsig_handover_enabled();
+}
+
 void shim_trace_rsig_handover(const char *device, u32 qpn, u32 key, int access,
 			      const struct ib_sig_attrs *attrs)
 {

@@ -17,7 +17,6 @@ pub struct Buffer {
     pub length: u32,
 }
 
-
 /// The summary of a data list or a protection list.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct List {

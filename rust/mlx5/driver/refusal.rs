@@ -16,4 +16,3 @@ pub enum Refusal {
     /// There is a protection list, but the memory domain has no blocks.
     UnusedProtection,
 }
-

@@ -15,7 +15,6 @@ use crate::{
 };
 use core::mem::take;
 
-
 impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
     /// Applies the check of the received wire block to the memory blocks that overlap it.
     #[inline(always)]

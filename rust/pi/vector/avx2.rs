@@ -3,8 +3,8 @@
 //! The AVX2 path: one carry-less multiplication per word, or per two with VPCLMULQDQ.
 
 use super::{
-    polynomial::{reduce_crc, BARRETT, TOP, WEIGHTS},
     pass::{Sums, MOST_WORDS, WORD},
+    polynomial::{reduce_crc, BARRETT, TOP, WEIGHTS},
 };
 use core::arch::asm;
 

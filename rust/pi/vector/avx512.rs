@@ -8,8 +8,8 @@
 //! position within its word is accounted for at the end.
 
 use super::{
-    polynomial::{reduce_crc, times_x, BARRETT, WEIGHTS},
     pass::{Sums, MOST_WORDS, WORD},
+    polynomial::{reduce_crc, times_x, BARRETT, WEIGHTS},
 };
 use core::{arch::asm, mem::offset_of};
 

@@ -13,4 +13,3 @@ pub(super) struct Sums {
     /// The plain sum of the little-endian 16-bit words.
     pub(super) words: u32,
 }
-

@@ -2,8 +2,8 @@
 
 //! Sending IP packets.
 
-use super::{BottomHalvesOff, NetDevice, Packet};
-use crate::{bindings, errno::EAFNOSUPPORT};
+use super::{NetDevice, Packet};
+use crate::{bindings, context::BottomHalvesOff, errno::EAFNOSUPPORT};
 use core::net::IpAddr;
 use kernel::{
     error::{from_err_ptr, to_result},

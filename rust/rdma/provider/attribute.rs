@@ -2,9 +2,9 @@
 
 //! The provider's own file in its device's sysfs directory, and the name of its network device.
 
-use super::{object::DeviceObject, Provider};
-use crate::bindings;
-use core::{mem::zeroed, ptr};
+use super::{object::DeviceObject, traits::Provider};
+use crate::{bindings, sysfs::show_line};
+use core::ptr;
 use kernel::{prelude::*, str::as_char_ptr_in_const_context};
 
 type Show = unsafe extern "C" fn(
@@ -14,8 +14,7 @@ type Show = unsafe extern "C" fn(
 ) -> isize;
 
 const fn attribute(name: &'static CStr, show: Show) -> bindings::device_attribute {
-    // SAFETY: All zeros is a valid attribute, without operations.
-    let mut attribute: bindings::device_attribute = unsafe { zeroed() };
+    let mut attribute: bindings::device_attribute = pin_init::zeroed();
     attribute.attr.name = as_char_ptr_in_const_context(name);
     attribute.attr.mode = 0o444;
     attribute.__bindgen_anon_1.show = Some(show);
@@ -32,8 +31,7 @@ pub(super) fn group<P: Provider>() -> &'static bindings::attribute_group {
                 ptr::null(),
             ]
         };
-        // SAFETY: All zeros is a valid group, without a name or files.
-        let mut group: bindings::attribute_group = unsafe { zeroed() };
+        let mut group: bindings::attribute_group = pin_init::zeroed();
         group.__bindgen_anon_2.attrs_const = list.as_ptr();
         group
     }
@@ -50,7 +48,7 @@ unsafe extern "C" fn show<P: Provider>(
     // SAFETY: The core removes the directory, which waits for readers, before the value is dropped.
     let device = unsafe { DeviceObject::<P>::get(bindings::shim_rdma_device_to_ibdev(device)) };
     // SAFETY: `page` is from sysfs.
-    unsafe { crate::show_line(page, device.attribute()) as isize }
+    unsafe { show_line(page, device.provider.attribute()) as isize }
 }
 
 /// # Safety
@@ -64,6 +62,6 @@ unsafe extern "C" fn show_parent<P: Provider>(
     // SAFETY: As in `show`.
     unsafe {
         let device = DeviceObject::<P>::get(bindings::shim_rdma_device_to_ibdev(device));
-        crate::show_line(page, &device.netdev().name()) as isize
+        show_line(page, &device.netdev.name()) as isize
     }
 }

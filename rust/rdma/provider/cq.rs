@@ -4,29 +4,15 @@
 
 use super::{
     object::{CqObject, DeviceObject},
-    upcall::Target,
-    CqEvents, Provider,
+    traits::Provider,
 };
-use crate::{bindings, completion::Completion, errno::EOPNOTSUPP, log};
+use crate::{
+    bindings,
+    errno::EOPNOTSUPP,
+    log,
+    queue::{Arm, Cq, Target},
+};
 use kernel::{error::from_result, prelude::*};
-
-/// Which completion a consumer wants to be told of. The later variant includes the earlier.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Arm {
-    /// The next one that is solicited or failed.
-    Solicited,
-    /// The next one.
-    Any,
-}
-
-/// A completion queue. Both methods are called in any context.
-pub trait CompletionQueue: Send + Sync {
-    /// Removes up to `max` completions, oldest first, and gives each to `each`.
-    fn poll(&self, max: usize, each: impl FnMut(Completion));
-
-    /// Asks for one notification. Returns whether completions are already waiting.
-    fn arm(&self, arm: Arm) -> bool;
-}
 
 /// # Safety
 ///
@@ -51,15 +37,26 @@ pub(super) unsafe extern "C" fn create_cq<P: Provider>(
         }
         // SAFETY: The target is dropped before the CQ is freed: on failure, or in `destroy_cq`.
         let target = unsafe { Target::new(cq) }?;
-        let create = || device.create_cq(init.cqe, CqEvents::new(&target));
-        let value = device.quotas().cqs.admit(create)?;
+        let value = device.quotas.cqs.admit(|| Cq::new(init.cqe, &target))?;
         // SAFETY: The CQ is new and of our size.
         unsafe {
             (*cq).cqe = init.cqe as c_int;
-            CqObject::<P>::init(cq, (value, target));
+            CqObject::init(cq, (target, value));
         }
         Ok(0)
     })
+}
+
+/// The core next cancels the work that the CQ's handler queues, and only then destroys the CQ.
+///
+/// # Safety
+///
+/// Must be called by the core as this operation of a provider's device.
+pub(super) unsafe extern "C" fn pre_destroy_cq(cq: *mut bindings::ib_cq) -> c_int {
+    // SAFETY: The CQ exists for this call.
+    let (target, _) = unsafe { CqObject::get(cq) };
+    target.revoke();
+    0
 }
 
 /// # Safety
@@ -71,43 +68,40 @@ pub(super) unsafe extern "C" fn destroy_cq<P: Provider>(
 ) -> c_int {
     // SAFETY: The CQ was created, and this is its last use.
     unsafe {
-        drop(CqObject::<P>::take(cq));
-        DeviceObject::<P>::get((*cq).device).quotas().cqs.release();
+        drop(CqObject::take(cq));
+        DeviceObject::<P>::get((*cq).device).quotas.cqs.release();
     }
     0
 }
 
 /// # Safety
 ///
-/// Must be called by the core as this operation of a `P` device.
-pub(super) unsafe extern "C" fn poll_cq<P: Provider>(
+/// Must be called by the core as this operation of a provider's device.
+pub(super) unsafe extern "C" fn poll_cq(
     cq: *mut bindings::ib_cq,
     max: c_int,
     entries: *mut bindings::ib_wc,
 ) -> c_int {
     // SAFETY: The CQ exists for this call.
-    let (cq, _) = unsafe { CqObject::<P>::get(cq) };
-    let max = usize::try_from(max).unwrap_or(0);
+    let (_, cq) = unsafe { CqObject::get(cq) };
     let mut count = 0;
-    cq.poll(max, |completion| {
-        if count < max {
-            // SAFETY: The caller's array has `max` entries.
-            unsafe { entries.add(count).write(completion.to_raw()) };
-            count += 1;
-        }
+    cq.poll(usize::try_from(max).unwrap_or(0), |completion| {
+        // SAFETY: The caller's array has `max` entries.
+        unsafe { entries.add(count).write(completion) };
+        count += 1;
     });
     count as c_int
 }
 
 /// # Safety
 ///
-/// Must be called by the core as this operation of a `P` device.
-pub(super) unsafe extern "C" fn req_notify_cq<P: Provider>(
+/// Must be called by the core as this operation of a provider's device.
+pub(super) unsafe extern "C" fn req_notify_cq(
     cq: *mut bindings::ib_cq,
     flags: bindings::ib_cq_notify_flags,
 ) -> c_int {
     // SAFETY: The CQ exists for this call.
-    let (cq, _) = unsafe { CqObject::<P>::get(cq) };
+    let (_, cq) = unsafe { CqObject::get(cq) };
     let waiting = cq.arm(match flags & bindings::IB_CQ_SOLICITED_MASK {
         bindings::IB_CQ_SOLICITED => Arm::Solicited,
         _ => Arm::Any,

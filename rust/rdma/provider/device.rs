@@ -1,71 +1,50 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The device's table of operations, and its attributes and counters.
+//! The device's tables of operations, and its attributes and counters.
 
 use super::{
-    address, attribute, cq, mr,
+    address, attribute, cq, modify, mr, mr_counter,
     object::{AhObject, CqObject, DeviceObject, PdObject, QpObject, SrqObject},
-    pd, qp, srq, Provider, DEFAULT_PKEY, PORT,
+    pd, post, qp, srq,
+    traits::Provider,
 };
-use crate::{bindings, compat::limit};
+use crate::{bindings, compat::limit, queue::PORT};
 use kernel::prelude::*;
+use verbs::DEFAULT_PKEY;
 
 const GID_TABLE_SIZE: c_int = 64;
 
-/// What a device advertises. Larger requests are refused before they reach the provider, except
-/// that it checks the lengths of its own messages and MRs.
-pub struct Limits {
-    /// PDs per device.
-    pub max_pd: u32,
-    /// Address handles per device.
-    pub max_ah: u32,
-    /// CQs per device.
-    pub max_cq: u32,
-    /// QPs per device.
-    pub max_qp: u32,
-    /// SRQs per device.
-    pub max_srq: u32,
-    /// MRs per device, besides the DMA MR of each PD.
-    pub max_mr: u32,
-    /// Work requests per queue, shared or not.
-    pub max_qp_wr: u32,
-    /// SGEs per work request.
-    pub max_sge: u32,
-    /// Entries per CQ.
-    pub max_cqe: u32,
-    /// Entries in each list of an MR.
-    pub max_list_entries: u32,
-    /// Outstanding READs per QP, in each direction.
-    pub max_reads: u8,
-    /// Bytes in a fast-registration MR, or in both lists of a signature MR.
-    pub max_mr_size: u32,
-    /// Bytes per message.
-    pub max_message: u32,
+/// Returns `P`'s value of `enum rdma_driver_id`, which cannot be that of an in-tree driver.
+pub(super) const fn driver_id<P: Provider>() -> u32 {
+    let [high, low] = P::TAG;
+    u32::from_be_bytes([0, 1, high, low])
 }
 
-/// The name of a counter.
-#[repr(transparent)]
-pub struct CounterName(bindings::rdma_stat_desc);
-
-impl CounterName {
-    /// Names a counter that is always on.
-    pub const fn new(name: &'static CStr) -> Self {
-        Self(bindings::rdma_stat_desc {
-            name: kernel::str::as_char_ptr_in_const_context(name),
-            flags: 0,
-            priv_: core::ptr::null(),
-        })
+/// Returns the operations that `struct ib_device_ops` has no place for.
+pub(super) fn extensions<P: Provider>() -> &'static bindings::ib_ext_ops {
+    &const {
+        let mut ops: bindings::ib_ext_ops = pin_init::zeroed();
+        ops.query_qp_cap = Some(qp::query_qp_cap);
+        if P::HAS_CREATE_MR_COUNTER {
+            ops.create_mr_counter = Some(mr_counter::create::<P>);
+            ops.destroy_mr_counter = Some(mr_counter::destroy::<P>);
+            ops.bind_mr_counter = Some(mr_counter::set_bound::<P, true>);
+            ops.unbind_mr_counter = Some(mr_counter::set_bound::<P, false>);
+            ops.read_mr_counter = Some(mr_counter::read::<P>);
+            ops.arm_mr_counter = Some(mr_counter::arm::<P>);
+        }
+        ops
     }
 }
 
 /// Fills the operations of a new device.
 pub(super) fn set_operations<P: Provider>(ops: &mut bindings::ib_device_ops) {
-    ops.driver_id = P::DRIVER_ID;
-    ops.size_ib_ah = AhObject::<P>::SIZE;
-    ops.size_ib_cq = CqObject::<P>::SIZE;
+    ops.driver_id = driver_id::<P>();
+    ops.size_ib_ah = AhObject::SIZE;
+    ops.size_ib_cq = CqObject::SIZE;
     ops.size_ib_pd = PdObject::<P>::SIZE;
     ops.size_ib_qp = QpObject::<P>::SIZE;
-    ops.size_ib_srq = SrqObject::<P>::SIZE;
+    ops.size_ib_srq = SrqObject::SIZE;
 
     ops.device_group = attribute::group::<P>();
     ops.dealloc_driver = Some(dealloc_driver::<P>);
@@ -81,22 +60,23 @@ pub(super) fn set_operations<P: Provider>(ops: &mut bindings::ib_device_ops) {
     ops.destroy_ah = Some(address::destroy_ah::<P>);
 
     ops.create_cq = Some(cq::create_cq::<P>);
+    ops.pre_destroy_cq = Some(cq::pre_destroy_cq);
     ops.destroy_cq = Some(cq::destroy_cq::<P>);
-    ops.poll_cq = Some(cq::poll_cq::<P>);
-    ops.req_notify_cq = Some(cq::req_notify_cq::<P>);
+    ops.poll_cq = Some(cq::poll_cq);
+    ops.req_notify_cq = Some(cq::req_notify_cq);
 
     ops.create_qp = Some(qp::create_qp::<P>);
     ops.destroy_qp = Some(qp::destroy_qp::<P>);
-    ops.modify_qp = Some(qp::modify_qp::<P>);
-    ops.query_qp = Some(qp::query_qp::<P>);
-    ops.post_send = Some(qp::post_send::<P>);
-    ops.post_recv = Some(qp::post_recv::<P>);
+    ops.modify_qp = Some(modify::modify_qp::<P>);
+    ops.query_qp = Some(modify::query_qp::<P>);
+    ops.post_send = Some(post::post_send::<P>);
+    ops.post_recv = Some(post::post_recv::<P>);
 
     ops.create_srq = Some(srq::create_srq::<P>);
     ops.destroy_srq = Some(srq::destroy_srq::<P>);
-    ops.modify_srq = Some(srq::modify_srq::<P>);
-    ops.query_srq = Some(srq::query_srq::<P>);
-    ops.post_srq_recv = Some(srq::post_srq_recv::<P>);
+    ops.modify_srq = Some(srq::modify_srq);
+    ops.query_srq = Some(srq::query_srq);
+    ops.post_srq_recv = Some(post::post_srq_recv::<P>);
 
     ops.alloc_pd = Some(pd::alloc_pd::<P>);
     ops.dealloc_pd = Some(pd::dealloc_pd::<P>);
@@ -104,11 +84,13 @@ pub(super) fn set_operations<P: Provider>(ops: &mut bindings::ib_device_ops) {
     ops.get_dma_mr = Some(mr::get_dma_mr::<P>);
     ops.reg_user_mr = Some(mr::reg_user_mr);
     ops.alloc_mr = Some(mr::alloc_mr::<P>);
-    ops.alloc_mr_integrity = Some(mr::alloc_mr_integrity::<P>);
     ops.dereg_mr = Some(mr::dereg_mr::<P>);
     ops.map_mr_sg = Some(mr::map_mr_sg::<P>);
-    ops.map_mr_sg_pi = Some(mr::map_mr_sg_pi::<P>);
-    ops.check_mr_status = Some(mr::check_mr_status::<P>);
+    if P::HAS_CREATE_SIGNATURE_MR {
+        ops.alloc_mr_integrity = Some(mr::alloc_mr_integrity::<P>);
+        ops.map_mr_sg_pi = Some(mr::map_mr_sg_pi::<P>);
+        ops.check_mr_status = Some(mr::check_mr_status::<P>);
+    }
 }
 
 /// # Safety
@@ -130,17 +112,14 @@ unsafe extern "C" fn query_device<P: Provider>(
     use bindings::*;
 
     let limits = &P::LIMITS;
-    let value = ib_device_attr {
+    let mut value = ib_device_attr {
         // SAFETY: The device exists for this call.
         sys_image_guid: unsafe { (*device).node_guid },
         device_cap_flags: (IB_DEVICE_MEM_MGT_EXTENSIONS
             | IB_DEVICE_RC_RNR_NAK_GEN
             | IB_DEVICE_PORT_ACTIVE_EVENT
             | IB_DEVICE_SYS_IMAGE_GUID) as u64,
-        kernel_cap_flags: (IBK_INTEGRITY_HANDOVER | IBK_SG_GAPS_REG | IBK_ALLOW_USER_UNREG).into(),
-        sig_prot_cap: (IB_PROT_T10DIF_TYPE_1 | IB_PROT_T10DIF_TYPE_2 | IB_PROT_T10DIF_TYPE_3)
-            as c_int,
-        sig_guard_cap: (IB_GUARD_T10DIF_CRC | IB_GUARD_T10DIF_CSUM) as c_int,
+        kernel_cap_flags: (IBK_SG_GAPS_REG | IBK_ALLOW_USER_UNREG).into(),
         max_mr_size: limits.max_mr_size.into(),
         // Each power of two from 4 KiB to 2 GiB.
         page_size_cap: 0xffff_f000,
@@ -155,7 +134,6 @@ unsafe extern "C" fn query_device<P: Provider>(
         max_srq_sge: limit(limits.max_sge),
         max_cqe: limit(limits.max_cqe),
         max_fast_reg_page_list_len: limits.max_list_entries,
-        max_pi_fast_reg_page_list_len: limits.max_list_entries,
         max_qp_rd_atom: limits.max_reads.into(),
         max_qp_init_rd_atom: limits.max_reads.into(),
         max_res_rd_atom: limit(limits.max_qp * u32::from(limits.max_reads)),
@@ -167,6 +145,13 @@ unsafe extern "C" fn query_device<P: Provider>(
         local_ca_ack_delay: 15,
         ..Default::default()
     };
+    if P::HAS_CREATE_SIGNATURE_MR {
+        value.kernel_cap_flags |= u64::from(IBK_INTEGRITY_HANDOVER);
+        value.sig_prot_cap =
+            (IB_PROT_T10DIF_TYPE_1 | IB_PROT_T10DIF_TYPE_2 | IB_PROT_T10DIF_TYPE_3) as c_int;
+        value.sig_guard_cap = (IB_GUARD_T10DIF_CRC | IB_GUARD_T10DIF_CSUM) as c_int;
+        value.max_pi_fast_reg_page_list_len = limits.max_list_entries;
+    }
     // SAFETY: The core passes a structure to fill.
     unsafe { attr.write(value) };
     0
@@ -181,7 +166,7 @@ unsafe extern "C" fn query_port<P: Provider>(
     attr: *mut bindings::ib_port_attr,
 ) -> c_int {
     // SAFETY: The device exists for this call, and the core passes a zeroed structure to fill.
-    let (netdev, attr) = unsafe { (DeviceObject::<P>::get(device).netdev().as_raw(), &mut *attr) };
+    let (netdev, attr) = unsafe { (DeviceObject::<P>::get(device).netdev.as_raw(), &mut *attr) };
     // SAFETY: Both devices are alive, and the other pointers are to fields of `attr`.
     unsafe {
         attr.state = bindings::shim_ib_get_curr_port_state(netdev);
@@ -276,7 +261,7 @@ unsafe extern "C" fn get_hw_stats<P: Provider>(
             (&raw mut (*stats).value)
                 .cast::<u64>()
                 .add(index)
-                .write(device.counter(index))
+                .write(device.provider.counter(index))
         };
     }
     P::COUNTERS.len() as c_int

@@ -3,42 +3,27 @@
 //! Memory regions.
 
 use super::{
-    object::{DeviceObject, MrObject, PdObject},
-    MrInit, Provider,
+    object::{DeviceObject, Mr, MrObject, PdObject},
+    traits::{Provider, SignatureMr},
 };
 use crate::{
-    access::Access,
     bindings,
-    dma::{AllMemory, MappedList, VirtualList},
     errno::EOPNOTSUPP,
     log,
-    signature::SignatureError,
+    memory::{self, Entries, Kind, MappedList, VirtualList},
 };
 use core::mem::MaybeUninit;
 use kernel::{error::from_result, prelude::*};
+use verbs::Access;
 
-/// How much of a list an MR has taken.
-pub struct Mapping {
-    /// The number of whole entries.
-    pub entries: usize,
-    /// The bytes in them.
-    pub length: u32,
-}
-
-/// A memory region. All methods are called in any context.
-pub trait MemoryRegion: Send + Sync {
-    /// Returns the first key. Consumers choose its low eight bits from then on.
-    fn key(&self) -> u32;
-
-    /// Sets the list for the next fast registration, as far as it fits pages of `page_size`.
-    fn map(&self, list: VirtualList<'_>, page_size: u32) -> Result<Mapping>;
-
-    /// Sets both lists, whole, for the next signature handover. Returns their lengths.
-    fn map_protected(&self, data: VirtualList<'_>, prot: VirtualList<'_>) -> Result<(u32, u32)>;
-
-    /// Returns and forgets the first signature error since the last call. The consumer has given
-    /// the MR this `key`, which need not be registered yet.
-    fn check_status(&self, key: u32) -> Result<Option<SignatureError>>;
+fn check_entries<P: Provider>(entries: u32) -> Result {
+    if !(1..=P::LIMITS.max_list_entries).contains(&entries) {
+        return Err(log::refuse(
+            EINVAL,
+            "an MR's list size is 0 or above the limit",
+        ));
+    }
+    Ok(())
 }
 
 /// Unlike other objects, an MR is the provider's to allocate.
@@ -46,43 +31,22 @@ pub trait MemoryRegion: Send + Sync {
 /// # Safety
 ///
 /// `pd` must be a PD of a `P` device.
-unsafe fn create<P: Provider>(pd: *mut bindings::ib_pd, init: MrInit) -> *mut bindings::ib_mr {
-    let fits = |entries, limit| (1..=limit).contains(&entries);
-    let sized = match init {
-        MrInit::Dma(..) => true,
-        MrInit::Fast { entries, .. } => fits(entries, P::LIMITS.max_list_entries),
-        MrInit::Signature {
-            data_entries,
-            prot_entries,
-            ..
-        } => [data_entries, prot_entries]
-            .into_iter()
-            .all(|entries| fits(entries, P::LIMITS.max_list_entries)),
-    };
-    if !sized {
-        return log::refuse(EINVAL, "an MR's list size is 0 or above the limit").to_ptr();
-    }
+unsafe fn create<P: Provider>(
+    pd: *mut bindings::ib_pd,
+    kind: Kind,
+    signature: Option<KBox<dyn SignatureMr>>,
+) -> Result<*mut bindings::ib_mr> {
     // SAFETY: By the safety requirements.
     let (device, pd) = unsafe { (DeviceObject::<P>::get((*pd).device), PdObject::<P>::get(pd)) };
-    let is_dma = matches!(init, MrInit::Dma(..));
-    let attempt = || -> Result<*mut bindings::ib_mr> {
-        let value = device.create_mr(pd, init)?;
-        let object = KBox::<MrObject<P>>::new_uninit(GFP_KERNEL | __GFP_ZERO)?;
-        let mr = KBox::into_raw(object).cast::<bindings::ib_mr>();
-        // SAFETY: The allocation is new, zeroed and of the right size.
-        unsafe {
-            (*mr).lkey = value.key();
-            (*mr).rkey = value.key();
-            MrObject::<P>::init(mr, value);
-        }
-        Ok(mr)
-    };
-    if is_dma {
-        attempt()
-    } else {
-        device.quotas().mrs.admit(attempt)
+    let memory = memory::Mr::new(&device.keys, pd.id, kind)?;
+    let object = KBox::<MrObject<P>>::new_uninit(GFP_KERNEL | __GFP_ZERO)?;
+    let mr = KBox::into_raw(object).cast::<bindings::ib_mr>();
+    // SAFETY: The allocation is new, zeroed and of the right size.
+    unsafe {
+        ((*mr).lkey, (*mr).rkey) = (memory.key(), memory.key());
+        MrObject::<P>::init(mr, Mr { memory, signature });
     }
-    .unwrap_or_else(Error::to_ptr)
+    Ok(mr)
 }
 
 /// # Safety
@@ -93,7 +57,8 @@ pub(super) unsafe extern "C" fn get_dma_mr<P: Provider>(
     access: c_int,
 ) -> *mut bindings::ib_mr {
     // SAFETY: The core passes a PD of our device.
-    unsafe { create::<P>(pd, MrInit::Dma(AllMemory(()), Access::from_raw(access))) }
+    unsafe { create::<P>(pd, Kind::Dma(Access::from_raw(access)), None) }
+        .unwrap_or_else(Error::to_ptr)
 }
 
 /// # Safety
@@ -110,7 +75,11 @@ pub(super) unsafe extern "C" fn alloc_mr<P: Provider>(
         _ => return log::refuse(EINVAL, "mr_type").to_ptr(),
     };
     // SAFETY: The core passes a PD of our device.
-    unsafe { create::<P>(pd, MrInit::Fast { entries, gaps }) }
+    let mr = check_entries::<P>(entries).and_then(|()| unsafe {
+        let quota = &DeviceObject::<P>::get((*pd).device).quotas.mrs;
+        quota.admit(|| create::<P>(pd, Kind::Fast { entries, gaps }, None))
+    });
+    mr.unwrap_or_else(Error::to_ptr)
 }
 
 /// # Safety
@@ -118,16 +87,23 @@ pub(super) unsafe extern "C" fn alloc_mr<P: Provider>(
 /// Must be called by the core as this operation of a `P` device.
 pub(super) unsafe extern "C" fn alloc_mr_integrity<P: Provider>(
     pd: *mut bindings::ib_pd,
-    data_entries: u32,
-    prot_entries: u32,
+    data: u32,
+    prot: u32,
 ) -> *mut bindings::ib_mr {
-    let init = MrInit::Signature {
-        memory: AllMemory(()),
-        data_entries,
-        prot_entries,
-    };
+    let most = Entries { data, prot };
+    let sized = [data, prot].into_iter().try_for_each(check_entries::<P>);
     // SAFETY: The core passes a PD of our device.
-    unsafe { create::<P>(pd, init) }
+    let mr = sized.and_then(|()| unsafe {
+        let (device, value) = (
+            DeviceObject::<P>::get((*pd).device),
+            &PdObject::<P>::get(pd).value,
+        );
+        device.quotas.mrs.admit(|| {
+            let (signature, offload) = device.provider.create_signature_mr(value, most)?;
+            create::<P>(pd, Kind::Signature(most, offload), Some(signature))
+        })
+    });
+    mr.unwrap_or_else(Error::to_ptr)
 }
 
 /// There are no user verbs, but the core hides a device without this from kernel consumers.
@@ -154,11 +130,16 @@ pub(super) unsafe extern "C" fn dereg_mr<P: Provider>(
     unsafe {
         drop(MrObject::<P>::take(mr));
         if (*mr).type_ != bindings::IB_MR_TYPE_DMA {
-            DeviceObject::<P>::get((*mr).device).quotas().mrs.release();
+            DeviceObject::<P>::get((*mr).device).quotas.mrs.release();
         }
         drop(KBox::from_raw(mr.cast::<MaybeUninit<MrObject<P>>>()));
     }
     0
+}
+
+fn signature_of<P: Provider>(mr: &Mr<P>) -> Result<&dyn SignatureMr> {
+    let signature = mr.signature.as_deref();
+    signature.ok_or_else(|| log::refuse(EINVAL, "mr is not a signature MR"))
 }
 
 /// # Safety
@@ -194,11 +175,16 @@ pub(super) unsafe extern "C" fn map_mr_sg<P: Provider>(
                 (*mr).page_size,
             )
         };
-        let start = list.segments().next().ok_or(EINVAL)?.address();
-        let mapping = value.map(list, page_size)?;
+        if value.signature.is_some() {
+            return Err(log::refuse_request(
+                EINVAL,
+                "mr is not a fast-registration MR",
+            ));
+        }
+        let mapping = value.memory.map(list, page_size, P::LIMITS.max_mr_size)?;
         // SAFETY: The consumer does not use the MR during this call; `offset` is null or valid.
         unsafe {
-            (*mr).iova = start;
+            (*mr).iova = mapping.start;
             (*mr).length = mapping.length.into();
             if let Some(offset) = offset.as_mut() {
                 *offset = 0;
@@ -229,7 +215,20 @@ pub(super) unsafe extern "C" fn map_mr_sg_pi<P: Provider>(
                 list(prot, prot_count, prot_offset)?,
             )
         };
-        let (data_length, prot_length) = value.map_protected(data, prot)?;
+        let signature = signature_of(value)?;
+        let mapped = value
+            .memory
+            .map_protected([data, prot], P::LIMITS.max_mr_size);
+        let (data_length, prot_length) = mapped
+            .and_then(|[data, prot]| {
+                signature
+                    .map(data, prot)
+                    .map(|()| (data.size(), prot.size()))
+            })
+            .inspect_err(|_| {
+                value.memory.unmap();
+                signature.unmap();
+            })?;
         // Consumers compute their wire lengths from these, so they must be as mlx5 sets them.
         // SAFETY: The core has checked that this is an integrity MR, so it has `sig_attrs`.
         unsafe {
@@ -259,7 +258,7 @@ pub(super) unsafe extern "C" fn check_mr_status<P: Provider>(
         }
         // SAFETY: The MR exists for this call.
         let (value, key) = unsafe { (MrObject::<P>::get(mr), (*mr).lkey) };
-        if let Some(error) = value.check_status(key)? {
+        if let Some(error) = signature_of(value)?.check(key) {
             // SAFETY: The consumer passes a status to fill.
             unsafe {
                 (*status).fail_status = bindings::IB_MR_CHECK_SIG_STATUS;

@@ -1,11 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A C verbs object with a Rust value behind it.
+//! C verbs objects, and the Rust values behind them.
 
-use super::Provider;
-use crate::bindings;
+use super::{
+    quota::Quotas,
+    traits::{Provider, SignatureMr},
+};
+use crate::{
+    bindings,
+    memory::{self, KeyTable, PdId},
+    net::NetDevice,
+    queue::{AddressVector, Cq, Posting, QpLock, Srq, Target},
+};
 use core::mem::MaybeUninit;
-use kernel::types::Opaque;
+use kernel::{
+    prelude::*,
+    sync::{aref::ARef, Arc},
+    types::Opaque,
+};
 
 /// The allocation behind a `*mut C`: the core is told this type's size, and uses its start.
 #[repr(C)]
@@ -57,18 +69,34 @@ impl<C, T> Object<C, T> {
     }
 }
 
-pub(super) type DeviceObject<P> = Object<bindings::ib_device, P>;
-pub(super) type PdObject<P> = Object<bindings::ib_pd, <P as Provider>::Pd>;
-pub(super) type AhObject<P> = Object<bindings::ib_ah, <P as Provider>::Ah>;
-pub(super) type CqObject<P> =
-    Object<bindings::ib_cq, (<P as Provider>::Cq, super::upcall::Target<bindings::ib_cq>)>;
-pub(super) type QpObject<P> =
-    Object<bindings::ib_qp, (<P as Provider>::Qp, super::upcall::Target<bindings::ib_qp>)>;
-pub(super) type SrqObject<P> = Object<
-    bindings::ib_srq,
-    (
-        <P as Provider>::Srq,
-        super::upcall::Target<bindings::ib_srq>,
-    ),
->;
-pub(super) type MrObject<P> = Object<bindings::ib_mr, <P as Provider>::Mr>;
+pub(super) struct Device<P: Provider> {
+    pub(super) provider: P,
+    pub(super) netdev: ARef<NetDevice>,
+    pub(super) quotas: Quotas,
+    pub(super) keys: KeyTable<P::Attachment>,
+}
+
+pub(super) struct Pd<P: Provider> {
+    pub(super) id: PdId,
+    pub(super) value: P::Pd,
+}
+
+pub(super) struct Qp<P: Provider> {
+    pub(super) consumer: Target<bindings::ib_qp>,
+    pub(super) lock: QpLock<P::Attachment, P::Context>,
+    pub(super) value: P::Qp,
+    pub(super) posting: Arc<Posting>,
+}
+
+pub(super) struct Mr<P: Provider> {
+    pub(super) memory: memory::Mr<P::Attachment>,
+    pub(super) signature: Option<KBox<dyn SignatureMr>>,
+}
+
+pub(super) type DeviceObject<P> = Object<bindings::ib_device, Device<P>>;
+pub(super) type PdObject<P> = Object<bindings::ib_pd, Pd<P>>;
+pub(super) type AhObject = Object<bindings::ib_ah, AddressVector>;
+pub(super) type CqObject = Object<bindings::ib_cq, (Target<bindings::ib_cq>, Cq)>;
+pub(super) type SrqObject = Object<bindings::ib_srq, (Target<bindings::ib_srq>, Srq)>;
+pub(super) type QpObject<P> = Object<bindings::ib_qp, Qp<P>>;
+pub(super) type MrObject<P> = Object<bindings::ib_mr, Mr<P>>;

@@ -3,10 +3,10 @@
 //! Protection domains.
 
 use super::{
-    object::{DeviceObject, PdObject},
-    Provider,
+    object::{DeviceObject, Pd, PdObject},
+    traits::Provider,
 };
-use crate::bindings;
+use crate::{bindings, memory::PdId};
 use kernel::{error::from_result, prelude::*};
 
 /// # Safety
@@ -23,8 +23,9 @@ pub(super) unsafe extern "C" fn alloc_pd<P: Provider>(
             let device = DeviceObject::<P>::get((*pd).device);
             let owner = (*pd).res.kern_name;
             let owner = (!owner.is_null()).then(|| CStr::from_char_ptr(owner));
-            let create = || device.create_pd(owner.unwrap_or_default());
-            PdObject::<P>::init(pd, device.quotas().pds.admit(create)?);
+            let create = || device.provider.create_pd(owner.unwrap_or_default());
+            let (id, value) = (PdId::new(), device.quotas.pds.admit(create)?);
+            PdObject::<P>::init(pd, Pd { id, value });
         }
         Ok(0)
     })
@@ -38,13 +39,13 @@ pub(super) unsafe extern "C" fn dealloc_pd<P: Provider>(
     _: *mut bindings::ib_udata,
 ) -> c_int {
     // SAFETY: The PD was created on our device, and this is its last use.
-    let (device, value) = unsafe {
+    let (device, pd) = unsafe {
         (
             DeviceObject::<P>::get((*pd).device),
             PdObject::<P>::take(pd),
         )
     };
-    device.destroy_pd(value);
-    device.quotas().pds.release();
+    device.provider.destroy_pd(pd.value);
+    device.quotas.pds.release();
     0
 }

@@ -2,7 +2,7 @@
 
 //! Holds a device to the numbers of objects that it advertises.
 
-use super::Limits;
+use super::limits::Limits;
 use crate::{budget::Budget, log};
 use kernel::prelude::*;
 
@@ -36,7 +36,7 @@ impl Quota {
 }
 
 /// The counts of a device's objects.
-pub struct Quotas {
+pub(super) struct Quotas {
     pub(super) pds: Quota,
     pub(super) ahs: Quota,
     pub(super) cqs: Quota,
@@ -46,8 +46,7 @@ pub struct Quotas {
 }
 
 impl Quotas {
-    /// Starts with no objects.
-    pub fn new(limits: &Limits) -> Self {
+    pub(super) fn new(limits: &Limits) -> Self {
         Self {
             pds: Quota::new(limits.max_pd, "max_pd"),
             ahs: Quota::new(limits.max_ah, "max_ah"),

@@ -2,21 +2,27 @@
 
 //! A link type for `rdma link add`, and the life of its devices.
 
-use super::{device::set_operations, object::DeviceObject, Provider, PORT};
-use crate::{bindings, errno::EOPNOTSUPP, log, name::Name, net::NetDevice};
-use core::{
-    ptr::null_mut,
-    sync::atomic::{AtomicPtr, Ordering},
+use super::{
+    device::{driver_id, extensions, set_operations},
+    object::{Device, DeviceObject},
+    quota::Quotas,
+    traits::Provider,
 };
+use crate::{
+    bindings, errno::EOPNOTSUPP, extension, log, memory::KeyTable, name::Name, net::NetDevice,
+    queue::PORT,
+};
+use core::ptr::null_mut;
 use kernel::{
     error::{from_result, to_result},
     prelude::*,
+    sync::atomic::{Acquire, Atomic, Relaxed, Release},
     types::{Opaque, ScopeGuard},
 };
 
 /// The module's `Shared`, since `newlink` and a client have no argument that could lead to it. It is
 /// set for as long as either is registered.
-static REGISTERED: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
+static REGISTERED: Atomic<*mut c_void> = Atomic::new(null_mut());
 
 struct Shared<P: Provider> {
     link_ops: Opaque<bindings::rdma_link_ops>,
@@ -64,9 +70,9 @@ impl<P: Provider> Registration<P> {
         let shared = KBox::pin(shared, GFP_KERNEL)?;
         let pointer = core::ptr::from_ref(&*shared).cast_mut().cast();
         REGISTERED
-            .compare_exchange(null_mut(), pointer, Ordering::Release, Ordering::Relaxed)
+            .cmpxchg(null_mut(), pointer, Release)
             .map_err(|_| EBUSY)?;
-        let registered = ScopeGuard::new(|| REGISTERED.store(null_mut(), Ordering::Relaxed));
+        let registered = ScopeGuard::new(|| REGISTERED.store(null_mut(), Relaxed));
         // SAFETY: All three are pinned, and unregistered before they are freed.
         unsafe {
             to_result(bindings::ib_register_client(shared.client.get()))?;
@@ -86,20 +92,42 @@ impl<P: Provider> Drop for Registration<P> {
         // and the second for devices that are already on their way out.
         unsafe {
             bindings::rdma_link_unregister(self.0.link_ops.get());
-            bindings::ib_unregister_driver(P::DRIVER_ID);
+            bindings::ib_unregister_driver(driver_id::<P>());
             bindings::unregister_netdevice_notifier(self.0.notifier.get());
             bindings::ib_unregister_client(self.0.client.get());
         }
-        REGISTERED.store(null_mut(), Ordering::Relaxed);
+        REGISTERED.store(null_mut(), Relaxed);
+    }
+}
+
+/// Returns whether `device` is a `P` device. Another module may have chosen the same driver ID, but
+/// this one has only one provider at a time.
+///
+/// # Safety
+///
+/// `device` must be valid, and a `Registration<P>` be in the middle of a callback.
+unsafe fn is_ours<P: Provider>(device: *mut bindings::ib_device) -> bool {
+    // SAFETY: By the safety requirements `REGISTERED` is its `Shared<P>`. Both fields are constant.
+    unsafe {
+        let shared = &*REGISTERED.load(Acquire).cast::<Shared<P>>();
+        let ops = &raw const (*device).ops;
+        (*ops).driver_id == driver_id::<P>() && (*ops).owner == shared.module.as_ptr().cast()
     }
 }
 
 /// Calls `f` with `P`'s device on `netdev`, which stays registered meanwhile, if there is one.
-fn with_device<P: Provider>(netdev: &NetDevice, f: impl FnOnce(*mut bindings::ib_device)) {
+///
+/// # Safety
+///
+/// A `Registration<P>` must be in the middle of a callback.
+unsafe fn with_device<P: Provider>(netdev: &NetDevice, f: impl FnOnce(*mut bindings::ib_device)) {
     // SAFETY: The network device is alive.
-    let device = unsafe { bindings::ib_device_get_by_netdev(netdev.as_raw(), P::DRIVER_ID) };
+    let device = unsafe { bindings::ib_device_get_by_netdev(netdev.as_raw(), driver_id::<P>()) };
     if !device.is_null() {
-        f(device);
+        // SAFETY: The lookup holds the device.
+        if unsafe { is_ours::<P>(device) } {
+            f(device);
+        }
         // SAFETY: The lookup took this reference.
         unsafe { bindings::ib_device_put(device) };
     }
@@ -110,7 +138,7 @@ fn with_device<P: Provider>(netdev: &NetDevice, f: impl FnOnce(*mut bindings::ib
 fn warn_of_rival<P: Provider>(name: &CStr, netdev: &NetDevice) {
     // SAFETY: The network device is alive, and the call writes at most `size` bytes.
     let rival = Name::filled_by(|rival, size| unsafe {
-        bindings::shim_find_other_rdma_device(netdev.as_raw(), P::DRIVER_ID, rival, size)
+        bindings::shim_find_other_rdma_device(netdev.as_raw(), driver_id::<P>(), rival, size)
     });
     if !rival.is_empty() {
         log::warn(fmt!(
@@ -132,7 +160,7 @@ unsafe extern "C" fn newlink<P: Provider>(
     // core passes a C string and holds the network device.
     let (shared, name, netdev) = unsafe {
         (
-            &*REGISTERED.load(Ordering::Acquire).cast::<Shared<P>>(),
+            &*REGISTERED.load(Acquire).cast::<Shared<P>>(),
             CStr::from_char_ptr(name),
             NetDevice::from_raw(netdev),
         )
@@ -152,7 +180,13 @@ unsafe extern "C" fn newlink<P: Provider>(
                 "a VLAN uses the link of the device below",
             ));
         }
-        let value = P::new(&shared.driver, name, netdev)?;
+        let provider = P::new(&shared.driver, name, netdev)?;
+        let value = Device {
+            keys: KeyTable::new(provider.workqueue())?,
+            provider,
+            netdev: netdev.into(),
+            quotas: Quotas::new(&P::LIMITS),
+        };
         warn_of_rival::<P>(name, netdev);
         add_device(shared, name, netdev, value).map_err(|error| match error {
             ENFILE => refuse(EEXIST, "the name is taken"),
@@ -166,7 +200,7 @@ fn add_device<P: Provider>(
     shared: &Shared<P>,
     name: &CStr,
     netdev: &NetDevice,
-    value: P,
+    value: Device<P>,
 ) -> Result {
     // SAFETY: The size covers an `ib_device`, and the network device is alive.
     let device = unsafe {
@@ -180,8 +214,7 @@ fn add_device<P: Provider>(
     }
     let [a, b, c, d, e, f] = netdev.mac();
     // Network devices can share a MAC address, as a bond and its ports do.
-    let [x, y] =
-        (u16::from_be_bytes(P::GUID_FILLER) ^ netdev.interface().index as u16).to_be_bytes();
+    let [x, y] = (u16::from_be_bytes(P::TAG) ^ netdev.interface().index as u16).to_be_bytes();
     // SAFETY: The device is new, of our size, and not yet visible to anyone else.
     unsafe {
         DeviceObject::<P>::init(device, value);
@@ -197,8 +230,10 @@ fn add_device<P: Provider>(
     }
     // SAFETY: Until it is registered the device is ours to free. That also drops the value.
     let dealloc = ScopeGuard::new(|| unsafe { bindings::ib_dealloc_device(device) });
-    // SAFETY: The device is set up, `name` is a C string, and no DMA device means virtual DMA.
+    // SAFETY: The device is set up and the hooks are for it. `name` is a C string, and no DMA
+    // device means virtual DMA.
     unsafe {
+        extension::set(device, extensions::<P>())?;
         to_result(bindings::ib_device_set_netdev(
             device,
             netdev.as_raw(),
@@ -219,7 +254,7 @@ fn add_device<P: Provider>(
 /// Must be called by the core as this operation of a `Registration<P>`'s client.
 unsafe extern "C" fn device_added<P: Provider>(device: *mut bindings::ib_device) -> c_int {
     // SAFETY: The device exists for this call.
-    if unsafe { (*device).ops.driver_id } != P::DRIVER_ID {
+    if !unsafe { is_ours::<P>(device) } {
         return EOPNOTSUPP.to_errno();
     }
     // SAFETY: It is a `P` device, and the core holds off renames while it adds clients.
@@ -234,15 +269,17 @@ unsafe extern "C" fn device_added<P: Provider>(device: *mut bindings::ib_device)
 unsafe extern "C" fn device_named<P: Provider>(device: *mut bindings::ib_device, _: *mut c_void) {
     // SAFETY: By the safety requirements. The name is a C string.
     unsafe {
-        let shared = &*REGISTERED.load(Ordering::Acquire).cast::<Shared<P>>();
+        let shared = &*REGISTERED.load(Acquire).cast::<Shared<P>>();
         let name = CStr::from_char_ptr((&raw const (*device).name).cast());
-        DeviceObject::<P>::get(device).named(&shared.driver, name, (*device).index);
+        DeviceObject::<P>::get(device)
+            .provider
+            .named(&shared.driver, name, (*device).index);
     }
 }
 
 /// # Safety
 ///
-/// Must be called as a network device notifier.
+/// Must be called as the network device notifier of a `Registration<P>`.
 unsafe extern "C" fn netdev_event<P: Provider>(
     _: *mut bindings::notifier_block,
     event: c_ulong,
@@ -251,20 +288,21 @@ unsafe extern "C" fn netdev_event<P: Provider>(
     // SAFETY: `info` names a network device that is alive during the call.
     let netdev = unsafe { NetDevice::from_raw(bindings::shim_netdev_notifier_info_to_dev(info)) };
     match event as bindings::netdev_cmd {
-        bindings::NETDEV_UNREGISTER => with_device::<P>(netdev, |device| {
-            // SAFETY: A registered device with `P`'s driver id is a `P` device.
-            unsafe { DeviceObject::<P>::get(device) }.netdev_lost();
-            // Consumers take the RTNL lock, which is held here, so they must be removed later.
-            // SAFETY: The device is registered and has `dealloc_driver`.
-            unsafe { bindings::ib_unregister_device_queued(device) };
-        }),
+        // SAFETY: `with_device` passes a registered `P` device, which has `dealloc_driver`.
+        bindings::NETDEV_UNREGISTER => unsafe {
+            with_device::<P>(netdev, |device| {
+                DeviceObject::<P>::get(device).provider.netdev_lost();
+                // Consumers take the RTNL lock, which is held here, so they must be removed later.
+                bindings::ib_unregister_device_queued(device);
+            })
+        },
         // The core leaves a bond's events to the driver, and drops those that change nothing.
-        bindings::NETDEV_UP | bindings::NETDEV_DOWN | bindings::NETDEV_CHANGE => {
-            // SAFETY: Both devices are alive.
-            with_device::<P>(netdev, |device| unsafe {
+        // SAFETY: Both devices are alive.
+        bindings::NETDEV_UP | bindings::NETDEV_DOWN | bindings::NETDEV_CHANGE => unsafe {
+            with_device::<P>(netdev, |device| {
                 bindings::ib_dispatch_port_state_event(device, netdev.as_raw())
             })
-        }
+        },
         _ => {}
     }
     bindings::NOTIFY_DONE as c_int

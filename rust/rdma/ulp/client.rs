@@ -100,8 +100,7 @@ impl CoreClient {
             name: NAME.as_char_ptr(),
             add: Some(add),
             remove: Some(remove),
-            // SAFETY: The rest may be zero.
-            ..unsafe { core::mem::zeroed() }
+            ..pin_init::zeroed()
         };
         let client = KBox::pin(Opaque::new(client), GFP_KERNEL)?;
         // SAFETY: The client is pinned, and is unregistered before it is freed.

@@ -180,7 +180,7 @@ pub use objects::{
     srq::{Srq, SrqEvent},
 };
 pub use pi::{Attrs, BlockError, Dif, ErrorKind, GuardType};
-pub use rdma::{compat::parameter, errno, provider::mr_counter::Counts, signature::SignatureError};
+pub use rdma::{compat::parameter, errno, extension::Counts, signature::SignatureError};
 
 use kernel::prelude::*;
 

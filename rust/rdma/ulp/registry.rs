@@ -54,7 +54,8 @@ const CLOSED: u64 = 1 << 32;
 
 #[pin_data]
 pub(crate) struct Registry {
-    /// How many [`Present`]s there are. It does not rise once it is [`CLOSED`].
+    /// How many [`Present`]s there are. It does not rise once it is [`CLOSED`]. `Srcu` would do, but
+    /// Linux 7.2 lacks it.
     users: Atomic<u64>,
     #[pin]
     deserted: Completion,

@@ -14,11 +14,11 @@
 use super::echoes::Echo;
 use super::transmit::Request;
 use super::{Cursor, Probe, Requester};
-use crate::host::{Host};
+use crate::host::Host;
 use crate::path::{transmit, Step, Unsent};
 use crate::wire::{Header, Operation, Reth};
 use crate::{Event, Nanos};
-use verbs::{Work};
+use verbs::Work;
 
 impl Requester {
     pub(super) fn send_probe(&mut self, now: Nanos, host: &mut impl Host, probe: Probe) -> Step {

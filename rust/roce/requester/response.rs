@@ -3,7 +3,7 @@
 //! Acting on ACKs, NAKs and READ responses.
 
 use super::Requester;
-use crate::host::{Host};
+use crate::host::Host;
 use crate::wire::{Nak, Operation, Packet, Psn, RnrTimer, Syndrome};
 use crate::{Event, Fault, Nanos};
 use verbs::{Status, Work};

@@ -4,7 +4,7 @@
 
 use super::window::ACK_INTERVAL;
 use super::{Cursor, Halt, Requester};
-use crate::host::{Host};
+use crate::host::Host;
 use crate::path::{transmit, Step, Unsent};
 use crate::wire::{Header, Operation, Reth};
 use crate::{Event, Nanos, MAX_MESSAGE_LEN};

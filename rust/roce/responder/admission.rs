@@ -2,7 +2,7 @@
 
 //! Whether a request may be executed.
 
-use crate::host::{Host};
+use crate::host::Host;
 use crate::wire::Reth;
 use crate::MAX_MESSAGE_LEN;
 use verbs::{Access, Status};
@@ -16,9 +16,12 @@ pub(super) enum Refusal {
     Receive(Status),
 }
 
-
 /// Checks a whole READ or WRITE. An empty one needs no key.
-pub(super) fn authorise(host: &mut impl Host, message: &Reth, access: Access) -> Result<(), Refusal> {
+pub(super) fn authorise(
+    host: &mut impl Host,
+    message: &Reth,
+    access: Access,
+) -> Result<(), Refusal> {
     let Some(last_offset) = message.length.checked_sub(1) else {
         return Ok(());
     };

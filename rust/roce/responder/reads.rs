@@ -9,7 +9,7 @@ use crate::host::{Host, Position};
 use crate::path::{transmit, Path, Step, Unsent};
 use crate::wire::{Aeth, Mtu, Operation, Psn, Reth, Syndrome};
 use crate::{Event, MAX_RD_ATOMIC};
-use verbs::{Denied};
+use verbs::Denied;
 
 #[derive(Clone, Copy)]
 struct Slot {

@@ -80,7 +80,8 @@ impl Envelope {
         }
         // RoCEv2 leaves the UDP checksum zero.
         let udp = [self.source_port, UDP_PORT, udp_len, 0];
-        udp.into_iter().try_for_each(|word| to.array(word.to_be_bytes()))
+        udp.into_iter()
+            .try_for_each(|word| to.array(word.to_be_bytes()))
     }
 }
 
@@ -115,7 +116,10 @@ impl<'a> IpPacket<'a> {
             ),
             _ => return None,
         };
-        let (start, end) = (ip_len.checked_add(UDP_LEN)?, bytes.len().checked_sub(ICRC_LEN)?);
+        let (start, end) = (
+            ip_len.checked_add(UDP_LEN)?,
+            bytes.len().checked_sub(ICRC_LEN)?,
+        );
         Some(Self {
             source,
             destination,

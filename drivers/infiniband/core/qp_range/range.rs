@@ -5,12 +5,8 @@
 #![forbid(unsafe_code)]
 
 use kernel::prelude::*;
-use rdma::{compat::limit, log};
-use rdma_bindings::{ib_device_attr, ib_qp_cap, ib_qp_init_attr};
-
-/// No attribute gives the inline size. Drivers add to it in an `int`, so "as much as possible"
-/// must not reach them as it is.
-const MOST_INLINE_DATA: u32 = 4096;
+use rdma::log;
+use rdma_bindings::{ib_qp_cap, ib_qp_init_attr};
 
 macro_rules! sizes {
     ($($field:ident),*) => {
@@ -39,10 +35,11 @@ sizes!(
 );
 
 /// What is known of a device before it is asked for a QP.
-pub(super) struct Offer<'a> {
-    pub(super) attrs: &'a ib_device_attr,
-    /// Its limits are true, and it has no inline data.
-    pub(super) is_rsig: bool,
+pub(super) struct Offer {
+    /// Its limits, of which `max_rdma_ctxs` means nothing.
+    pub(super) limits: ib_qp_cap,
+    /// Whether the device stands by them.
+    pub(super) is_exact: bool,
     /// What the core adds to the send queue for each of `max_rdma_ctxs`, or 0 if none are wanted.
     pub(super) sends_per_context: u32,
 }
@@ -57,7 +54,7 @@ pub(super) struct Range {
 }
 
 impl Range {
-    pub(super) fn new(min: &ib_qp_cap, attr: &ib_qp_init_attr, offer: &Offer<'_>) -> Result<Self> {
+    pub(super) fn new(min: &ib_qp_cap, attr: &ib_qp_init_attr, offer: &Offer) -> Result<Self> {
         let (mut min, mut preferred) = (*min, attr.cap);
         if !attr.srq.is_null() {
             for cap in [&mut min, &mut preferred] {
@@ -67,31 +64,25 @@ impl Range {
         reach(&min, &preferred, "the preferred value")?;
 
         // The core would add the contexts' requests, and cut the sum without a word.
-        let (attrs, per_context) = (offer.attrs, offer.sends_per_context);
-        let max_qp_wr: u32 = limit(attrs.max_qp_wr);
+        let (limits, per_context) = (&offer.limits, offer.sends_per_context);
         let reserved = min.max_rdma_ctxs.saturating_mul(per_context);
         let max_send_wr = preferred
             .max_send_wr
-            .min(max_qp_wr.saturating_sub(reserved));
-        let contexts = (max_qp_wr - max_send_wr).checked_div(per_context);
-        let inline_data = if offer.is_rsig {
-            0
-        } else {
-            MOST_INLINE_DATA.max(min.max_inline_data)
-        };
+            .min(limits.max_send_wr.saturating_sub(reserved));
+        let contexts = (limits.max_send_wr - max_send_wr).checked_div(per_context);
         let most = ib_qp_cap {
             max_send_wr,
-            max_recv_wr: preferred.max_recv_wr.min(max_qp_wr),
-            max_send_sge: preferred.max_send_sge.min(limit(attrs.max_send_sge)),
-            max_recv_sge: preferred.max_recv_sge.min(limit(attrs.max_recv_sge)),
-            max_inline_data: preferred.max_inline_data.min(inline_data),
+            max_recv_wr: preferred.max_recv_wr.min(limits.max_recv_wr),
+            max_send_sge: preferred.max_send_sge.min(limits.max_send_sge),
+            max_recv_sge: preferred.max_recv_sge.min(limits.max_recv_sge),
+            max_inline_data: preferred.max_inline_data.min(limits.max_inline_data),
             max_rdma_ctxs: preferred.max_rdma_ctxs.min(contexts.unwrap_or(0)),
         };
         reach(&min, &most, "the device's limit")?;
         Ok(Self {
             least: to_sizes(&min),
             most: to_sizes(&most),
-            is_doubtful: !offer.is_rsig,
+            is_doubtful: !offer.is_exact,
             sends_per_context: per_context,
         })
     }
@@ -99,7 +90,7 @@ impl Range {
     /// Checks the QP that came of `asked`, since a driver may cut a request instead of refusing it.
     pub(super) fn check_granted(&self, asked: &Sizes, granted: &ib_qp_cap) -> Result {
         let mut needed = to_cap(&self.least);
-        // `new` has kept this sum within `max_qp_wr`.
+        // `new` has kept this sum within the device's limit.
         needed.max_send_wr += to_cap(asked).max_rdma_ctxs * self.sends_per_context;
         reach(&needed, granted, "what the device granted")
     }

@@ -1,37 +1,42 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The device that `rdma link add … type rsig` makes.
+//! The device that `rdma link add … type rsig` makes. Only this layer implements the provider's
+//! traits.
+
+mod claim;
+mod counter;
+mod limits;
+mod qp;
+mod signature;
 
 use crate::{
-    claim::{Claim, Claims},
-    counters::Counter,
-    cq::Cq,
-    engine::{Engine, ENGINE},
-    inject::Injector,
-    mr::{Mr, MrCounter, Pd},
-    port::Port,
-    qp::{Qp, Srq, Worker},
-    quirks::Stragglers,
+    diag::{Counter, Diagnostics, Injector},
+    mr_counter::{Binding, MrCounter},
+    net::Port,
+    quirks::{Quirks, Stragglers},
+    sched::Context,
+    sig::{Engine, ENGINE},
 };
+use claim::{Claim, Claims};
 use kernel::{
     prelude::*,
     str::CString,
     sync::{new_mutex, Arc, Mutex},
 };
+use qp::Qp;
 use rdma::{
-    access::Access,
     debugfs::{Dir, Settings},
     errno::EADDRINUSE,
-    id_table, log,
+    log,
+    memory::{Entries, Offload},
     net::{NetDevice, UdpListener},
-    provider::mr_counter::CountingProvider,
-    provider::{
-        AddressVector, CounterName, CqEvents, Limits, MrInit, Provider, QpInit, Quotas, SrqCaps,
-        SrqEvents,
-    },
+    provider::{self, Limits, Provider, SignatureMr},
+    queue::{QpCaps, QpLock},
+    statistics::CounterName,
     workqueue::{OwnedQueue, QueueRef},
 };
 use roce::wire::UDP_PORT;
+use verbs::Access;
 
 /// What all devices share.
 pub(crate) struct Driver {
@@ -50,6 +55,13 @@ impl Driver {
     }
 }
 
+/// What follows from the name of a PD's owner.
+pub(crate) struct Pd {
+    quirks: Quirks,
+    /// Whether it is freed only as the device is removed, after all consumers.
+    is_last: bool,
+}
+
 pub(crate) struct Device {
     debugfs: Pin<KBox<Mutex<Option<Settings<Injector>>>>>,
     _listener: Pin<KBox<UdpListener<Port>>>,
@@ -58,47 +70,22 @@ pub(crate) struct Device {
     port: Arc<Port>,
     engine_name: &'static CStr,
     engine: &'static dyn Engine,
-    workqueue: QueueRef,
-    quotas: Quotas,
     stragglers: Stragglers,
 }
 
-// The tables must not fill first. Each PD has a DMA MR.
-static_assert!(Device::LIMITS.max_qp <= id_table::CAPACITY);
-static_assert!(Device::LIMITS.max_mr + Device::LIMITS.max_pd <= id_table::CAPACITY);
-
+#[vtable]
 impl Provider for Device {
     const LINK_TYPE: &'static CStr = c"rsig";
-    const DRIVER_ID: u32 = rdma::RSIG_DRIVER_ID;
-    const GUID_FILLER: [u8; 2] = *b"rs";
+    const TAG: [u8; 2] = *b"rs";
     const COUNTERS: &'static [CounterName] = Counter::NAMES;
     const ATTRIBUTE: &'static CStr = c"engine";
-    const LIMITS: Limits = Limits {
-        max_pd: 1 << 16,
-        max_ah: 1 << 17,
-        max_cq: 1 << 17,
-        max_qp: 1 << 17,
-        max_mr: 1 << 17,
-        // Targets make one for each CPU, of which a kernel can have this many.
-        max_srq: 1 << 13,
-        max_qp_wr: 1 << 15,
-        // Storage targets pool fewer MRs the larger this is.
-        max_sge: 128,
-        max_cqe: 1 << 20,
-        max_list_entries: 512,
-        max_reads: roce::MAX_RD_ATOMIC,
-        // Signature MRs are held to this on every device, for the sake of mlx5.
-        max_mr_size: i32::MAX as u32,
-        max_message: roce::MAX_MESSAGE_LEN,
-    };
+    const LIMITS: Limits = limits::LIMITS;
 
     type Driver = Driver;
     type Pd = Pd;
-    type Ah = AddressVector;
-    type Cq = Cq;
+    type Attachment = Binding;
+    type Context = Context;
     type Qp = Qp;
-    type Srq = Srq;
-    type Mr = Mr;
 
     fn new(driver: &Driver, name: &CStr, netdev: &NetDevice) -> Result<Self> {
         let claim = Claim::new(&driver.claims, netdev).inspect_err(|&error| {
@@ -108,7 +95,7 @@ impl Provider for Device {
                 ));
             }
         })?;
-        let port = Port::new(name, netdev)?;
+        let port = Port::new(Diagnostics::new(name)?, netdev, driver.workqueue.share())?;
         let listener = UdpListener::new(netdev, UDP_PORT, port.clone()).inspect_err(|&error| {
             let hint = match error {
                 EADDRINUSE => "it is in use; rdma_rxe holds it while it has a link",
@@ -126,14 +113,12 @@ impl Provider for Device {
             port,
             engine_name,
             engine,
-            workqueue: driver.workqueue.share(),
-            quotas: Quotas::new(&Self::LIMITS),
             stragglers: Stragglers::new(),
         })
     }
 
     fn named(&self, driver: &Driver, name: &CStr, index: u32) {
-        self.port.name.set(name);
+        self.port.diag.name.set(name);
         let mut debugfs = self.debugfs.lock();
         *debugfs = None;
         let create =
@@ -141,25 +126,21 @@ impl Provider for Device {
         // Each network namespace can have a device of this name.
         let dir =
             create(name).or_else(|| create(&CString::try_from_fmt(fmt!("{name}.{index}")).ok()?));
-        *debugfs = dir.map(|dir| Injector::publish(self.port.injector.clone(), dir));
+        *debugfs = dir.map(|dir| Injector::publish(self.port.diag.injector.clone(), dir));
     }
 
-    fn netdev(&self) -> &NetDevice {
-        &self.port.netdev
+    fn workqueue(&self) -> QueueRef {
+        self.port.workqueue.clone()
     }
 
     // No reply will come, not even to a disconnect. A consumer that is removed before it has seen
     // an error waits for its own timeouts, and the network device's removal waits with it.
     fn netdev_lost(&self) {
-        self.port.workers.values().for_each(Worker::cut_off);
-    }
-
-    fn quotas(&self) -> &Quotas {
-        &self.quotas
+        self.port.cut_off();
     }
 
     fn counter(&self, index: usize) -> u64 {
-        self.port.counters.read(index)
+        self.port.diag.counters.read(index)
     }
 
     fn attribute(&self) -> &CStr {
@@ -167,43 +148,40 @@ impl Provider for Device {
     }
 
     fn create_pd(&self, owner: &CStr) -> Result<Pd> {
-        let pd = Pd::new(owner);
-        self.stragglers.arrive(pd.quirks);
-        Ok(pd)
+        let quirks = Quirks::of(owner);
+        self.stragglers.arrive(quirks);
+        Ok(Pd {
+            quirks,
+            is_last: owner == Stragglers::LAST_OWNER,
+        })
     }
 
     fn destroy_pd(&self, pd: Pd) {
         self.stragglers.leave(pd.quirks);
         if pd.is_last {
-            self.stragglers.wait(&self.port.name.get());
+            self.stragglers.wait(&self.port.diag.name.get());
         }
     }
 
-    fn create_ah(&self, address: &AddressVector) -> Result<AddressVector> {
-        Ok(*address)
+    fn create_qp(
+        &self,
+        pd: &Pd,
+        caps: &QpCaps,
+        lock: QpLock<Binding, Context>,
+    ) -> Result<(Qp, Context)> {
+        Qp::new(&self.port, pd.quirks, caps, lock)
     }
 
-    fn create_cq(&self, entries: u32, events: CqEvents) -> Result<Cq> {
-        Cq::new(entries, events)
+    fn create_signature_mr(
+        &self,
+        pd: &Pd,
+        most: Entries,
+    ) -> Result<(KBox<dyn SignatureMr>, KBox<dyn Offload>)> {
+        signature::create(self.engine, &self.port.diag, pd.quirks, most)
     }
 
-    fn create_qp(&self, pd: &Pd, init: QpInit<'_, Self>) -> Result<Qp> {
-        Qp::new(&self.port, *pd, self.workqueue.clone(), init)
-    }
-
-    fn create_srq(&self, pd: &Pd, caps: SrqCaps, events: SrqEvents) -> Result<Srq> {
-        Srq::new(*pd, caps, events)
-    }
-
-    fn create_mr(&self, pd: &Pd, init: MrInit) -> Result<Mr> {
-        Mr::new(&self.port, *pd, self.engine, init)
-    }
-}
-
-impl CountingProvider for Device {
-    type MrCounter = MrCounter;
-
-    fn create_mr_counter(&self, cq: &Cq, counted: Access) -> Result<MrCounter> {
-        MrCounter::new(&self.port, cq, self.workqueue.clone(), counted)
+    fn create_mr_counter(&self, counted: Access) -> Result<KBox<dyn provider::MrCounter<Binding>>> {
+        let counter = MrCounter::new(self.port.diag.clone(), self.workqueue(), counted)?;
+        Ok(KBox::new(counter, GFP_KERNEL)?)
     }
 }

@@ -4,9 +4,7 @@
 //! hang. A PD gets the quirks of the module that allocates it. The bug numbers are those of
 //! `Documentation/ulps.rst`.
 
-mod messages;
-
-pub(crate) use messages::screen_send;
+pub(crate) mod messages;
 
 use kernel::{
     io::poll::read_poll_timeout,
@@ -44,6 +42,15 @@ pub(crate) enum Quirk {
     SenseWithoutLba,
     /// Bug 13: it strips tuples that nobody has checked. Their guards are checked.
     StripCheck,
+    /// Bug 15: it frees a logout whose response is flushed without unlisting it, and then again.
+    /// That happens if the initiator's disconnect overtakes its ACK. The response succeeds instead.
+    FlushedLogout,
+}
+
+impl Quirk {
+    fn bit(self) -> u32 {
+        1 << self as u32
+    }
 }
 
 const TABLE: [(&CStr, &[Quirk]); 4] = [
@@ -59,6 +66,7 @@ const TABLE: [(&CStr, &[Quirk]); 4] = [
             Quirk::FlushedHandover,
             Quirk::Straggler,
             Quirk::SenseWithoutLba,
+            Quirk::FlushedLogout,
         ],
     ),
     (c"nvme_rdma", &[Quirk::Type1Tags, Quirk::CommandWithoutData]),
@@ -84,11 +92,18 @@ impl Quirks {
         let (_, enabled) = ENABLED.selected();
         let rows = TABLE.iter().filter(|(name, _)| enabled && *name == owner);
         let quirks = rows.flat_map(|(_, quirks)| *quirks);
-        Self(quirks.fold(0, |set, &quirk| set | (1 << quirk as u32)))
+        Self(quirks.fold(0, |set, &quirk| set | quirk.bit()))
+    }
+
+    /// Returns those for a QP. The quirks that look for faults of PI in its messages need one that
+    /// takes handovers.
+    pub(crate) fn for_qp(self, integrity: bool) -> Self {
+        let of_pi = Quirk::CommandWithoutData.bit() | Quirk::SenseWithoutLba.bit();
+        Self(if integrity { self.0 } else { self.0 & !of_pi })
     }
 
     pub(crate) fn has(self, quirk: Quirk) -> bool {
-        self.0 & (1 << quirk as u32) != 0
+        self.0 & quirk.bit() != 0
     }
 }
 

@@ -6,7 +6,7 @@
 //! queued. One work item per QP does the rest: it runs the `roce` protocol, which moves payloads
 //! through the MRs, and so through the signature engine.
 //!
-//! The lock order is in `Documentation/architecture.rst`.
+//! The layers and the lock order are in `Documentation/architecture.rst`.
 
 #![forbid(unsafe_code)]
 // A panic is an oops, and much of the input comes from the network.
@@ -18,20 +18,19 @@
     clippy::unwrap_used
 )]
 
-mod claim;
-mod counters;
-mod cq;
-mod datagram;
-mod device;
-mod engine;
-mod guards;
-mod inject;
-mod misuse;
-mod mr;
-mod port;
-mod qp;
+// In layers, lowest first.
+mod diag;
 mod quirks;
-mod ring;
+
+mod mr_counter;
+mod net;
+mod sig;
+
+mod transport;
+
+mod sched;
+
+mod device;
 
 use kernel::prelude::*;
 use rdma::provider::Registration;
@@ -50,8 +49,7 @@ struct Rsig {
 
 impl kernel::Module for Rsig {
     fn init(module: &'static ThisModule) -> Result<Self> {
-        guards::choose()?;
-        rdma::provider::mr_counter::offer::<device::Device>()?;
+        sig::choose_guards()?;
         Ok(Self {
             _link_type: Registration::new(module, device::Driver::new()?)?,
         })

@@ -130,7 +130,9 @@ impl Case {
                 check_mask: random.pick(&[0xff, 0xc0, 0x30, 0x0f, any_mask]),
             },
             key: objects.signature_key | (random.next() as u32 & 0xff),
-            rights: Access::LOCAL_WRITE | random.maybe(Access::REMOTE_READ) | random.maybe(Access::REMOTE_WRITE),
+            rights: Access::LOCAL_WRITE
+                | random.maybe(Access::REMOTE_READ)
+                | random.maybe(Access::REMOTE_WRITE),
         };
         Self {
             handover,

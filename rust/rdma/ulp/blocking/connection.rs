@@ -4,7 +4,7 @@
 
 use super::{
     registered::Registered,
-    transfer::{Operation, Pending, Remote},
+    transfer::{Pending, Remote, Transfer},
 };
 use crate::{
     cm::{peer::Peer, progress::Step},
@@ -32,26 +32,26 @@ impl Owner {
     /// Except for a receive, the QP must have been connected.
     unsafe fn post(
         &self,
-        operation: Operation,
+        transfer: Transfer,
         mut buffer: Buffer,
         len: usize,
     ) -> Result<Pending<Buffer>> {
         let sge = buffer.lend_entry(&self.0.pd, len)?;
         // SAFETY: The entry lies within the buffer, which is mapped for this device. The QP's
         // state is up to our caller.
-        unsafe { Pending::post(&self.0, operation, sge, buffer, Buffer::reclaim) }
+        unsafe { Pending::post(&self.0, transfer, sge, buffer, Buffer::reclaim) }
     }
 
     fn receive(&self, buffer: Buffer) -> Result<Pending<Buffer>> {
         let len = buffer.len();
         // SAFETY: This is a receive.
-        unsafe { self.post(Operation::Receive, buffer, len) }
+        unsafe { self.post(Transfer::Receive, buffer, len) }
     }
 
     fn receive_empty(&self) -> Result<Pending<()>> {
         let nothing = bindings::ib_sge::default();
         // SAFETY: This is a receive, of no bytes.
-        unsafe { Pending::post(&self.0, Operation::Receive, nothing, (), |()| Ok(())) }
+        unsafe { Pending::post(&self.0, Transfer::Receive, nothing, (), |()| Ok(())) }
     }
 }
 
@@ -158,7 +158,7 @@ impl Connection {
 
     /// Sends the first `len` bytes of `buffer`, as soon as the peer has a receive.
     pub fn send(&self, buffer: Buffer, len: usize) -> Result<Pending<Buffer>> {
-        self.post(Operation::Send(None), buffer, len)
+        self.post(Transfer::send(None), buffer, len)
     }
 
     /// Like [`Self::send`], with `value` as [`Immediate`](crate::Immediate) data.
@@ -168,17 +168,17 @@ impl Connection {
         len: usize,
         value: u32,
     ) -> Result<Pending<Buffer>> {
-        self.post(Operation::Send(Some(value)), buffer, len)
+        self.post(Transfer::send(Some(value)), buffer, len)
     }
 
     /// Reads all of `from` into the start of `buffer`.
     pub fn read(&self, buffer: Buffer, from: Remote) -> Result<Pending<Buffer>> {
-        self.post(Operation::Read(from), buffer, from.len as usize)
+        self.post(Transfer::read(from), buffer, from.len as usize)
     }
 
     /// Writes the start of `buffer` over all of `to`.
     pub fn write(&self, buffer: Buffer, to: Remote) -> Result<Pending<Buffer>> {
-        self.post(Operation::Write(to, None), buffer, to.len as usize)
+        self.post(Transfer::write(to, None), buffer, to.len as usize)
     }
 
     /// Like [`Self::write`], and then completes one of the peer's receives with `value` as
@@ -189,7 +189,7 @@ impl Connection {
         to: Remote,
         value: u32,
     ) -> Result<Pending<Buffer>> {
-        self.post(Operation::Write(to, Some(value)), buffer, to.len as usize)
+        self.post(Transfer::write(to, Some(value)), buffer, to.len as usize)
     }
 
     /// Hands `buffers` over to `mr` under a new key (`ib_prep_sig_handover`), without waiting.
@@ -207,8 +207,8 @@ impl Connection {
         unsafe { Registered::new(&self.0 .0, mr, attrs, buffers, access) }
     }
 
-    fn post(&self, operation: Operation, buffer: Buffer, len: usize) -> Result<Pending<Buffer>> {
+    fn post(&self, transfer: Transfer, buffer: Buffer, len: usize) -> Result<Pending<Buffer>> {
         // SAFETY: By the type invariant.
-        unsafe { self.0.post(operation, buffer, len) }
+        unsafe { self.0.post(transfer, buffer, len) }
     }
 }

@@ -20,7 +20,7 @@ use kernel::{
 };
 use rdma::{
     errno::{ECANCELED, ECONNRESET},
-    provider::mr_counter::Counts,
+    extension::Counts,
 };
 use rdma_bindings as bindings;
 

@@ -4,17 +4,14 @@
 
 use super::{
     request::Request,
-    transfer::{Operation, Pending, Remote},
+    transfer::{Pending, Remote, Transfer},
 };
 use crate::objects::{
     blocks::{Buffers, Corrupt},
     mr::{Access, SignatureMr},
     queue_pair::{Kind, QueuePair},
 };
-use core::{
-    mem::zeroed,
-    ptr::{self, null_mut},
-};
+use core::ptr::{self, null_mut};
 use kernel::{error::to_result, prelude::*, sync::Arc, time::Delta};
 use pi::Attrs;
 use rdma_bindings as bindings;
@@ -44,8 +41,7 @@ impl Key {
     /// Even if this fails, the handover is no longer outstanding. The key may then still be valid.
     fn invalidate(&mut self, timeout: Delta) -> Result {
         if !core::mem::replace(&mut self.invalidated, true) {
-            // SAFETY: Every field may be zero.
-            let mut wr: bindings::ib_rdma_wr = unsafe { zeroed() };
+            let mut wr: bindings::ib_rdma_wr = pin_init::zeroed();
             wr.wr.opcode = bindings::IB_WR_LOCAL_INV;
             wr.wr.ex.invalidate_rkey = self.value;
             // SAFETY: By the type invariant. This is the only post, and it names no memory.
@@ -132,8 +128,7 @@ impl Registered {
     /// this connection. It takes a round trip, and fails like [`Pending::wait`].
     pub fn settle(&self, timeout: Delta) -> Result {
         // The handover cannot be signalled, but an empty write after it can, and needs no key.
-        // SAFETY: Every field may be zero.
-        let mut wr: bindings::ib_rdma_wr = unsafe { zeroed() };
+        let mut wr: bindings::ib_rdma_wr = pin_init::zeroed();
         wr.wr.opcode = bindings::IB_WR_RDMA_WRITE;
         let mut request = Request::new(self.qp(), Kind::Send)?;
         // SAFETY: The QP has been connected. This is the only post, and it names no memory.
@@ -143,37 +138,37 @@ impl Registered {
 
     /// Sends the blocks.
     pub fn send(self) -> Result<Pending<Unchecked>> {
-        self.post(Operation::Send(None))
+        self.post(Transfer::send(None))
     }
 
     /// Sends the blocks, and `value` as [`Immediate`](crate::Immediate) data, which no tuple covers.
     pub fn send_with_immediate(self, value: u32) -> Result<Pending<Unchecked>> {
-        self.post(Operation::Send(Some(value)))
+        self.post(Transfer::send(Some(value)))
     }
 
     /// Posts a receive for the blocks. The receive queue could overtake the handover, so this first
     /// calls [`Self::settle`].
     pub fn receive(self, timeout: Delta) -> Result<Pending<Unchecked>> {
         self.settle(timeout)?;
-        self.post(Operation::Receive)
+        self.post(Transfer::Receive)
     }
 
     /// Reads the blocks from the peer. Fails with `EINVAL` unless the wire lengths are equal.
     pub fn read(self, from: Remote) -> Result<Pending<Unchecked>> {
         self.check_len(from)?;
-        self.post(Operation::Read(from))
+        self.post(Transfer::read(from))
     }
 
     /// Writes the blocks to the peer. Fails with `EINVAL` unless the wire lengths are equal.
     pub fn write(self, to: Remote) -> Result<Pending<Unchecked>> {
         self.check_len(to)?;
-        self.post(Operation::Write(to, None))
+        self.post(Transfer::write(to, None))
     }
 
     /// Like [`Self::write`], and then completes one of the peer's receives with `value`.
     pub fn write_with_immediate(self, to: Remote, value: u32) -> Result<Pending<Unchecked>> {
         self.check_len(to)?;
-        self.post(Operation::Write(to, Some(value)))
+        self.post(Transfer::write(to, Some(value)))
     }
 
     /// Invalidates the key, and then asks for the verdict (`ib_check_mr_status`). Returns the MR,
@@ -205,7 +200,7 @@ impl Registered {
         (remote.len == self.wire_len).then_some(()).ok_or(EINVAL)
     }
 
-    fn post(self, operation: Operation) -> Result<Pending<Unchecked>> {
+    fn post(self, transfer: Transfer) -> Result<Pending<Unchecked>> {
         let sge = bindings::ib_sge {
             addr: self.address,
             length: self.wire_len,
@@ -213,7 +208,7 @@ impl Registered {
         };
         let qp = self.qp().clone();
         // SAFETY: The key reaches only our buffers, and the QP has been connected.
-        unsafe { Pending::post(&qp, operation, sge, Unchecked(self), |_| Ok(())) }
+        unsafe { Pending::post(&qp, transfer, sge, Unchecked(self), |_| Ok(())) }
     }
 }
 
@@ -239,8 +234,7 @@ fn prepare(
     let prot = buffers.prot.as_mut().map(|prot| prot.lend(device));
     let prot = prot.transpose()?;
     let mr = mr.raw().get()?;
-    // SAFETY: Every field may be zero.
-    let mut wr = unsafe { zeroed() };
+    let mut wr = pin_init::zeroed();
     // SAFETY: The MR is borrowed and not in use, and each list has one entry that is mapped for its
     // device.
     to_result(unsafe {

@@ -7,10 +7,10 @@ use crate::{
     immediate::Immediate,
     objects::queue_pair::{Kind, QueuePair},
 };
-use core::mem::zeroed;
 use kernel::{prelude::*, sync::Arc, time::Delta};
 use rdma::errno::EOPNOTSUPP;
 use rdma_bindings as bindings;
+use verbs::{Notice, Work};
 
 /// Memory that a peer has registered. ULPs send each other these fields in their own messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,13 +23,64 @@ pub struct Remote {
     pub key: u32,
 }
 
-/// What a transfer does. Each `Option` is its immediate data.
+impl Remote {
+    fn start(self) -> verbs::Remote {
+        verbs::Remote {
+            address: self.address,
+            rkey: self.key,
+        }
+    }
+}
+
+/// The queue that a transfer is posted to.
 #[derive(Clone, Copy)]
-pub(crate) enum Operation {
-    Send(Option<u32>),
+pub(crate) enum Transfer {
+    Send(Work),
     Receive,
-    Read(Remote),
-    Write(Remote, Option<u32>),
+}
+
+impl Transfer {
+    pub(crate) fn send(immediate: Option<u32>) -> Self {
+        Self::Send(Work::Send(immediate.map(on_wire).map(Notice::Immediate)))
+    }
+
+    pub(crate) fn read(from: Remote) -> Self {
+        Self::Send(Work::Read(from.start()))
+    }
+
+    pub(crate) fn write(to: Remote, immediate: Option<u32>) -> Self {
+        Self::Send(Work::Write(to.start(), immediate.map(on_wire)))
+    }
+}
+
+fn on_wire(value: u32) -> verbs::Immediate {
+    verbs::Immediate(value.to_be_bytes())
+}
+
+/// Returns the work request for a transfer, but for its list.
+fn describe(work: Work, qp: &QueuePair) -> Result<bindings::ib_rdma_wr> {
+    let (opcode, remote, immediate) = match work {
+        Work::Send(None) => (bindings::IB_WR_SEND, None, None),
+        Work::Send(Some(Notice::Immediate(data))) => {
+            (bindings::IB_WR_SEND_WITH_IMM, None, Some(data))
+        }
+        Work::Read(from) => (bindings::IB_WR_RDMA_READ, Some(from), None),
+        Work::Write(to, None) => (bindings::IB_WR_RDMA_WRITE, Some(to), None),
+        Work::Write(to, data) => (bindings::IB_WR_RDMA_WRITE_WITH_IMM, Some(to), data),
+        _ => return Err(EOPNOTSUPP),
+    };
+    let mut wr: bindings::ib_rdma_wr = pin_init::zeroed();
+    wr.wr.opcode = opcode;
+    if let Some(remote) = remote {
+        (wr.remote_addr, wr.rkey) = (remote.address, remote.rkey);
+    }
+    if let Some(verbs::Immediate(data)) = immediate {
+        if !qp.device().has_immediate_data() {
+            return Err(EOPNOTSUPP);
+        }
+        wr.wr.ex.imm_data = u32::from_ne_bytes(data);
+    }
+    Ok(wr)
 }
 
 /// A transfer in flight, which owns its memory: a [`Buffer`](crate::Buffer) or an
@@ -55,51 +106,33 @@ impl<T> Pending<T> {
     /// them. Except for a receive, the QP must have been connected.
     pub(crate) unsafe fn post(
         qp: &Arc<QueuePair>,
-        operation: Operation,
+        transfer: Transfer,
         mut sge: bindings::ib_sge,
         memory: T,
         reclaim: fn(&mut T) -> Result,
     ) -> Result<Self> {
         // To some devices, an entry of length 0 means 2 GiB.
         let num_sge = c_int::from(sge.length != 0);
-        let len = sge.length;
-        let opcode = match operation {
-            Operation::Send(None) => Some(bindings::IB_WR_SEND),
-            Operation::Send(Some(_)) => Some(bindings::IB_WR_SEND_WITH_IMM),
-            Operation::Read(_) => Some(bindings::IB_WR_RDMA_READ),
-            Operation::Write(_, None) => Some(bindings::IB_WR_RDMA_WRITE),
-            Operation::Write(_, Some(_)) => Some(bindings::IB_WR_RDMA_WRITE_WITH_IMM),
-            Operation::Receive => None,
-        };
-
-        let mut request = Request::new(qp, opcode.map_or(Kind::Receive, |_| Kind::Send))?;
-        if let Some(opcode) = opcode {
-            // SAFETY: Every field may be zero.
-            let mut wr: bindings::ib_rdma_wr = unsafe { zeroed() };
-            (wr.wr.opcode, wr.wr.sg_list, wr.wr.num_sge) = (opcode, &raw mut sge, num_sge);
-            if let Operation::Read(remote) | Operation::Write(remote, _) = operation {
-                (wr.remote_addr, wr.rkey) = (remote.address, remote.key);
-            }
-            if let Operation::Send(Some(value)) | Operation::Write(_, Some(value)) = operation {
-                if !qp.device().has_immediate_data() {
-                    return Err(EOPNOTSUPP);
-                }
-                wr.wr.ex.imm_data = value.to_be();
-            }
+        let (request, len) = if let Transfer::Send(work) = transfer {
+            let mut request = Request::new(qp, Kind::Send)?;
+            let mut wr = describe(work, qp)?;
+            (wr.wr.sg_list, wr.wr.num_sge) = (&raw mut sge, num_sge);
             // SAFETY: By the safety requirements, and `memory` outlives the new request.
             unsafe { request.post_send(wr) }?;
+            (request, Some(sge.length))
         } else {
-            // SAFETY: Every field may be zero.
-            let mut wr: bindings::ib_recv_wr = unsafe { zeroed() };
+            let mut request = Request::new(qp, Kind::Receive)?;
+            let mut wr: bindings::ib_recv_wr = pin_init::zeroed();
             (wr.sg_list, wr.num_sge) = (&raw mut sge, num_sge);
             // SAFETY: By the safety requirements, and `memory` outlives the new request.
             unsafe { request.post_receive(wr) }?;
-        }
+            (request, None)
+        };
         Ok(Self {
             request,
             memory,
             reclaim,
-            len: opcode.map(|_| len),
+            len,
         })
     }
 

@@ -10,8 +10,7 @@ pub(crate) struct Address(bindings::__kernel_sockaddr_storage);
 
 impl Address {
     pub(crate) fn new(address: SocketAddr) -> Self {
-        // SAFETY: The structure is plain bytes.
-        let mut raw = unsafe { core::mem::zeroed() };
+        let mut raw = pin_init::zeroed();
         match address {
             // SAFETY: `raw` is valid for writes.
             SocketAddr::V4(v4) => unsafe {

@@ -77,8 +77,7 @@ impl Peer {
             initiator_depth: limits.reads_as_initiator,
             retry_count: RETRIES,
             rnr_retry_count: RETRIES,
-            // SAFETY: The rest may be zero.
-            ..unsafe { core::mem::zeroed() }
+            ..pin_init::zeroed()
         };
         let id = self.id.get()?;
         let Role::Passive {

@@ -85,8 +85,7 @@ impl SignatureMr {
     /// Returns and clears the first error since the last call.
     pub(crate) fn take_error(&mut self) -> Result<Option<SignatureError>> {
         let mr = self.raw.get()?;
-        // SAFETY: Every field may be zero.
-        let mut status: bindings::ib_mr_status = unsafe { core::mem::zeroed() };
+        let mut status: bindings::ib_mr_status = pin_init::zeroed();
         let check = bindings::IB_MR_CHECK_SIG_STATUS;
         // SAFETY: The MR is borrowed, and ours alone.
         to_result(unsafe { bindings::ib_check_mr_status(mr.as_raw(), check, &mut status) })?;

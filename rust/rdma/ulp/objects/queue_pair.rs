@@ -14,7 +14,7 @@ use crate::{
     registry::{Handle, Resource, Stage},
     sizing::{cap_for, depth_of},
 };
-use core::{mem::zeroed, ops::RangeInclusive, ptr::null_mut};
+use core::{ops::RangeInclusive, ptr::null_mut};
 use kernel::{error::to_result, prelude::*, sync::Arc};
 use rdma::budget::Budget;
 use rdma_bindings as bindings;
@@ -88,8 +88,7 @@ impl QueuePair {
         // This also bounds the products in `cap_for`.
         let mut share = cq.reserve_most(depths)?;
 
-        // SAFETY: Every field may be zero.
-        let mut attr: bindings::ib_qp_init_attr = unsafe { zeroed() };
+        let mut attr: bindings::ib_qp_init_attr = pin_init::zeroed();
         attr.qp_type = bindings::IB_QPT_RC;
         attr.sq_sig_type = bindings::IB_SIGNAL_REQ_WR;
         attr.cap = cap_for(share.depth());
@@ -154,8 +153,7 @@ impl QueuePair {
     pub(crate) fn abort(&self) {
         // Otherwise the device's removal drains the QP.
         if let Ok(qp) = self.raw.get() {
-            // SAFETY: Every field may be zero.
-            let mut attr: bindings::ib_qp_attr = unsafe { zeroed() };
+            let mut attr: bindings::ib_qp_attr = pin_init::zeroed();
             attr.qp_state = bindings::IB_QPS_ERR;
             // SAFETY: The QP is borrowed, and any state may change to this one.
             unsafe {

@@ -14,7 +14,7 @@ use crate::{
     managed::Managed,
     registry::{Handle, Resource, Stage},
 };
-use core::{mem::zeroed, ptr::null_mut};
+use core::ptr::null_mut;
 use inbox::{Inbox, Item, Member, News};
 use kernel::{
     error::{from_err_ptr, to_result},
@@ -150,8 +150,7 @@ impl Srq {
         let share = cq.reserve(depth)?;
         let inbox = Inbox::new()?;
 
-        // SAFETY: Every field may be zero.
-        let mut attr: bindings::ib_srq_init_attr = unsafe { zeroed() };
+        let mut attr: bindings::ib_srq_init_attr = pin_init::zeroed();
         attr.srq_type = bindings::IB_SRQT_BASIC;
         (attr.attr.max_wr, attr.attr.max_sge) = (depth, 1);
         attr.event_handler = Some(inbox::on_srq_event);
@@ -187,8 +186,7 @@ impl Srq {
         let mut sge = buffer.lend_entry(&self.0.pd, len)?;
         let item = Item::new()?;
         let id = item.id();
-        // SAFETY: Every field may be zero.
-        let mut wr: bindings::ib_recv_wr = unsafe { zeroed() };
+        let mut wr: bindings::ib_recv_wr = pin_init::zeroed();
         wr.__bindgen_anon_1.wr_cqe = Arc::as_ptr(&item).cast_mut().cast();
         (wr.sg_list, wr.num_sge) = (&raw mut sge, 1);
         let node = RBTreeNode::new(

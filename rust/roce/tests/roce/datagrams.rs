@@ -99,7 +99,10 @@ fn only_an_intact_packet_of_the_default_partition_reaches_a_qp() {
 fn only_the_connection_manager_is_reached_at_qp_1() {
     let header = PEER.header(QP, Psn::new(0), &SEND).unwrap();
     let mad = |start: [u8; 4], len: usize| [&start[..], &vec![0; len - 4]].concat();
-    assert_eq!(destination_of(&header, &mad([1, 7, 2, 3], 256)), Ok(Qpn::GSI));
+    assert_eq!(
+        destination_of(&header, &mad([1, 7, 2, 3], 256)),
+        Ok(Qpn::GSI)
+    );
     for other in [
         mad([1, 7, 2, 3], 252),
         mad([2, 7, 2, 3], 256),
@@ -121,8 +124,14 @@ fn a_datagram_is_one_plain_send_with_the_right_q_key() {
     assert_eq!(operation(QP, SEND), carrying(PEER.qkey));
 
     let (length, work) = (4097, Work::Send(Some(Notice::Invalidate(1))));
-    assert_eq!(operation(QP, Wqe { length, ..SEND }), Err(Status::LocalLength));
-    assert_eq!(operation(QP, Wqe { work, ..SEND }), Err(Status::LocalOperation));
+    assert_eq!(
+        operation(QP, Wqe { length, ..SEND }),
+        Err(Status::LocalLength)
+    );
+    assert_eq!(
+        operation(QP, Wqe { work, ..SEND }),
+        Err(Status::LocalOperation)
+    );
 }
 
 #[test]
@@ -132,7 +141,10 @@ fn a_datagram_takes_a_receive_only_if_it_fits() {
         payload: &[0; 256],
     };
     let (sender, message) = PEER.accept(&packet, 296).unwrap();
-    assert_eq!((sender, message.length, message.solicited), (QP.qpn, 296, true));
+    assert_eq!(
+        (sender, message.length, message.solicited),
+        (QP.qpn, 296, true)
+    );
     assert_eq!(PEER.accept(&packet, 295), None);
     assert_eq!(QP.accept(&packet, 296), None);
 }

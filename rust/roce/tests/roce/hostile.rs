@@ -6,7 +6,7 @@ use crate::support::endpoint::*;
 use crate::support::random::{for_each_seed, Random};
 use crate::support::MILLISECOND;
 use roce::wire::{Aeth, Nak, Operation, Operation::*, Reth, RnrTimer, Syndrome};
-use roce::{Nanos};
+use roce::Nanos;
 use verbs::{Immediate, Notice, QpState, Remote, Work};
 
 fn length(random: &mut Random) -> u32 {

@@ -5,7 +5,7 @@
 use crate::support::endpoint::{header, rtr, Endpoint};
 use crate::support::random::for_each_seed;
 use roce::wire::{Operation::*, *};
-use verbs::{DEFAULT_PKEY, Notice};
+use verbs::{Notice, DEFAULT_PKEY};
 
 /// The most transport header bytes that precede a payload: BTH, RETH and immediate data.
 const MAX_HEADER_LEN: usize = 32;

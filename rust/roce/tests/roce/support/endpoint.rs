@@ -5,7 +5,7 @@
 use super::host::{Model, FIRST_WQE};
 use roce::wire::*;
 use roce::*;
-use verbs::{DEFAULT_PKEY, QpState, Remote};
+use verbs::{QpState, Remote, DEFAULT_PKEY};
 
 /// The MTU of [`rtr`], in bytes.
 pub(crate) const MTU: u32 = 256;

@@ -4,11 +4,11 @@
 
 use super::counting::{Counter, Counting};
 use roce::host::*;
-use verbs::*;
 use roce::wire::Reth;
 use roce::{Due, Event, MAX_RD_ATOMIC};
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
+use verbs::*;
 
 /// The index of the first WQE, chosen so that indices wrap in most tests.
 pub(crate) const FIRST_WQE: u32 = u32::MAX - 2;
@@ -133,10 +133,7 @@ impl Model {
         let Wqe { work, fence, .. } = self.posted[position].wqe;
         for other in earlier {
             let is_read = matches!(other.wqe.work, Work::Read(_));
-            assert!(
-                !(fence && (is_read || work.is_local())),
-                "fence ignored"
-            );
+            assert!(!(fence && (is_read || work.is_local())), "fence ignored");
             assert!(
                 !other.wqe.work.is_local() || other.executed,
                 "local WQE overtaken"

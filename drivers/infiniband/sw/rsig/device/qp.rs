@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Queue pairs, as their consumers see them.
+
+use crate::{
+    diag::{Counter, Diagnostics},
+    mr_counter::Binding,
+    net::{Mailbox, Port, Sender},
+    quirks::{messages, Quirk, Quirks},
+    sched::{Context, Worker},
+    transport::{Endpoint, Queues},
+};
+use kernel::{prelude::*, sync::Arc};
+use rdma::{
+    id_table::Entry,
+    log,
+    provider::{Command, QueuePair},
+    queue::{QpAttrs, QpCaps, QpKind, QpLock},
+};
+use roce::wire::Qpn;
+use verbs::QpState;
+
+pub(crate) struct Qp {
+    entry: Entry<Mailbox>,
+    mailbox: Arc<Mailbox>,
+    quirks: Quirks,
+    diag: Arc<Diagnostics>,
+}
+
+impl Qp {
+    pub(super) fn new(
+        port: &Arc<Port>,
+        quirks: Quirks,
+        caps: &QpCaps,
+        lock: QpLock<Binding, Context>,
+    ) -> Result<(Self, Context)> {
+        let number = (caps.kind == QpKind::Gsi).then_some(Qpn::GSI);
+        let (entry, mailbox) = port.open(number, KBox::new(Worker(lock), GFP_KERNEL)?)?;
+        let quirks = quirks.for_qp(caps.integrity);
+        let sender = Sender::new(port.clone(), mailbox.clone(), entry.id());
+        let context = Context::new(caps.kind, Endpoint { sender, quirks })?;
+        let qp = Self {
+            entry,
+            mailbox,
+            quirks,
+            diag: port.diag.clone(),
+        };
+        Ok((qp, context))
+    }
+}
+
+impl QueuePair<Binding, Context> for Qp {
+    fn number(&self) -> u32 {
+        self.entry.id()
+    }
+
+    fn enter(
+        &self,
+        context: &mut Context,
+        queues: &Queues,
+        state: QpState,
+        attrs: &QpAttrs,
+    ) -> Result {
+        context.enter(queues, state, attrs)
+    }
+
+    fn screen(&self, command: Command<'_>) -> Result {
+        let mut start = [0; size_of::<messages::NvmeCommand>()];
+        if self.quirks.has(Quirk::CommandWithoutData)
+            && command(&mut start).is_some()
+            && messages::lacks_its_data(&start)
+        {
+            self.diag.count(Counter::QuirkRefusedCommands);
+            return Err(log::refuse_request(
+                EINVAL,
+                "an NVMe read or write has no buffer",
+            ));
+        }
+        Ok(())
+    }
+
+    fn wake(&self) {
+        Mailbox::wake(&self.mailbox);
+    }
+}

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A signature MR as its consumer sees it: the engine's, with the quirks of its PD.
+
+use crate::{
+    diag::{Counter, Diagnostics},
+    quirks::{self, Quirk, Quirks},
+    sig::{Control, Engine, Notes, Transfer},
+};
+use kernel::{
+    prelude::*,
+    sync::{
+        atomic::{Atomic, Relaxed},
+        Arc,
+    },
+};
+use rdma::{
+    memory::{Entries, Handover, Mapped, Offload, Posted},
+    provider::SignatureMr,
+    signature::SignatureError,
+    trace,
+};
+use verbs::QpState;
+
+const SECTOR_SIZE: u32 = 512;
+
+pub(super) fn create(
+    engine: &dyn Engine,
+    diag: &Arc<Diagnostics>,
+    quirks: Quirks,
+    most: Entries,
+) -> Result<(KBox<dyn SignatureMr>, KBox<dyn Offload>)> {
+    let (mr, notes) = (engine.create(diag.clone(), most)?, Notes::new()?);
+    let transfer = Transfer::new(mr.datapath, notes.clone(), diag.clone());
+    let signature = Signature {
+        control: mr.control,
+        notes,
+        quirks,
+        diag: diag.clone(),
+        mapped: Atomic::new(0),
+    };
+    Ok((
+        KBox::new(signature, GFP_KERNEL)?,
+        KBox::new(transfer, GFP_KERNEL)?,
+    ))
+}
+
+struct Signature {
+    control: Arc<dyn Control>,
+    notes: Arc<Notes>,
+    quirks: Quirks,
+    diag: Arc<Diagnostics>,
+    /// The bytes in both lists that were mapped last.
+    mapped: Atomic<u32>,
+}
+
+impl Signature {
+    fn apply_quirks(&self, attrs: &mut pi::Attrs) {
+        let has = |quirk| self.quirks.has(quirk);
+        if has(Quirk::Type1Tags) && quirks::count_type1_tags(attrs) {
+            self.diag.count(Counter::QuirkType1Tags);
+        }
+        if has(Quirk::UnusedList) && attrs.mem.is_none() && self.control.unmap_protection() {
+            self.diag.count(Counter::QuirkUnusedLists);
+        }
+        if has(Quirk::StripCheck) && quirks::check_stripped_guards(attrs) {
+            self.diag.count(Counter::QuirkAddedChecks);
+        }
+    }
+}
+
+impl SignatureMr for Signature {
+    fn map(&self, data: Mapped<'_>, prot: Mapped<'_>) -> Result {
+        self.control.map(data, prot)?;
+        self.mapped
+            .store(data.size().saturating_add(prot.size()), Relaxed);
+        Ok(())
+    }
+
+    fn unmap(&self) {
+        self.control.unmap();
+    }
+
+    fn post(&self, mut handover: Handover) -> Result<Posted> {
+        let attrs = handover.attrs;
+        self.apply_quirks(&mut handover.attrs);
+        let posted = match self.control.post(&handover) {
+            Ok(posted) => {
+                let interval = attrs.wire.map_or(0, |dif| dif.interval);
+                self.notes.wire_interval.store(interval.into(), Relaxed);
+                posted
+            }
+            Err(_)
+                if handover.state == QpState::Error && self.quirks.has(Quirk::FlushedHandover) =>
+            {
+                self.diag.count(Counter::QuirkFlushedHandovers);
+                Posted {
+                    key: handover.key,
+                    extra_slots: 0,
+                    fence: false,
+                }
+            }
+            Err(error) => return Err(error),
+        };
+        trace::handover(
+            &self.diag.name,
+            handover.qpn,
+            posted.key,
+            handover.access,
+            &attrs,
+        );
+        Ok(posted)
+    }
+
+    fn check(&self, key: u32) -> Option<SignatureError> {
+        let has = |quirk| self.quirks.has(quirk);
+        let mut error = self.control.check(key)?;
+        let outgoing = self.notes.sent_bad_block.xchg(false, Relaxed);
+        let long_blocks = self.notes.wire_interval.load(Relaxed) > SECTOR_SIZE;
+        let end = self.mapped.load(Relaxed).into();
+        error.block.offset = match outgoing {
+            false if has(Quirk::IncomingErrorAtStart) => 0,
+            true if has(Quirk::OutgoingErrorAtEnd) => end,
+            false if has(Quirk::LongBlockErrorAtEnd) && long_blocks => end,
+            _ => return Some(error),
+        };
+        self.diag.count(Counter::QuirkErrorOffsets);
+        Some(error)
+    }
+}

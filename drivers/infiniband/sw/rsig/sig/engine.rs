@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The hooks of a signature engine.
+//!
+//! An engine gives each signature MR two halves. The consumer's verbs reach the [`Control`] half,
+//! and the packet path reaches the [`Datapath`] half. Keys, rights and bounds are checked before
+//! either is called. Dropping both destroys the MR, and may sleep.
+
+use crate::diag::Diagnostics;
+use kernel::{prelude::*, sync::Arc};
+use rdma::{
+    log,
+    memory::{Entries, Handover, Lists, Mapped, Posted},
+    signature::{self, SignatureError},
+};
+
+pub(crate) trait Engine: Sync {
+    /// Creates an MR. May sleep.
+    fn create(&self, diag: Arc<Diagnostics>, most: Entries) -> Result<SignatureMr>;
+}
+
+pub(crate) struct SignatureMr {
+    pub(crate) control: Arc<dyn Control>,
+    pub(crate) datapath: KBox<dyn Datapath>,
+}
+
+/// The hooks that are called in any context, hard interrupts included.
+pub(crate) trait Control: Send + Sync {
+    /// Takes note of the lists for the next handover.
+    fn map(&self, data: Mapped<'_>, prot: Mapped<'_>) -> Result;
+
+    /// Forgets them.
+    fn unmap(&self);
+
+    /// Takes the protection list out of what was mapped last. Returns whether there was one.
+    fn unmap_protection(&self) -> bool;
+
+    /// Checks and stages the attributes of a handover that is being posted. An error fails the post.
+    fn post(&self, handover: &Handover) -> Result<Posted>;
+
+    /// Returns and forgets the first error since the last call, in constant time. The MR now has
+    /// `key`.
+    fn check(&self, key: u32) -> Option<SignatureError>;
+}
+
+/// The hooks that workers call, one at a time. Offsets and lengths count bytes on the wire.
+///
+/// A bad block is no error here: it is counted in the outcome, and kept for [`Control::check`].
+pub(crate) trait Datapath: Send {
+    /// Makes the registration that was posted with `key` the live one, and returns its length.
+    ///
+    /// The last one may not have been invalidated. An error fails the work request.
+    fn activate(&mut self, key: u32) -> Result<usize>;
+
+    /// Ends the live registration.
+    fn invalidate(&mut self);
+
+    /// Fills a packet's payload. A `replay` must count and report nothing.
+    ///
+    /// A retransmission is passed as a `replay` only once its registration has had a bad block.
+    /// Until then it is checked like a new packet, since memory may have changed.
+    fn send(
+        &mut self,
+        lists: &mut Lists<'_>,
+        offset: usize,
+        payload: &mut [u8],
+        replay: bool,
+    ) -> Result<pi::Outcome>;
+
+    /// Stores a packet's payload. It is the `last` if its message has no more for this MR.
+    fn receive(
+        &mut self,
+        lists: &mut Lists<'_>,
+        offset: usize,
+        payload: &[u8],
+        last: bool,
+    ) -> Result<pi::Outcome>;
+}
+
+/// Checks a handover's attributes against its lists. Whether memory without tuples may have a
+/// protection list is left to the engine.
+pub(super) fn layout(attrs: &pi::Attrs, data_length: u32, prot_length: u32) -> Result<pi::Layout> {
+    let used = attrs.mem.map_or(0, |_| prot_length);
+    signature::layout(attrs, data_length as usize, used as usize)
+}
+
+/// Returns the error for an activation whose key is not the one that was posted last.
+pub(super) fn not_staged() -> Error {
+    log::refuse_request(EBUSY, "the MR was reused before its handover had run")
+}

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Chooses what computes guards: a vector path, or the kernel's CRC library.
+
+use kernel::{prelude::*, sync::SetOnce};
+use pi::{
+    vector::{Path, Unit, Vectored},
+    Attrs, Dif, GuardType, Layout, Memory, Transform, TUPLE_SIZE,
+};
+use rdma::{checksum::crc_t10dif, vector::Registers};
+
+rdma::choice_parameter! {
+    static VECTOR_IS_WANTED: bool = [
+        (c"vector", true),
+        (c"library", false),
+    ];
+    name: "guards",
+    description: "What computes guards: vector (default, if the CPU has a path) or library",
+}
+
+/// Set if the CPU has a path that has passed its check.
+static REGISTERS: SetOnce<Registers> = SetOnce::new();
+
+#[derive(Clone, Copy)]
+pub(super) struct KernelCrc;
+
+impl pi::Crc16 for KernelCrc {
+    fn update(&self, crc: u16, bytes: &[u8]) -> u16 {
+        crc_t10dif(crc, bytes)
+    }
+}
+
+/// Calls `f`, which must not sleep, with a unit if one is to be used.
+#[inline]
+pub(super) fn with_unit<T>(f: impl FnOnce(Option<Unit<'_>>) -> T) -> T {
+    match REGISTERS.as_ref() {
+        Some(registers) if VECTOR_IS_WANTED.selected().1 => registers.claim(f),
+        _ => f(None),
+    }
+}
+
+/// Checks the CPU's path, and says what is used.
+pub(crate) fn choose() -> Result {
+    let mut name = "the kernel's library";
+    if let Some(registers) = Registers::detect() {
+        let path = match registers.path() {
+            Path::WideAvx2 => "wide AVX2",
+            Path::Avx2 => "AVX2",
+            Path::Avx512 => "AVX-512",
+        };
+        if !agrees_with_library(registers)? {
+            pr_err!("the {path} path computes wrong guards, and is not used\n");
+        } else if REGISTERS.populate(registers) && VECTOR_IS_WANTED.selected().1 {
+            name = path;
+        }
+    }
+    pr_info!("guards are computed by {name}\n");
+    Ok(())
+}
+
+fn agrees_with_library(registers: Registers) -> Result<bool> {
+    use GuardType::{Crc, IpChecksum};
+
+    const LONGEST: usize = 4160;
+    let mut data = KVec::with_capacity(LONGEST, GFP_KERNEL)?;
+    for at in 0..LONGEST as u32 {
+        data.push_within_capacity((at.wrapping_mul(at).wrapping_mul(0x9e37_79b9) >> 24) as u8)?;
+    }
+    let mut ours = KVec::from_elem(0, LONGEST + TUPLE_SIZE, GFP_KERNEL)?;
+    let mut theirs = KVec::from_elem(0, LONGEST + TUPLE_SIZE, GFP_KERNEL)?;
+
+    // Each routine of a path, with and without a tail.
+    for (mem, wire) in [(Crc, Crc), (IpChecksum, Crc), (IpChecksum, IpChecksum)] {
+        for interval in [512, 520, 4096, LONGEST as u16] {
+            let dif = |guard_type| Dif {
+                guard_type,
+                interval,
+                guard_seed: u16::MAX,
+                ..Dif::default()
+            };
+            let attrs = Attrs {
+                mem: Some(dif(mem)),
+                wire: Some(dif(wire)),
+                check_mask: Attrs::CHECK_GUARD,
+            };
+            let data = data.as_mut_slice();
+            let expected = send_block(&attrs, interval, data, &mut theirs)?;
+            let actual = registers.claim(|unit| {
+                let mut data = Vectored::new(unit.ok_or(EBUSY)?, data);
+                send_block(&attrs, interval, &mut data, &mut ours)
+            })?;
+            if actual != expected || ours != theirs {
+                return Ok(false);
+            }
+        }
+    }
+    Ok(true)
+}
+
+/// Sends a block with a zero tuple. The outcome has the guard that memory should have had.
+fn send_block(
+    attrs: &Attrs,
+    interval: u16,
+    data: &mut (impl Memory + ?Sized),
+    wire: &mut [u8],
+) -> Result<pi::Outcome> {
+    let layout = Layout::new(attrs, interval.into(), TUPLE_SIZE).map_err(|_| EINVAL)?;
+    let wire = wire.get_mut(..layout.wire_len()).ok_or(EINVAL)?;
+    Transform::new(layout, KernelCrc)
+        .send(0, wire, false, data, [0; TUPLE_SIZE].as_mut_slice())
+        .map_err(|_| EINVAL)
+}

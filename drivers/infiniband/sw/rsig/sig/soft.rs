@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The engine that runs the `pi` transform directly on the consumer's lists.
+//!
+//! It carries on after a [`Misuse`], but reports it.
+
+use super::{
+    engine::{layout, not_staged, Control, Datapath, Engine, SignatureMr},
+    guards::{with_unit, KernelCrc},
+    queue_space,
+};
+use crate::diag::{Diagnostics, Misuse};
+use kernel::{prelude::*, sync::Arc};
+use pi::{vector::Vectored, BlockError, Layout, Outcome, Transform};
+use rdma::{
+    compat::{new_spinlock_irq, SpinLockIrq},
+    memory::{Entries, Handover, Lists, Mapped, Posted},
+    signature::SignatureError,
+};
+
+pub(super) struct SoftEngine;
+
+impl Engine for SoftEngine {
+    fn create(&self, diag: Arc<Diagnostics>, _: Entries) -> Result<SignatureMr> {
+        let shared = pin_init!(Shared {
+            next <- new_spinlock_irq!(Next::default()),
+            status <- new_spinlock_irq!(Status::default()),
+            diag,
+        });
+        let shared = Arc::pin_init(shared, GFP_KERNEL)?;
+        let live = Live {
+            shared: shared.clone(),
+            transform: None,
+            key: 0,
+            had_error: false,
+            stopped_in_block: false,
+        };
+        Ok(SignatureMr {
+            control: shared,
+            datapath: KBox::new(live, GFP_KERNEL)?,
+        })
+    }
+}
+
+/// The registration that is being prepared.
+#[derive(Default)]
+struct Next {
+    /// Those of the lists that were mapped last, which may be the live ones by now.
+    lengths: (u32, u32),
+    entries: Entries,
+    posted: Option<(Layout, u32)>,
+}
+
+#[derive(Default)]
+struct Status {
+    first_error: Option<SignatureError>,
+    /// A message ended inside this block, so it is unchecked unless another message completes it.
+    unfinished: Option<SignatureError>,
+    /// A handover was posted since the last check.
+    is_due: bool,
+}
+
+#[pin_data]
+struct Shared {
+    #[pin]
+    next: SpinLockIrq<Next>,
+    #[pin]
+    status: SpinLockIrq<Status>,
+    diag: Arc<Diagnostics>,
+}
+
+impl Control for Shared {
+    fn map(&self, data: Mapped<'_>, prot: Mapped<'_>) -> Result {
+        *self.next.lock() = Next {
+            lengths: (data.size(), prot.size()),
+            entries: Entries {
+                data: data.count(),
+                prot: prot.count(),
+            },
+            posted: None,
+        };
+        Ok(())
+    }
+
+    fn unmap(&self) {
+        *self.next.lock() = Next::default();
+    }
+
+    fn unmap_protection(&self) -> bool {
+        let mut next = self.next.lock();
+        next.entries.prot = 0;
+        core::mem::take(&mut next.lengths.1) > 0
+    }
+
+    fn post(&self, handover: &Handover) -> Result<Posted> {
+        let Handover { attrs, key, .. } = *handover;
+        let mut next = self.next.lock();
+        let (data, prot) = next.lengths;
+        let layout = layout(&attrs, data, prot)?;
+        next.posted = Some((layout, key));
+        let extra_slots = queue_space::extra_slots(next.entries);
+        drop(next);
+
+        let unchecked = core::mem::replace(&mut self.status.lock().is_due, true);
+        let overruns = queue_space::overruns(handover.queue, extra_slots);
+        for (committed, misuse) in [
+            (unchecked, Misuse::Unchecked),
+            (overruns, Misuse::QueueOverrun),
+            (attrs.mem.is_none() && prot > 0, Misuse::UnusedProtection),
+            (key != handover.mr_key, Misuse::TwoKeys),
+        ] {
+            if committed {
+                self.diag.report(misuse);
+            }
+        }
+        Ok(Posted {
+            key,
+            extra_slots,
+            fence: false,
+        })
+    }
+
+    fn check(&self, key: u32) -> Option<SignatureError> {
+        let status = core::mem::take(&mut *self.status.lock());
+        let error = status.first_error.or(status.unfinished)?;
+        if error.key != key {
+            self.diag.report(Misuse::StaleKey);
+        }
+        Some(error)
+    }
+}
+
+struct Live {
+    shared: Arc<Shared>,
+    transform: Option<Transform<KernelCrc>>,
+    key: u32,
+    had_error: bool,
+    /// Whether `Status::unfinished` may be set; it saves taking the lock for a clean packet.
+    stopped_in_block: bool,
+}
+
+impl Live {
+    fn with_key(&self, block: BlockError) -> SignatureError {
+        SignatureError {
+            block,
+            key: self.key,
+        }
+    }
+
+    fn record(&mut self, outcome: Outcome) -> Outcome {
+        if let Some(block) = outcome.first_error {
+            let mut status = self.shared.status.lock();
+            if self.had_error && status.first_error.is_none() {
+                self.shared.diag.report(Misuse::SecondError);
+            }
+            status.first_error.get_or_insert(self.with_key(block));
+            self.had_error = true;
+        }
+        outcome
+    }
+}
+
+impl Datapath for Live {
+    fn activate(&mut self, key: u32) -> Result<usize> {
+        if self.transform.is_some() {
+            self.shared.diag.report(Misuse::StillValid);
+        }
+        self.invalidate();
+        let next = self.shared.next.lock();
+        let (layout, _) = next
+            .posted
+            .filter(|&(_, posted_key)| posted_key == key)
+            .ok_or_else(not_staged)?;
+        self.transform = Some(Transform::new(layout, KernelCrc));
+        self.key = key;
+        self.had_error = false;
+        Ok(layout.wire_len())
+    }
+
+    fn invalidate(&mut self) {
+        self.transform = None;
+        if core::mem::take(&mut self.stopped_in_block) {
+            let mut status = self.shared.status.lock();
+            status.first_error = status.first_error.or(status.unfinished.take());
+        }
+    }
+
+    fn send(
+        &mut self,
+        lists: &mut Lists<'_>,
+        offset: usize,
+        payload: &mut [u8],
+        replay: bool,
+    ) -> Result<Outcome> {
+        let transform = self.transform.as_mut().ok_or(EINVAL)?;
+        let Lists { data, prot } = lists;
+        let outcome = with_unit(|unit| match unit {
+            Some(unit) => transform.send(
+                offset,
+                payload,
+                replay,
+                &mut Vectored::new(unit, data),
+                prot,
+            ),
+            None => transform.send(offset, payload, replay, data, prot),
+        });
+        Ok(self.record(outcome.map_err(|_| EFAULT)?))
+    }
+
+    fn receive(
+        &mut self,
+        lists: &mut Lists<'_>,
+        offset: usize,
+        payload: &[u8],
+        last: bool,
+    ) -> Result<Outcome> {
+        let transform = self.transform.as_mut().ok_or(EINVAL)?;
+        let Lists { data, prot } = lists;
+        let outcome = with_unit(|unit| match unit {
+            Some(unit) => transform.receive(offset, payload, &mut Vectored::new(unit, data), prot),
+            None => transform.receive(offset, payload, data, prot),
+        })
+        .map_err(|_| EFAULT)?;
+        // A message that is cut off fails by itself, and must not look like corruption too.
+        let unfinished = transform.incomplete_block().filter(|_| last);
+        let outcome = self.record(outcome);
+        if self.stopped_in_block || unfinished.is_some() {
+            self.stopped_in_block = unfinished.is_some();
+            self.shared.status.lock().unfinished = unfinished.map(|block| self.with_key(block));
+        }
+        Ok(outcome)
+    }
+}

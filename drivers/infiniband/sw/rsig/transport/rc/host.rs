@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The queues and the link that a QP lends to its connection for one run.
+
+use crate::{
+    diag::Counter,
+    mr_counter::Tally,
+    net::{Frame, Link},
+    quirks::{messages, Quirk},
+    transport::endpoint::{Endpoint, Queues},
+};
+use kernel::prelude::*;
+use rdma::{queue::QpEvent, trace};
+use roce::{host, Event, Fault};
+use verbs::{LocalOutcome, QpState, Received, Status, Work, Wqe};
+
+pub(super) type Ledger = roce::Ledger<Tally, KVVec<u8>>;
+
+pub(super) struct Host<'a> {
+    pub(super) endpoint: &'a Endpoint,
+    pub(super) queues: &'a Queues,
+    /// There is none before the QP is ready to receive.
+    pub(super) link: Option<Link<'a>>,
+    pub(super) ledger: &'a mut Ledger,
+}
+
+impl host::QueuePair for Host<'_> {
+    fn state(&self) -> QpState {
+        self.queues.state()
+    }
+
+    fn enter_error(&mut self) {
+        self.queues.enter_error();
+    }
+}
+
+impl host::SendQueue for Host<'_> {
+    fn wqe(&mut self, index: u32) -> Option<Wqe> {
+        self.queues.send(index)
+    }
+
+    fn gather(
+        &mut self,
+        index: u32,
+        offset: u32,
+        into: &mut [u8],
+        replay: bool,
+    ) -> Result<(), Status> {
+        self.queues.gather(index, offset, into, replay)?;
+        if offset == 0 && self.endpoint.quirks.has(Quirk::SenseWithoutLba) {
+            if let Some((byte, value)) =
+                messages::find_bad_lba(into).filter(|_| self.is_send(index))
+            {
+                *byte = value;
+                self.endpoint
+                    .diag()
+                    .counters
+                    .add(Counter::QuirkSenseLbas, (!replay).into());
+            }
+        }
+        Ok(())
+    }
+
+    fn scatter_read(&mut self, index: u32, offset: u32, data: &[u8]) -> Result<(), Status> {
+        self.queues.scatter_read(index, offset, data)
+    }
+
+    fn execute_local(&mut self, index: u32) -> LocalOutcome {
+        self.queues.run_local(index)
+    }
+
+    fn uses_key(&mut self, key: u32) -> bool {
+        self.queues.sends_use(key)
+    }
+
+    fn complete_send(&mut self, index: u32, mut status: Status) {
+        if status == Status::Flushed && self.must_not_flush(index) {
+            self.endpoint.count(Counter::QuirkFlushedLogouts);
+            status = Status::Success;
+        }
+        self.queues.complete_send(status);
+    }
+}
+
+impl host::ReceiveQueue for Host<'_> {
+    fn claim_receive(&mut self) -> bool {
+        // Nothing else takes from this queue, so the oldest receive stays ours.
+        self.queues.next_receive().is_some()
+    }
+
+    fn scatter_receive(&mut self, offset: u32, data: &[u8], last: bool) -> Result<(), Status> {
+        self.queues.scatter_receive(offset, data, last)
+    }
+
+    fn complete_receive(&mut self, result: Result<Received, Status>) {
+        self.queues.complete_receive(result, None);
+    }
+
+    fn flush_receive(&mut self) -> bool {
+        self.queues.complete_receive(Err(Status::Flushed), None)
+    }
+}
+
+impl host::Link for Host<'_> {
+    type Frame = Frame;
+
+    fn frame(&mut self, len: usize) -> Option<Frame> {
+        self.link.as_mut()?.frame(len)
+    }
+
+    fn send(&mut self, frame: Frame) -> Result<(), host::Dropped> {
+        self.link.as_mut().ok_or(host::Dropped)?.send(frame)
+    }
+}
+
+impl host::Observer for Host<'_> {
+    fn event(&mut self, event: Event) {
+        self.endpoint.count(match event {
+            Event::Established => return self.queues.raise(QpEvent::Established),
+            Event::Fatal(fault) => return self.report(fault),
+            Event::Retransmitted(psn) => {
+                trace::retransmit(
+                    &self.endpoint.diag().name.get(),
+                    self.endpoint.sender.number,
+                    psn.get(),
+                );
+                Counter::RetransmittedPackets
+            }
+            Event::DuplicateRequest | Event::DuplicateResponse => Counter::DuplicatePackets,
+            Event::OutOfSequence | Event::ImpliedNak => Counter::OutOfSequencePackets,
+            Event::NakSent(_) => Counter::NaksSent,
+            Event::NakReceived(_) => Counter::NaksReceived,
+            Event::RnrSent => Counter::RnrNaksSent,
+            Event::RnrReceived => Counter::RnrNaksReceived,
+            Event::Timeout => Counter::AckTimeouts,
+            Event::Probe => Counter::Probes,
+            Event::CnpReceived => Counter::CnpsReceived,
+            Event::Unexpected => Counter::UnexpectedPackets,
+        });
+    }
+}
+
+impl Host<'_> {
+    fn is_send(&self, index: u32) -> bool {
+        let wqe = self.queues.send(index);
+        wqe.is_some_and(|wqe| matches!(wqe.work, Work::Send(_)))
+    }
+
+    fn must_not_flush(&self, index: u32) -> bool {
+        let mut start = messages::IserStart::default();
+        self.endpoint.quirks.has(Quirk::FlushedLogout)
+            && self.is_send(index)
+            && self.queues.gather(index, 0, &mut start, true).is_ok()
+            && messages::is_logout_response(&start)
+    }
+
+    fn report(&self, fault: Fault) {
+        // The consumer hears of earlier completions first.
+        self.queues.notify();
+        self.endpoint.report_failure(fmt!("{fault:?}"));
+        let (counter, event) = match fault {
+            Fault::InvalidRequest => (Counter::InvalidRequests, QpEvent::InvalidRequest),
+            Fault::AccessViolation => (Counter::AccessViolations, QpEvent::AccessViolation),
+            // A completion tells the consumer.
+            Fault::Receive(Status::RemoteInvalidRequest | Status::LocalLength) => {
+                return self.endpoint.count(Counter::InvalidRequests)
+            }
+            Fault::Receive(Status::LocalAccess) => {
+                return self.endpoint.count(Counter::AccessViolations)
+            }
+            Fault::Send(_) | Fault::Receive(_) => return,
+        };
+        self.endpoint.count(counter);
+        self.queues.raise(event);
+    }
+}

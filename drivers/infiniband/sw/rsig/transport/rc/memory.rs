@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The peer's READs, WRITEs and invalidations.
+
+use super::host::Host;
+use crate::diag::{Counter, Misuse};
+use kernel::{alloc::flags::__GFP_NOWARN, prelude::*};
+use rdma::{context::without_io, log};
+use roce::{
+    host::{Position, RemoteMemory},
+    wire::Reth,
+    Due,
+};
+use verbs::{Access, Denied};
+
+impl RemoteMemory for Host<'_> {
+    fn announce(&mut self, message: &Reth, access: Access) {
+        let tally = self
+            .queues
+            .attachment(message.rkey, |binding| binding.tally(access));
+        self.ledger.announce(tally.flatten());
+    }
+
+    fn check(&mut self, message: &Reth, access: Access) -> Result<(), Denied> {
+        if self.queues.sends_end_with_handover(message.rkey) {
+            self.endpoint.diag().report(Misuse::EarlyKey);
+        }
+        self.queues
+            .check_for_peer(message.rkey, access, message.address, message.length)
+    }
+
+    fn accept_read(&mut self, slot: u8, length: u32) {
+        let allocate =
+            |size| without_io(|| KVVec::from_elem(0, size, GFP_KERNEL | __GFP_NOWARN).ok());
+        if self.ledger.accept_read(slot, length, allocate) == Due::WhenReleased {
+            let (device, number) = (self.endpoint.diag().name.get(), self.endpoint.sender.number);
+            self.endpoint.count(Counter::DelayedReadCounts);
+            log::warn(fmt!(
+                "{device}: QP {number:#x} has no room to copy a READ of {length} bytes, \
+                 whose count waits for later READs"
+            ));
+        }
+    }
+
+    fn read(
+        &mut self,
+        slot: u8,
+        at: Position,
+        into: &mut [u8],
+        replay: bool,
+    ) -> Result<(), Denied> {
+        self.ledger.read(slot, at, into, replay, |into| {
+            self.queues
+                .read_for_peer(at.message.rkey, at.address(), into, replay)
+        })
+    }
+
+    fn release_read(&mut self, slot: u8) {
+        self.ledger.release_read(slot);
+    }
+
+    fn write(&mut self, at: Position, data: &[u8]) -> Result<(), Denied> {
+        self.ledger.write(at, data, |last| {
+            self.queues
+                .write_for_peer(at.message.rkey, at.address(), data, last)
+        })
+    }
+
+    fn invalidate(&mut self, rkey: u32) -> Result<(), Denied> {
+        self.queues.invalidate_for_peer(rkey)
+    }
+}

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the current thread allows to happen while it runs.
+
+use crate::bindings;
+use kernel::types::NotThreadSafe;
+
+/// Keeps bottom halves off. Softirqs raised meanwhile run when it is dropped, instead of waiting
+/// for `ksoftirqd`.
+pub(crate) struct BottomHalvesOff(NotThreadSafe);
+
+impl BottomHalvesOff {
+    /// Disables bottom halves. Interrupts must be on.
+    pub(crate) fn new() -> Self {
+        // SAFETY: Balanced in `drop`, on the same thread.
+        unsafe { bindings::shim_local_bh_disable() };
+        Self(NotThreadSafe)
+    }
+}
+
+impl Drop for BottomHalvesOff {
+    fn drop(&mut self) {
+        // SAFETY: Balances `new`.
+        unsafe { bindings::shim_local_bh_enable() };
+    }
+}
+
+/// Lets other tasks run, between two batches of long-running work. May sleep.
+pub fn cond_resched() {
+    // SAFETY: No precondition besides a context that may sleep.
+    unsafe { bindings::shim_cond_resched() };
+}
+
+/// Runs `f` so that its allocations start no I/O, which might wait for the calling work item.
+pub fn without_io<T>(f: impl FnOnce() -> T) -> T {
+    // SAFETY: It only sets a flag of the current task.
+    let saved = unsafe { bindings::shim_memalloc_noio_save() };
+    let result = f();
+    // SAFETY: This ends the scope that began above.
+    unsafe { bindings::shim_memalloc_noio_restore(saved) };
+    result
+}

@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The hooks that `struct ib_device_ops` lacks, which `include/rdma/ib_ext_ops.h` documents.
+//!
+//! `struct ib_device` has no place for them either, so they are a managed resource of its
+//! `struct device`. That ends with the device's registration.
+
+use crate::{bindings, log};
+use kernel::{error::to_result, prelude::*};
+
+/// Gives a device its hooks. May sleep.
+///
+/// # Safety
+///
+/// `device` must be allocated and not yet registered. `ops` must suit it, and stay unchanged until
+/// it is deallocated.
+pub unsafe fn set(device: *mut bindings::ib_device, ops: &bindings::ib_ext_ops) -> Result {
+    let counter_hooks = [
+        ops.destroy_mr_counter.is_some(),
+        ops.bind_mr_counter.is_some(),
+        ops.unbind_mr_counter.is_some(),
+        ops.read_mr_counter.is_some(),
+        ops.arm_mr_counter.is_some(),
+    ];
+    if counter_hooks.contains(&ops.create_mr_counter.is_none()) {
+        return Err(log::refuse(
+            EINVAL,
+            "ops has only some of the MR counter hooks",
+        ));
+    }
+    // SAFETY: By the safety requirements.
+    if unsafe { of(device) }.is_some() {
+        return Err(log::refuse(EBUSY, "the device has its hooks already"));
+    }
+    // SAFETY: By the safety requirements.
+    to_result(unsafe { bindings::shim_set_ext_ops(device, ops) })
+}
+
+/// Returns a device's hooks, if it has any. Callable in any context.
+///
+/// # Safety
+///
+/// `device` must be allocated during `'a`.
+pub unsafe fn of<'a>(device: *mut bindings::ib_device) -> Option<&'a bindings::ib_ext_ops> {
+    // SAFETY: By the safety requirements of this function and of `set`.
+    unsafe { bindings::shim_find_ext_ops(device).as_ref() }
+}
+
+/// A counter's totals, or a threshold for them (`struct ib_mr_counts`).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    /// Finished requests, as they were on the wire. A requester may split a READ into several.
+    pub operations: u64,
+    /// Their payload, with the wire's tuples.
+    pub bytes: u64,
+    /// Requests that were refused or cut off.
+    pub errors: u64,
+}
+
+// Both are inline because `rdma_ulp.ko` uses them, and this crate exports no symbols.
+impl Counts {
+    /// Converts from C.
+    #[inline]
+    pub fn from_raw(raw: &bindings::ib_mr_counts) -> Self {
+        Self {
+            operations: raw.operations,
+            bytes: raw.bytes,
+            errors: raw.errors,
+        }
+    }
+
+    /// Converts to C.
+    #[inline]
+    pub fn to_raw(self) -> bindings::ib_mr_counts {
+        bindings::ib_mr_counts {
+            operations: self.operations,
+            bytes: self.bytes,
+            errors: self.errors,
+        }
+    }
+}

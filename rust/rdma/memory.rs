@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Consumers' memory, as a device with virtual DMA sees it: keys, and the lists behind them.
+//!
+//! A provider moves payloads through a QP's [`Queues`](crate::queue::Queues). All that it sees of a
+//! registration is the [`Lists`] that a signature MR's [`Offload`] gets for the length of one call.
+
+mod segment;
+
+mod list;
+mod scatterlist;
+
+mod offload;
+
+mod region;
+
+mod keys;
+mod mr;
+
+pub(crate) use keys::{KeyTable, Keys, Use};
+pub use list::{List, Lists};
+pub(crate) use mr::{Kind, Mr};
+pub use offload::{Entries, Handover, Offload, Posted, QueueSpace};
+pub use region::Attachment;
+pub(crate) use region::{Grant, PdId};
+pub(crate) use scatterlist::VirtualList;
+pub use scatterlist::{Mapped, MappedList};

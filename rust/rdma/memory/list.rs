@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! An MR's copy of a scatterlist.
+
+use super::segment::Segment;
+use core::ops::Range;
+use kernel::prelude::*;
+use pi::{
+    vector::{Span, Spans},
+    Fault, Memory,
+};
+
+#[derive(Clone, Copy)]
+struct Extent {
+    segment: Segment,
+    /// The bytes in this and all earlier segments.
+    end: u32,
+}
+
+/// Segments that are addressed as one run of bytes.
+pub(super) struct SegmentList {
+    extents: KVec<Extent>,
+    /// The vector may have more room than the consumer asked for.
+    capacity: usize,
+    /// Where the last access ended, which is where the next one usually starts.
+    recent: usize,
+}
+
+impl SegmentList {
+    pub(super) fn new(capacity: u32) -> Result<Self> {
+        Ok(Self {
+            extents: KVec::with_capacity(capacity as usize, GFP_KERNEL)?,
+            capacity: capacity as usize,
+            recent: 0,
+        })
+    }
+
+    pub(super) fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    pub(super) fn size(&self) -> u32 {
+        self.extents.last().map_or(0, |extent| extent.end)
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.extents.clear();
+    }
+
+    /// Appends a segment, unless there is no room or the list would be longer than `max_size`.
+    pub(super) fn push(&mut self, segment: Segment, max_size: u32) -> Option<()> {
+        let end = self.size().checked_add(segment.len);
+        let end = end.filter(|&end| end <= max_size)?;
+        if let Some(last) = self.extents.last_mut() {
+            if let Some(segment) = last.segment.join(segment) {
+                *last = Extent { segment, end };
+                return Some(());
+            }
+        }
+        if self.extents.len() == self.capacity {
+            return None;
+        }
+        let extent = Extent { segment, end };
+        self.extents.push_within_capacity(extent).ok()
+    }
+
+    /// Calls `copy` with each segment of the `len` bytes at `offset`, the offset in that segment,
+    /// and its part of `0..len`.
+    #[inline]
+    fn walk(
+        &mut self,
+        offset: usize,
+        len: usize,
+        mut copy: impl FnMut(Segment, usize, Range<usize>) -> Option<()>,
+    ) -> Option<()> {
+        let mut done = 0;
+        while done < len {
+            let (segment, at) = self.seek(offset.checked_add(done)?)?;
+            let part = done..len.min(done + (segment.len as usize - at));
+            done = part.end;
+            copy(segment, at, part)?;
+        }
+        Some(())
+    }
+
+    /// Returns the segment that holds byte `position`, and the offset in it.
+    #[inline]
+    fn seek(&mut self, position: usize) -> Option<(Segment, usize)> {
+        let start = |extent: &Extent| (extent.end - extent.segment.len) as usize;
+        let holds = |extent: &Extent| (start(extent)..extent.end as usize).contains(&position);
+        if !self.extents.get(self.recent).is_some_and(holds) {
+            self.recent = self
+                .extents
+                .partition_point(|extent| extent.end as usize <= position);
+        }
+        let extent = self.extents.get(self.recent)?;
+        Some((extent.segment, position - start(extent)))
+    }
+}
+
+/// One list of a live registration, addressed from zero.
+///
+/// # Invariants
+///
+/// The segments are lent to the device during `'a`, and for writing if `writable`.
+pub struct List<'a> {
+    segments: &'a mut SegmentList,
+    writable: bool,
+}
+
+impl<'a> List<'a> {
+    /// # Safety
+    ///
+    /// The arguments must meet the type invariant.
+    pub(super) unsafe fn new(segments: &'a mut SegmentList, writable: bool) -> Self {
+        // INVARIANT: By the safety requirements.
+        Self { segments, writable }
+    }
+}
+
+impl Memory for List<'_> {
+    #[inline]
+    fn read(&mut self, offset: usize, dst: &mut [u8]) -> Result<(), Fault> {
+        let done = self.segments.walk(offset, dst.len(), |segment, at, part| {
+            // SAFETY: The segment is lent by the type invariant.
+            unsafe { segment.read(at, dst.get_mut(part)?) }
+        });
+        done.ok_or(Fault)
+    }
+
+    #[inline]
+    fn write(&mut self, offset: usize, src: &[u8]) -> Result<(), Fault> {
+        if !self.writable {
+            return Err(Fault);
+        }
+        let done = self.segments.walk(offset, src.len(), |segment, at, part| {
+            // SAFETY: The segment is lent for writing by the type invariant.
+            unsafe { segment.write(at, src.get(part)?) }
+        });
+        done.ok_or(Fault)
+    }
+}
+
+impl Spans for List<'_> {
+    #[inline]
+    fn span(&mut self, offset: usize) -> Result<Span<'_>, Fault> {
+        let (segment, at) = self.segments.seek(offset).ok_or(Fault)?;
+        // SAFETY: By the type invariant; the span borrows `self`.
+        unsafe { segment.span(at, self.writable) }.ok_or(Fault)
+    }
+}
+
+/// The memory of a signature MR, while one payload moves. Only a received one can write to it.
+pub struct Lists<'a> {
+    /// The data, which may have the tuples between its blocks.
+    pub data: List<'a>,
+    /// The separate tuples.
+    pub prot: List<'a>,
+}

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A memory region as its consumer sees it: it is mapped, and then registered by a work request.
+
+use super::{
+    keys::KeyTable,
+    offload::{Entries, Offload},
+    region::{Attachment, Backing, Grant, PdId, Region, Registrable},
+    scatterlist::{Mapped, VirtualList},
+};
+use crate::{id_table::Entry, log, random::random_u32};
+use kernel::{prelude::*, sync::Arc};
+use verbs::{same_mr, Access};
+
+/// What an MR is created as.
+pub(crate) enum Kind {
+    /// The MR behind a PD's local DMA key and its unsafe global key.
+    Dma(Access),
+    /// A fast-registration MR, whose list may have gaps or not.
+    Fast {
+        entries: u32,
+        gaps: bool,
+    },
+    Signature(Entries, KBox<dyn Offload>),
+}
+
+/// How much of a list a fast-registration MR has taken.
+pub(crate) struct Mapping {
+    pub(crate) entries: usize,
+    pub(crate) start: u64,
+    pub(crate) length: u32,
+}
+
+/// Creating and dropping it may sleep; nothing else does.
+pub(crate) struct Mr<A> {
+    entry: Entry<Region<A>>,
+    region: Arc<Region<A>>,
+    first_tag: u8,
+    allows_gaps: bool,
+}
+
+impl<A: Attachment> Mr<A> {
+    pub(crate) fn new(table: &KeyTable<A>, pd: PdId, kind: Kind) -> Result<Self> {
+        let tag = random_u32() as u8;
+        let allows_gaps = matches!(kind, Kind::Fast { gaps: true, .. });
+        let backing = match kind {
+            Kind::Dma(access) => {
+                access
+                    .check_for_registration()
+                    .map_err(|cause| log::refuse(EINVAL, cause))?;
+                Backing::Dma { access, tag }
+            }
+            Kind::Fast { entries: data, .. } => {
+                Backing::Registrable(Registrable::new(Entries { data, prot: 0 }, None)?)
+            }
+            Kind::Signature(most, offload) => {
+                Backing::Registrable(Registrable::new(most, Some(offload))?)
+            }
+        };
+        let region = Region::new(pd, backing)?;
+        Ok(Self {
+            entry: table.0.insert(region.clone())?,
+            region,
+            first_tag: tag,
+            allows_gaps,
+        })
+    }
+
+    /// Returns the first key. Consumers choose its low eight bits from then on.
+    pub(crate) fn key(&self) -> u32 {
+        (self.entry.id() << 8) | u32::from(self.first_tag)
+    }
+
+    pub(crate) fn attachment(&self) -> Option<&A> {
+        self.region.attachment()
+    }
+
+    fn registrable(&self) -> Result<&Registrable> {
+        let registrable = self.region.registrable();
+        registrable.map_err(|_| log::refuse_request(EINVAL, "mr is a DMA MR"))
+    }
+
+    /// Stages the longest start of `list` that fits.
+    ///
+    /// Any gap would work here. An MR that does not allow them stops at one all the same, so that
+    /// its consumer sees what it would on hardware.
+    pub(crate) fn map(
+        &self,
+        list: VirtualList<'_>,
+        page_size: u32,
+        max_size: u32,
+    ) -> Result<Mapping> {
+        let aligned = |address: usize| address.checked_rem(page_size as usize) == Some(0);
+        let start = list.segments().next().ok_or(EINVAL)?.address as u64;
+        let (entries, length) = self.registrable()?.stage(|[staged, _]| {
+            let mut previous_end = None;
+            let taken = list.segments().map_while(|segment| {
+                let start = segment.address;
+                let gap = previous_end
+                    .replace(start.wrapping_add(segment.len as usize))
+                    .is_some_and(|end| end != start && !(aligned(end) && aligned(start)));
+                (!gap || self.allows_gaps).then(|| staged.push(segment, max_size))?
+            });
+            (taken.count(), staged.size())
+        });
+        if entries == 0 {
+            return Err(log::refuse_request(
+                EINVAL,
+                "the first entry is longer than max_mr_size",
+            ));
+        }
+        Ok(Mapping {
+            entries,
+            start,
+            length,
+        })
+    }
+
+    /// Stages the data list and the protection list, whole or not at all.
+    pub(crate) fn map_protected<'a>(
+        &self,
+        lists: [VirtualList<'a>; 2],
+        max_size: u32,
+    ) -> Result<[Mapped<'a>; 2]> {
+        let mut mapped = lists.map(|list| Mapped { list, size: 0 });
+        let result = self.registrable()?.stage(|pair| {
+            let mut room = max_size;
+            for (staged, Mapped { list, size }) in pair.iter_mut().zip(&mut mapped) {
+                if list.count() > staged.capacity() {
+                    return Err((ENOMEM, "a list has more entries than the MR"));
+                }
+                list.segments()
+                    .try_for_each(|segment| staged.push(segment, room))
+                    .ok_or((EINVAL, "the lists are longer than max_mr_size"))?;
+                *size = staged.size();
+                room -= *size;
+            }
+            Ok(())
+        });
+        result.map_err(|(error, cause)| log::refuse_request(error, cause))?;
+        Ok(mapped)
+    }
+
+    /// Stages empty lists.
+    pub(crate) fn unmap(&self) {
+        if let Ok(registrable) = self.region.registrable() {
+            registrable.stage(|_| ());
+        }
+    }
+
+    /// Checks a registration that is being posted to a QP of `pd`, and returns what it will grant.
+    /// It has the first of `keys`; the other is the one in the MR.
+    pub(crate) fn grant(
+        &self,
+        pd: PdId,
+        keys: [u32; 2],
+        access: Access,
+        iova: u64,
+        length: u64,
+    ) -> Result<Grant> {
+        let refuse = |cause| log::refuse_request(EINVAL, cause);
+        if self.region.pd != pd {
+            return Err(refuse("mr is not of the QP's PD"));
+        }
+        if !keys.into_iter().all(|key| same_mr(key, self.key())) {
+            return Err(refuse("key differs from the MR's above the low byte"));
+        }
+        access.check_for_registration().map_err(refuse)?;
+        let [key, _] = keys;
+        Ok(Grant {
+            key,
+            access,
+            iova,
+            length,
+            mapping: self.registrable()?.last_mapping(),
+        })
+    }
+}
+
+impl<A> Drop for Mr<A> {
+    fn drop(&mut self) {
+        if let Ok(registrable) = self.region.registrable() {
+            registrable.retire();
+        }
+    }
+}

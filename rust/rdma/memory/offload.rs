@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What makes an MR a signature MR: its provider's code stands between the wire and the memory.
+//!
+//! Consumers map an MR while its last registration is still live. So mapping and posting only stage
+//! the next registration, which takes over when its work request runs.
+
+use super::list::Lists;
+use kernel::prelude::*;
+use verbs::{Access, QpState};
+
+/// The numbers of entries in an MR's two lists.
+#[derive(Clone, Copy, Default)]
+pub struct Entries {
+    /// In the data list.
+    pub data: u32,
+    /// In the protection list.
+    pub prot: u32,
+}
+
+/// A send queue has a slot for each request. A provider may give it more, for handovers to share.
+#[derive(Clone, Copy)]
+pub struct QueueSpace {
+    /// The most requests in the queue.
+    pub depth: u32,
+    /// The sum of [`Posted::extra_slots`] over the handovers in it.
+    pub extra_slots: u32,
+}
+
+/// A handover that is being posted.
+#[derive(Clone, Copy)]
+pub struct Handover {
+    /// Its two domains.
+    pub attrs: pi::Attrs,
+    /// Its rights.
+    pub access: Access,
+    /// The key in the work request.
+    pub key: u32,
+    /// The key in the MR, which should be the same.
+    pub mr_key: u32,
+    /// The number of its QP.
+    pub qpn: u32,
+    /// The state of that QP.
+    pub state: QpState,
+    /// The room in its send queue.
+    pub queue: QueueSpace,
+}
+
+/// How the send queue must treat a handover.
+#[derive(Clone, Copy)]
+pub struct Posted {
+    /// The key that it registers, of which only the low byte counts.
+    pub key: u32,
+    /// The slots that it holds until it completes, besides its own.
+    pub extra_slots: u32,
+    /// Whether it waits until all earlier requests have completed. Later ones always wait for it.
+    pub fence: bool,
+}
+
+/// The half of a signature MR that payloads reach, one at a time and under the MR's mutex.
+///
+/// Keys, rights and bounds are checked first. Offsets and lengths count bytes on the wire.
+pub trait Offload: Send {
+    /// Makes the handover that was posted with `key` the live one, and returns its length.
+    ///
+    /// The last one may not have been invalidated. An error fails the work request.
+    fn activate(&mut self, key: u32) -> Result<usize>;
+
+    /// Ends the live registration.
+    fn invalidate(&mut self);
+
+    /// Fills a packet's payload. A `replay` has been sent before.
+    fn send(
+        &mut self,
+        lists: &mut Lists<'_>,
+        offset: usize,
+        payload: &mut [u8],
+        replay: bool,
+    ) -> Result;
+
+    /// Stores a packet's payload. It is the `last` if its message has no more for this MR.
+    fn receive(
+        &mut self,
+        lists: &mut Lists<'_>,
+        offset: usize,
+        payload: &[u8],
+        last: bool,
+    ) -> Result;
+}

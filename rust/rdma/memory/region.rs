@@ -1,0 +1,326 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A memory region as the packet path sees it: what its key grants just now.
+
+use super::{
+    list::{List, Lists, SegmentList},
+    offload::{Entries, Offload},
+};
+use crate::{
+    compat::{new_spinlock_irq, SpinLockIrq},
+    log,
+};
+use kernel::{
+    prelude::*,
+    sync::{
+        atomic::{Atomic, Relaxed},
+        new_mutex, Arc, Mutex,
+    },
+};
+use verbs::Access;
+
+/// Why a key does not allow something, for the log.
+pub(super) type Denial = &'static str;
+
+/// What a provider keeps with each MR and finds by its key. It is dropped from an RCU callback.
+pub trait Attachment: Send + Sync + Sized + 'static {
+    /// Creates that of a new MR.
+    fn new() -> impl PinInit<Self>;
+}
+
+/// The identity of a protection domain, which no other has had on any device.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct PdId(u64);
+
+impl PdId {
+    pub(crate) fn new() -> Self {
+        static NEXT: Atomic<u64> = Atomic::new(0);
+        Self(NEXT.fetch_add(1, Relaxed))
+    }
+}
+
+/// What a registration allows.
+#[derive(Clone, Copy)]
+pub(crate) struct Grant {
+    pub(crate) key: u32,
+    pub(crate) access: Access,
+    pub(crate) iova: u64,
+    pub(crate) length: u64,
+    /// Which of the MR's mappings it lends.
+    pub(super) mapping: u64,
+}
+
+/// A use of a key.
+#[derive(Clone, Copy)]
+pub(super) struct Request {
+    pub(super) key: u32,
+    pub(super) access: Access,
+    pub(super) address: u64,
+    pub(super) length: usize,
+}
+
+impl Grant {
+    /// Returns the offset of a request that is allowed.
+    fn admit(&self, request: &Request) -> Result<usize, Denial> {
+        if request.key != self.key {
+            return Err("the key is stale");
+        }
+        if !self.access.contains(request.access) {
+            return Err("the key lacks the right");
+        }
+        let fits = |offset: &u64| {
+            offset
+                .checked_add(request.length as u64)
+                .is_some_and(|end| end <= self.length)
+        };
+        let offset = request.address.checked_sub(self.iova).filter(fits);
+        Ok(offset.ok_or("the range is out of bounds")? as usize)
+    }
+}
+
+/// Where an allowed request finds its bytes.
+pub(super) enum Target<'a> {
+    /// At its address.
+    Dma,
+    /// At this offset of the list.
+    Plain(List<'a>, usize),
+    /// At this offset of the wire stream.
+    Signature(&'a mut dyn Offload, Lists<'a>, usize),
+}
+
+/// The data list and the protection list.
+pub(super) type ListPair = [SegmentList; 2];
+
+/// The lists of an MR's next registration. They change places with the live ones, so that neither
+/// is copied, and a registration without a new mapping keeps the lists that it has.
+struct Staged {
+    lists: ListPair,
+    fresh: bool,
+}
+
+/// # Invariants
+///
+/// While there is a grant, `lists` are lent to the device with its rights.
+struct Live {
+    grant: Option<Grant>,
+    lists: ListPair,
+    offload: Option<KBox<dyn Offload>>,
+}
+
+impl Live {
+    fn invalidate(&mut self) {
+        if let (Some(_), Some(offload)) = (self.grant.take(), &mut self.offload) {
+            offload.invalidate();
+        }
+    }
+
+    fn open(&mut self, request: &Request) -> Result<Target<'_>, Denial> {
+        let offset = self.grant.ok_or(UNREGISTERED)?.admit(request)?;
+        let writable = [Access::LOCAL_WRITE, Access::REMOTE_WRITE].contains(&request.access);
+        let [data, prot] = &mut self.lists;
+        // SAFETY: The grant has the right, and cannot be taken while `self` is borrowed.
+        let (data, prot) = unsafe { (List::new(data, writable), List::new(prot, writable)) };
+        Ok(match &mut self.offload {
+            Some(offload) => Target::Signature(&mut **offload, Lists { data, prot }, offset),
+            None => Target::Plain(data, offset),
+        })
+    }
+}
+
+const UNREGISTERED: Denial = "the MR is not registered";
+
+/// An MR that work requests register.
+#[pin_data]
+pub(super) struct Registrable {
+    #[pin]
+    staged: SpinLockIrq<Staged>,
+    /// The number of the last mapping. It changes only while `staged` is locked.
+    mapping: Atomic<u64>,
+    /// Locked for each copy, so none is still running when an invalidation completes. It is emptied
+    /// when the MR is destroyed, because the region itself is dropped from an RCU callback.
+    #[pin]
+    live: Mutex<Option<Live>>,
+}
+
+impl Registrable {
+    pub(super) fn new(
+        most: Entries,
+        offload: Option<KBox<dyn Offload>>,
+    ) -> Result<Pin<KBox<Self>>> {
+        // A key may come to name another MR while its registration waits.
+        static FIRST_MAPPING: Atomic<u64> = Atomic::new(0);
+
+        let lists =
+            || -> Result<_> { Ok([SegmentList::new(most.data)?, SegmentList::new(most.prot)?]) };
+        let staged = Staged {
+            lists: lists()?,
+            fresh: false,
+        };
+        let live = Live {
+            grant: None,
+            lists: lists()?,
+            offload,
+        };
+        let this = pin_init!(Self {
+            staged <- new_spinlock_irq!(staged),
+            mapping: Atomic::new(FIRST_MAPPING.fetch_add(1 << 32, Relaxed)),
+            live <- new_mutex!(Some(live)),
+        });
+        KBox::pin_init(this, GFP_KERNEL)
+    }
+
+    /// Starts a new mapping, whose empty lists `fill` gets. Does not sleep.
+    pub(super) fn stage<T>(&self, fill: impl FnOnce(&mut ListPair) -> T) -> T {
+        let mut staged = self.staged.lock();
+        self.mapping.add(1, Relaxed);
+        staged.fresh = true;
+        staged.lists.iter_mut().for_each(SegmentList::clear);
+        fill(&mut staged.lists)
+    }
+
+    pub(super) fn last_mapping(&self) -> u64 {
+        self.mapping.load(Relaxed)
+    }
+
+    /// Runs a registration. The grant is cut to the length of what was mapped.
+    ///
+    /// # Safety
+    ///
+    /// The consumer must have posted `grant` and not yet been told of its end. Nothing that it has
+    /// posted later to the same queue may have run.
+    pub(super) unsafe fn register(&self, mut grant: Grant) -> Result<(), Denial> {
+        let mut live = self.live.lock();
+        let live = Option::as_mut(&mut live).ok_or("the MR is destroyed")?;
+        let mapped = self.take_over(live, &grant).inspect_err(|_| {
+            // The old key may lead to the new buffers by now, which the consumer will free.
+            live.invalidate();
+        })?;
+        grant.length = grant.length.min(mapped as u64);
+        // INVARIANT: The lists are those that the consumer had mapped as it posted this grant.
+        live.grant = Some(grant);
+        Ok(())
+    }
+
+    fn take_over(&self, live: &mut Live, grant: &Grant) -> Result<usize, Denial> {
+        const REUSED: Denial = "the MR was reused before its handover had run";
+
+        let mut staged = self.staged.lock();
+        if self.last_mapping() != grant.mapping {
+            log::refuse_request(EBUSY, REUSED);
+            return Err(REUSED);
+        }
+        if core::mem::take(&mut staged.fresh) {
+            core::mem::swap(&mut staged.lists, &mut live.lists);
+        }
+        drop(staged);
+        let [data, _] = &live.lists;
+        match &mut live.offload {
+            Some(offload) => offload.activate(grant.key),
+            None => Ok(data.size() as usize),
+        }
+        .map_err(|_| "the engine refuses the registration")
+    }
+
+    /// Revokes the key for the MR's owner, whatever its low byte: consumers advance that before they
+    /// know that their post has succeeded.
+    pub(super) fn invalidate(&self) {
+        if let Some(live) = &mut *self.live.lock() {
+            live.invalidate();
+        }
+    }
+
+    /// Revokes `key` for the peer, which must have been given it.
+    pub(super) fn invalidate_for_peer(&self, key: u32) -> Result<(), Denial> {
+        let mut live = self.live.lock();
+        let Some(live) = &mut *live else {
+            return Ok(());
+        };
+        match live.grant {
+            Some(grant) if grant.key != key => Err("the key is stale"),
+            Some(grant) if !grant.access.is_remote() => Err("the key has no remote right"),
+            _ => {
+                live.invalidate();
+                Ok(())
+            }
+        }
+    }
+
+    /// Waits for a copy in progress, and refuses all later ones.
+    pub(super) fn retire(&self) {
+        let live = self.live.lock().take();
+        drop(live);
+    }
+}
+
+pub(super) enum Backing {
+    /// It never changes, so all QPs of a PD use it without a lock.
+    Dma {
+        access: Access,
+        tag: u8,
+    },
+    Registrable(Pin<KBox<Registrable>>),
+}
+
+#[pin_data]
+pub(super) struct Region<A> {
+    pub(super) pd: PdId,
+    backing: Backing,
+    #[pin]
+    attachment: A,
+}
+
+impl<A: Attachment> Region<A> {
+    pub(super) fn new(pd: PdId, backing: Backing) -> Result<Arc<Self>> {
+        let region = pin_init!(Self {
+            pd,
+            backing,
+            attachment <- A::new(),
+        });
+        Arc::pin_init(region, GFP_KERNEL)
+    }
+}
+
+impl<A> Region<A> {
+    pub(super) fn registrable(&self) -> Result<&Registrable, Denial> {
+        match &self.backing {
+            Backing::Registrable(registrable) => Ok(registrable),
+            Backing::Dma { .. } => Err("the key is a DMA key"),
+        }
+    }
+
+    /// A DMA MR shows none, so that using it needs no lock.
+    pub(super) fn attachment(&self) -> Option<&A> {
+        self.registrable().ok().map(|_| &self.attachment)
+    }
+
+    /// Runs `copy` if `request` is allowed. The key cannot be revoked meanwhile. It may sleep,
+    /// unless this is a DMA MR.
+    pub(super) fn with(
+        &self,
+        request: &Request,
+        copy: impl FnOnce(Target<'_>) -> Option<()>,
+    ) -> Result<(), Denial> {
+        let done = match self.backing {
+            Backing::Dma { access, tag } => {
+                let everything = Grant {
+                    key: verbs::with_tag(request.key, tag.into()),
+                    access,
+                    iova: 0,
+                    length: u64::MAX,
+                    mapping: 0,
+                };
+                everything.admit(request)?;
+                copy(Target::Dma)
+            }
+            Backing::Registrable(ref registrable) => {
+                let mut live = registrable.live.lock();
+                copy(
+                    Option::as_mut(&mut live)
+                        .ok_or(UNREGISTERED)?
+                        .open(request)?,
+                )
+            }
+        };
+        done.ok_or("the address is not memory")
+    }
+}

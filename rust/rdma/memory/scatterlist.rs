@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The lists that consumers map into MRs.
+
+use super::segment::Segment;
+use crate::bindings;
+use core::marker::PhantomData;
+use kernel::{
+    bindings::{sg_dma_address, sg_dma_len, sg_next},
+    prelude::*,
+};
+
+/// A scatterlist that a consumer has DMA-mapped.
+///
+/// # Invariants
+///
+/// Unless `count` is zero, `first` is null or starts a list that is valid for `'a`.
+#[derive(Clone, Copy)]
+pub struct MappedList<'a> {
+    first: *mut bindings::scatterlist,
+    count: usize,
+    _list: PhantomData<&'a bindings::scatterlist>,
+}
+
+impl<'a> MappedList<'a> {
+    /// Borrows `count` entries of a C list. With a count of zero the pointer may be anything.
+    ///
+    /// # Safety
+    ///
+    /// If `count` is positive, `first` must be null or start a DMA-mapped list that is valid and
+    /// unchanged for `'a`.
+    pub unsafe fn from_raw(first: *mut bindings::scatterlist, count: c_int) -> Result<Self> {
+        let count = usize::try_from(count)?;
+        if count > 0 && first.is_null() {
+            return Err(EINVAL);
+        }
+        // INVARIANT: By the safety requirements.
+        Ok(Self {
+            first,
+            count,
+            _list: PhantomData,
+        })
+    }
+
+    pub(crate) fn as_raw(&self) -> (*mut bindings::scatterlist, c_int) {
+        (self.first, self.count as c_int)
+    }
+
+    /// Returns the bytes in all entries.
+    pub fn size(&self) -> usize {
+        self.entries().map(|(_, len)| len as usize).sum()
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (u64, u32)> + 'a {
+        let mut next = self.first;
+        (0..self.count).map_while(move |_| {
+            let entry = core::ptr::NonNull::new(next)?.as_ptr().cast();
+            // SAFETY: `entry` belongs to the list, which is valid by the type invariant.
+            unsafe {
+                next = sg_next(entry).cast();
+                Some((sg_dma_address(entry), sg_dma_len(entry)))
+            }
+        })
+    }
+}
+
+/// A scatterlist mapped for a device with virtual DMA, less some bytes at its start.
+///
+/// # Invariants
+///
+/// The DMA addresses in `list` are kernel pointers to memory that a registration of it will lend.
+#[derive(Clone, Copy)]
+pub(crate) struct VirtualList<'a> {
+    list: MappedList<'a>,
+    skip: u32,
+}
+
+impl<'a> VirtualList<'a> {
+    /// Takes `list` from byte `skip` of its first entry.
+    ///
+    /// # Safety
+    ///
+    /// A consumer must be mapping `list` into an MR of a device with virtual DMA.
+    pub(crate) unsafe fn new(list: MappedList<'a>, skip: u32) -> Result<Self> {
+        match list.entries().next() {
+            Some((_, len)) if skip > len => Err(EINVAL),
+            // INVARIANT: By the safety requirements.
+            _ => Ok(Self { list, skip }),
+        }
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.list.count
+    }
+
+    pub(super) fn segments(&self) -> impl Iterator<Item = Segment> + 'a {
+        let mut skip = self.skip;
+        self.list.entries().map(move |(address, len)| {
+            let skip = core::mem::take(&mut skip).min(len);
+            Segment {
+                address: (address as usize).wrapping_add(skip as usize),
+                len: len - skip,
+            }
+        })
+    }
+}
+
+/// The shape of a list that a signature MR has taken.
+#[derive(Clone, Copy)]
+pub struct Mapped<'a> {
+    pub(super) list: VirtualList<'a>,
+    pub(super) size: u32,
+}
+
+impl<'a> Mapped<'a> {
+    /// Returns the number of entries.
+    pub fn count(&self) -> u32 {
+        self.list.count() as u32
+    }
+
+    /// Returns the bytes in all entries.
+    pub fn size(&self) -> u32 {
+        self.size
+    }
+
+    /// Returns the length of each entry.
+    pub fn lengths(&self) -> impl Iterator<Item = u32> + 'a {
+        self.list.segments().map(|segment| segment.len)
+    }
+}

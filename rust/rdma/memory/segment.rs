@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Ranges of DMA addresses, which for a device with virtual DMA are kernel pointers.
+
+use crate::bindings;
+use kernel::page::{PAGE_MASK, PAGE_SIZE};
+use pi::vector::Span;
+
+/// A range of addresses. Its bytes are only ever copied, since they may change at any time.
+#[derive(Clone, Copy)]
+// Storage targets keep long lists of these in thousands of MRs.
+#[repr(C, packed(4))]
+pub(crate) struct Segment {
+    pub(super) address: usize,
+    pub(super) len: u32,
+}
+
+impl Segment {
+    /// Returns the `len` bytes at a DMA address, if they are RAM.
+    ///
+    /// It checks each page, so ask for a packet's worth at a time.
+    pub(super) fn of_ram(address: u64, len: usize) -> Option<Self> {
+        let address = usize::try_from(address).ok()?;
+        let mut pages = (address & PAGE_MASK..address.checked_add(len)?).step_by(PAGE_SIZE);
+        // SAFETY: `virt_addr_valid` takes any number and dereferences nothing.
+        let is_ram = pages.all(|page| unsafe { bindings::shim_virt_addr_valid(page) });
+        let len = len.try_into().ok()?;
+        is_ram.then_some(Self { address, len })
+    }
+
+    /// Returns both segments as one, if `next` starts where this one ends.
+    pub(super) fn join(self, next: Self) -> Option<Self> {
+        let end = self.address.checked_add(self.len as usize)?;
+        (end == { next.address }).then_some(Self {
+            address: self.address,
+            len: self.len.checked_add(next.len)?,
+        })
+    }
+
+    #[inline]
+    fn pointer(self, offset: usize, len: usize) -> Option<*mut u8> {
+        let fits = offset.checked_add(len)? <= self.len as usize;
+        fits.then_some((self.address as *mut u8).wrapping_add(offset))
+    }
+
+    /// Returns the bytes from `offset` on, for a vector path to copy.
+    ///
+    /// # Safety
+    ///
+    /// The segment must be lent to the device during `'a`, and for writing if it is `writable`.
+    #[inline]
+    pub(super) unsafe fn span<'a>(self, offset: usize, writable: bool) -> Option<Span<'a>> {
+        let len = (self.len as usize).checked_sub(offset)?;
+        // SAFETY: The range is within the segment, which is lent. No Rust reference points into
+        // memory that is lent for writing.
+        Some(unsafe { Span::from_raw(self.pointer(offset, len)?, len, writable) })
+    }
+
+    /// Copies the bytes at `offset` into `dst`.
+    ///
+    /// # Safety
+    ///
+    /// The segment must be lent to the device during the call.
+    #[inline]
+    pub(super) unsafe fn read(self, offset: usize, dst: &mut [u8]) -> Option<()> {
+        let src = self.pointer(offset, dst.len())?;
+        // SAFETY: The range is within the segment, which is lent, and `dst` is exclusively
+        // borrowed. The kernel's `memcpy` tolerates a source that changes under it.
+        unsafe { kernel::bindings::memcpy(dst.as_mut_ptr().cast(), src.cast(), dst.len()) };
+        Some(())
+    }
+
+    /// Copies `src` to `offset`.
+    ///
+    /// # Safety
+    ///
+    /// The segment must be lent to the device for writing during the call.
+    #[inline]
+    pub(super) unsafe fn write(self, offset: usize, src: &[u8]) -> Option<()> {
+        let dst = self.pointer(offset, src.len())?;
+        // SAFETY: The range is within the segment. No Rust reference points into memory that is
+        // lent for writing.
+        unsafe { kernel::bindings::memcpy(dst.cast(), src.as_ptr().cast(), src.len()) };
+        Some(())
+    }
+}

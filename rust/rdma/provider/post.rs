@@ -1,0 +1,334 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Posting. Work requests may live on the consumer's stack, so they are checked and copied.
+
+use super::{
+    object::{AhObject, DeviceObject, MrObject, Qp, QpObject, SrqObject},
+    traits::{Provider, QueuePair},
+};
+use crate::{
+    bindings, log,
+    memory::{Handover, QueueSpace, Use},
+    queue::{Destination, Detail, QpKind, Request, Sge, Ticket, Unaligned, WorkQueue},
+    signature,
+};
+use kernel::prelude::*;
+use verbs::{with_tag, Access, Immediate, Notice, QpState, Remote, Work};
+
+fn refuse(cause: &str) -> Error {
+    log::refuse_request(EINVAL, cause)
+}
+
+fn refuse_state() -> Error {
+    refuse("the QP's state allows no such post")
+}
+
+/// Gives `accept` each request of a chain, which it answers with the next. Returns what the verb
+/// does.
+///
+/// # Safety
+///
+/// `bad` must be valid for writes. On failure it gets the first request that was not accepted.
+unsafe fn post_chain<W>(
+    mut wr: *const W,
+    bad: *mut *const W,
+    mut accept: impl FnMut(*const Unaligned<W>) -> Result<*const W>,
+) -> c_int {
+    while !wr.is_null() {
+        match accept(wr.cast()) {
+            Ok(next) => wr = next,
+            Err(error) => {
+                // SAFETY: By the safety requirements.
+                unsafe { bad.write(wr) };
+                return error.to_errno();
+            }
+        }
+    }
+    0
+}
+
+/// # Safety
+///
+/// If `count` is positive, `first` must point to that many entries, valid for `'a`.
+unsafe fn sges<'a>(first: *const bindings::ib_sge, count: c_int) -> Result<&'a [Sge]> {
+    let first = first.cast::<Sge>();
+    match usize::try_from(count) {
+        Ok(0) => Ok(&[]),
+        // SAFETY: By the safety requirements.
+        Ok(count) if !first.is_null() => Ok(unsafe { core::slice::from_raw_parts(first, count) }),
+        _ => Err(refuse("num_sge is negative, or sg_list is null")),
+    }
+}
+
+/// Queues a receive, and returns the next of its chain.
+///
+/// # Safety
+///
+/// The consumer must be posting `wr` to `queue`.
+unsafe fn queue_receive<P: Provider>(
+    queue: &mut WorkQueue<()>,
+    wr: *const Unaligned<bindings::ib_recv_wr>,
+) -> Result<*const bindings::ib_recv_wr> {
+    // SAFETY: By the safety requirements. Either member of the union is an identifier.
+    unsafe {
+        let wr = &*wr;
+        let sges = sges(wr.0.sg_list, wr.0.num_sge)?;
+        let ticket = Ticket::new(wr.0.__bindgen_anon_1.wr_id);
+        queue.post(ticket, sges, P::LIMITS.max_message, || Ok(()))?;
+        Ok(wr.0.next)
+    }
+}
+
+/// # Safety
+///
+/// Must be called by the core as this operation of a `P` device.
+pub(super) unsafe extern "C" fn post_recv<P: Provider>(
+    qp: *mut bindings::ib_qp,
+    first: *const bindings::ib_recv_wr,
+    bad: *mut *const bindings::ib_recv_wr,
+) -> c_int {
+    // SAFETY: The QP exists for this call.
+    let (has_srq, qp) = unsafe { (!(*qp).srq.is_null(), QpObject::<P>::get(qp)) };
+    let mut queue = qp.posting.recv.lock();
+    let state = qp.posting.state();
+    // SAFETY: The consumer is posting the chain to this queue, and the core always passes `bad`.
+    let status = unsafe {
+        post_chain(first, bad, |wr| match state {
+            _ if has_srq => Err(refuse("the QP takes its receives from an SRQ")),
+            QpState::Reset => Err(refuse_state()),
+            _ => queue_receive::<P>(&mut queue, wr),
+        })
+    };
+    drop(queue);
+    if state == QpState::Error {
+        qp.value.wake();
+    }
+    status
+}
+
+/// # Safety
+///
+/// Must be called by the core as this operation of a `P` device.
+pub(super) unsafe extern "C" fn post_srq_recv<P: Provider>(
+    srq: *mut bindings::ib_srq,
+    first: *const bindings::ib_recv_wr,
+    bad: *mut *const bindings::ib_recv_wr,
+) -> c_int {
+    // SAFETY: The consumer is posting the chain to this SRQ, and the core always passes `bad`.
+    unsafe {
+        let (_, srq) = SrqObject::get(srq);
+        srq.posting(|queue| post_chain(first, bad, |wr| queue_receive::<P>(queue, wr)))
+    }
+}
+
+/// # Safety
+///
+/// Must be called by the core as this operation of a `P` device.
+pub(super) unsafe extern "C" fn post_send<P: Provider>(
+    qp: *mut bindings::ib_qp,
+    first: *const bindings::ib_send_wr,
+    bad: *mut *const bindings::ib_send_wr,
+) -> c_int {
+    // SAFETY: The QP exists for this call.
+    let (device, qp) = unsafe { ((*qp).device, QpObject::<P>::get(qp)) };
+    let mut queue = qp.posting.send.lock();
+    let state = qp.posting.state();
+    // SAFETY: The consumer is posting the chain to this queue, and the core always passes `bad`.
+    // Either member of the union is an identifier.
+    let status = unsafe {
+        post_chain(first, bad, |wr| {
+            if !matches!(state, QpState::Rts | QpState::Error) {
+                return Err(refuse_state());
+            }
+            let sges = sges((*wr).0.sg_list, (*wr).0.num_sge)?;
+            // INVARIANT: As above.
+            let send = SendWr {
+                device,
+                qp,
+                state,
+                wr,
+                sges,
+            };
+            let ticket = Ticket::new((*wr).0.__bindgen_anon_1.wr_id);
+            queue.post(ticket, sges, P::LIMITS.max_message, |space| {
+                send.copy(space)
+            })?;
+            Ok((*wr).0.next)
+        })
+    };
+    drop(queue);
+    qp.value.wake();
+    status
+}
+
+/// A request for the send queue.
+///
+/// # Invariants
+///
+/// During `'a` the consumer is posting `wr`, whose list is `sges`, to `qp` of the `P` device
+/// `device`. The opcode and the QP's kind say which structure `wr` is the start of, and which of
+/// its fields are set.
+struct SendWr<'a, P: Provider> {
+    device: *mut bindings::ib_device,
+    qp: &'a Qp<P>,
+    state: QpState,
+    wr: *const Unaligned<bindings::ib_send_wr>,
+    sges: &'a [Sge],
+}
+
+impl<P: Provider> SendWr<'_, P> {
+    fn copy(&self, space: QueueSpace) -> Result<Request> {
+        // SAFETY: By the type invariant.
+        let (opcode, flags) = unsafe { ((*self.wr).0.opcode, (*self.wr).0.send_flags) };
+        let has = |flag| flags & flag != 0;
+        if has(bindings::IB_SEND_INLINE) && !self.sges.is_empty() {
+            return Err(refuse("IB_SEND_INLINE: max_inline_data is 0"));
+        }
+        let caps = &self.qp.posting.caps;
+        let mut request = Request {
+            work: self.work(opcode)?,
+            detail: Detail::None,
+            fence: has(bindings::IB_SEND_FENCE),
+            signaled: has(bindings::IB_SEND_SIGNALED) || caps.signal_all,
+            solicited: has(bindings::IB_SEND_SOLICITED),
+            has_run: false,
+        };
+        match (caps.kind, request.work) {
+            (QpKind::Gsi, Work::Send(None)) => {
+                // SAFETY: By the type invariant.
+                request.detail = self.datagram(unsafe { &*self.wr.cast() })?;
+            }
+            // The core drains a QP of any kind by posting an RDMA WRITE.
+            (QpKind::Gsi, _) if self.state == QpState::Error => {}
+            (QpKind::Gsi, _) => return Err(refuse("opcode needs an RC QP")),
+            (QpKind::Rc, Work::Send(_)) => self.qp.value.screen(&|bytes| self.peek(bytes))?,
+            (QpKind::Rc, Work::Register(_)) => {
+                // SAFETY: By the type invariant.
+                self.register(unsafe { &*self.wr.cast() }, space, &mut request)?;
+            }
+            (QpKind::Rc, _) => {}
+        }
+        Ok(request)
+    }
+
+    fn work(&self, opcode: bindings::ib_wr_opcode) -> Result<Work> {
+        let wr = self.wr;
+        // SAFETY: By the type invariant.
+        unsafe {
+            let remote = || {
+                let wr = wr.cast::<Unaligned<bindings::ib_rdma_wr>>();
+                Remote {
+                    address: (*wr).0.remote_addr,
+                    rkey: (*wr).0.rkey,
+                }
+            };
+            let immediate = || Immediate((*wr).0.ex.imm_data.to_ne_bytes());
+            Ok(match opcode {
+                bindings::IB_WR_SEND => Work::Send(None),
+                bindings::IB_WR_SEND_WITH_INV => {
+                    Work::Send(Some(Notice::Invalidate((*wr).0.ex.invalidate_rkey)))
+                }
+                bindings::IB_WR_SEND_WITH_IMM => Work::Send(Some(Notice::Immediate(immediate()))),
+                bindings::IB_WR_RDMA_WRITE => Work::Write(remote(), None),
+                bindings::IB_WR_RDMA_WRITE_WITH_IMM => Work::Write(remote(), Some(immediate())),
+                bindings::IB_WR_RDMA_READ => Work::Read(remote()),
+                bindings::IB_WR_LOCAL_INV => Work::Invalidate((*wr).0.ex.invalidate_rkey),
+                bindings::IB_WR_REG_MR | bindings::IB_WR_REG_MR_INTEGRITY => {
+                    Work::Register((*wr.cast::<Unaligned<bindings::ib_reg_wr>>()).0.key)
+                }
+                _ => return Err(refuse("opcode is not supported")),
+            })
+        }
+    }
+
+    fn peek(&self, bytes: &mut [u8]) -> Option<()> {
+        let sge = Some(self.sges.first()?.0).filter(|sge| sge.length as usize >= bytes.len())?;
+        let start = Use {
+            key: sge.lkey,
+            address: sge.addr,
+            by_peer: false,
+        };
+        // SAFETY: By the type invariant. The request names the bytes, and is not yet queued.
+        unsafe {
+            let keys = &DeviceObject::<P>::get(self.device).keys;
+            keys.of(self.qp.posting.pd).peek(start, bytes)
+        }
+    }
+
+    fn datagram(&self, wr: &Unaligned<bindings::ib_ud_wr>) -> Result<Detail> {
+        // SAFETY: The handle is null or lives while it is posted. On our device it is ours.
+        let address = unsafe {
+            if wr.0.ah.is_null() || (*wr.0.ah).device != self.device {
+                return Err(refuse("ah is not of this device"));
+            }
+            *AhObject::get(wr.0.ah)
+        };
+        Ok(Detail::Datagram(Destination {
+            address,
+            qpn: wr.0.remote_qpn,
+            qkey: wr.0.remote_qkey,
+        }))
+    }
+
+    fn register(
+        &self,
+        wr: &Unaligned<bindings::ib_reg_wr>,
+        queue: QueueSpace,
+        request: &mut Request,
+    ) -> Result {
+        let raw = wr.0.mr;
+        // SAFETY: The MR is null or lives while it is posted, with nobody changing these fields. On
+        // our device it is ours.
+        let (mr, mr_key, iova, length) = unsafe {
+            if raw.is_null() || (*raw).device != self.device {
+                return Err(refuse("mr is not of this device"));
+            }
+            (
+                MrObject::<P>::get(raw),
+                (*raw).rkey,
+                (*raw).iova,
+                (*raw).length,
+            )
+        };
+        if mr.signature.is_some() != (wr.0.wr.opcode == bindings::IB_WR_REG_MR_INTEGRITY) {
+            return Err(refuse("opcode does not suit the MR's type"));
+        }
+        let (key, access) = (wr.0.key, Access::from_raw(wr.0.access));
+        let posting = &self.qp.posting;
+        let mut grant = mr
+            .memory
+            .grant(posting.pd, [key, mr_key], access, iova, length)?;
+        let Some(signature) = &mr.signature else {
+            request.detail = Detail::Registration(grant);
+            return Ok(());
+        };
+
+        // SAFETY: As above. The core gives each integrity MR its `sig_attrs`.
+        let attrs = signature::attrs_from_raw(unsafe { &*(*raw).sig_attrs })?;
+        if !posting.caps.integrity {
+            return Err(refuse("the QP lacks IB_QP_CREATE_INTEGRITY_EN"));
+        }
+        if !self.sges.is_empty() {
+            return Err(refuse("num_sge of a handover is not 0"));
+        }
+        let posted = signature.post(Handover {
+            attrs,
+            access,
+            key,
+            mr_key,
+            qpn: self.qp.value.number(),
+            state: self.state,
+            queue,
+        })?;
+        grant.key = with_tag(key, posted.key);
+        // The `length` field counts memory; only the provider knows the length on the wire.
+        grant.length = u64::MAX;
+        request.work = Work::Register(grant.key);
+        request.fence |= posted.fence;
+        request.detail = Detail::Handover {
+            grant,
+            extra_slots: posted.extra_slots,
+        };
+        Ok(())
+    }
+}

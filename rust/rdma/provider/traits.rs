@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What a provider implements.
+
+use super::limits::Limits;
+use crate::{
+    extension::Counts,
+    memory::{Attachment, Entries, Handover, Mapped, Offload, Posted},
+    net::NetDevice,
+    queue::{Promise, QpAttrs, QpCaps, QpLock, Queues},
+    signature::SignatureError,
+    statistics::CounterName,
+    workqueue::QueueRef,
+};
+use kernel::{error::VTABLE_DEFAULT_ERROR, prelude::*};
+use verbs::{Access, QpState};
+
+/// One device. The value is dropped after the device's last consumer has gone.
+///
+/// Each verbs object's value is created with it, and dropped when the consumer destroys it. Both
+/// may sleep.
+#[vtable]
+pub trait Provider: Sized + Send + Sync + 'static {
+    /// The word after `type` in `rdma link add`.
+    const LINK_TYPE: &'static CStr;
+    /// Sets this driver apart from others. It is mixed into the node GUID, by which consumers tell
+    /// devices apart, and makes a driver ID far above those of the in-tree drivers.
+    const TAG: [u8; 2];
+    /// What the device advertises.
+    const LIMITS: Limits;
+    /// The counters in `rdma statistic`.
+    const COUNTERS: &'static [CounterName];
+    /// The name of a read-only file in the device's sysfs directory.
+    const ATTRIBUTE: &'static CStr;
+
+    /// What all devices of the module share.
+    type Driver: Send + Sync;
+    /// What it keeps with each protection domain.
+    type Pd: Send + Sync;
+    /// What it keeps with each MR.
+    type Attachment: Attachment;
+    /// What it keeps under each QP's lock.
+    type Context: Send;
+    /// What it keeps with each QP besides.
+    type Qp: QueuePair<Self::Attachment, Self::Context>;
+
+    /// Creates a device on `netdev`, or fails with `EEXIST` while that has one. May sleep.
+    fn new(driver: &Self::Driver, name: &CStr, netdev: &NetDevice) -> Result<Self>;
+
+    /// Returns a queue whose owner goes with the module, and so can wait for RCU callbacks.
+    fn workqueue(&self) -> QueueRef;
+
+    /// Tells the device its name, as it is registered and whenever that may have changed. The name
+    /// is unique in its network namespace, and `index` everywhere. May sleep.
+    fn named(&self, driver: &Self::Driver, name: &CStr, index: u32);
+
+    /// Tells the device that its network device is going, before its consumers are removed. May
+    /// sleep, but the RTNL lock is held.
+    fn netdev_lost(&self);
+
+    /// Returns the value of `COUNTERS[index]`.
+    fn counter(&self, index: usize) -> u64;
+
+    /// Returns the line in the file `ATTRIBUTE`.
+    fn attribute(&self) -> &CStr;
+
+    /// Creates a protection domain for the module named `owner`.
+    fn create_pd(&self, owner: &CStr) -> Result<Self::Pd>;
+
+    /// Destroys a protection domain.
+    fn destroy_pd(&self, pd: Self::Pd);
+
+    /// Creates a queue pair in the reset state. The context will be put into `lock`.
+    fn create_qp(
+        &self,
+        pd: &Self::Pd,
+        caps: &QpCaps,
+        lock: QpLock<Self::Attachment, Self::Context>,
+    ) -> Result<(Self::Qp, Self::Context)>;
+
+    /// Creates both halves of a signature MR. Without this, the device offers no signatures.
+    fn create_signature_mr(
+        &self,
+        _pd: &Self::Pd,
+        _most: Entries,
+    ) -> Result<(KBox<dyn SignatureMr>, KBox<dyn Offload>)> {
+        build_error!(VTABLE_DEFAULT_ERROR)
+    }
+
+    /// Creates a counter of the accesses that need a right in `counted`. Without this, the device
+    /// offers no MR counters.
+    fn create_mr_counter(&self, _counted: Access) -> Result<KBox<dyn MrCounter<Self::Attachment>>> {
+        build_error!(VTABLE_DEFAULT_ERROR)
+    }
+}
+
+/// Fills its argument from the start of a SEND's first SGE, if that is long enough and has a DMA key.
+pub type Command<'a> = &'a dyn Fn(&mut [u8]) -> Option<()>;
+
+/// A queue pair whose context is a `C`.
+pub trait QueuePair<A: Attachment, C>: Send + Sync {
+    /// Returns its number.
+    fn number(&self) -> u32;
+
+    /// Prepares for a valid transition, which is then made unless this fails. May sleep.
+    fn enter(&self, context: &mut C, queues: &Queues<A>, state: QpState, attrs: &QpAttrs)
+        -> Result;
+
+    /// Sees a SEND on a connection before it is queued. An error fails the post. Called with
+    /// interrupts off.
+    fn screen(&self, command: Command<'_>) -> Result;
+
+    /// Says that there may be sends to serve or receives to flush. Called in any context.
+    fn wake(&self);
+}
+
+/// The half of a signature MR that its consumer's verbs reach, in any context.
+pub trait SignatureMr: Send + Sync {
+    /// Takes note of the lists for the next handover. An error fails the mapping.
+    fn map(&self, data: Mapped<'_>, prot: Mapped<'_>) -> Result;
+
+    /// Forgets the lists, because a mapping has failed.
+    fn unmap(&self);
+
+    /// Checks and stages a handover that is being posted. An error fails the post.
+    fn post(&self, handover: Handover) -> Result<Posted>;
+
+    /// Returns and forgets the first error since the last call. The consumer has given the MR this
+    /// `key`, which need not be registered yet.
+    fn check(&self, key: u32) -> Option<SignatureError>;
+}
+
+/// A counter of the remote accesses to MRs. All methods are called in any context.
+pub trait MrCounter<A>: Send + Sync {
+    /// Starts to count an MR of the same device.
+    fn bind(&self, mr: &A) -> Result;
+
+    /// Stops counting it.
+    fn unbind(&self, mr: &A) -> Result;
+
+    /// Returns the totals.
+    fn read(&self) -> Counts;
+
+    /// Asks for one completion. A provider refuses by giving the promise back.
+    fn arm(&self, threshold: Counts, promise: Promise) -> Result<(), (Error, Promise)>;
+}

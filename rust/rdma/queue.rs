@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Work queues and completion queues.
+//!
+//! They hold what consumers have lent, so they are not the provider's. It gets a QP's [`Queues`]
+//! for as long as it holds that QP's [`QpLock`], which resetting and destroying the QP take too.
+
+mod address;
+mod attrs;
+mod ring;
+mod upcall;
+
+mod completion;
+mod cq;
+mod work_queue;
+
+mod promise;
+mod send_queue;
+mod srq;
+
+mod pair;
+
+mod lock;
+mod peer;
+mod receives;
+mod sends;
+
+pub(crate) use address::PORT;
+pub use address::{AddressVector, Destination};
+pub use attrs::{QpAttrs, QpCaps, QpKind};
+pub use completion::Origin;
+pub(crate) use completion::{Opcode, QpId, Ticket};
+pub use cq::Overflow;
+pub(crate) use cq::{Arm, Cq};
+pub use lock::QpLock;
+pub(crate) use pair::{Ends, Posting};
+pub use pair::{QpEvent, Queues};
+pub use promise::Promise;
+pub(crate) use promise::Promiser;
+pub(crate) use send_queue::{Detail, Request};
+pub(crate) use srq::Srq;
+pub(crate) use upcall::Target;
+pub(crate) use work_queue::{Sge, Unaligned, WorkQueue};

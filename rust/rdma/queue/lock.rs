@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The lock under which a QP runs, changes its state and is destroyed.
+
+use super::pair::Queues;
+use crate::memory::Attachment;
+use kernel::{
+    prelude::*,
+    sync::{new_mutex, Arc, Mutex},
+};
+
+type Contents<A, C> = Option<KBox<(C, Queues<A>)>>;
+
+/// A mutex around a QP's [`Queues`] and its provider's context `C`.
+///
+/// It is empty until the QP is created, and again once that is destroyed. Then it may be dropped in
+/// any context. The queues are only ever lent shared, so that they cannot be moved out.
+pub struct QpLock<A: Attachment, C>(Arc<Mutex<Contents<A, C>>>);
+
+impl<A: Attachment, C> QpLock<A, C> {
+    pub(crate) fn new() -> Result<Self> {
+        Ok(Self(Arc::pin_init(new_mutex!(None), GFP_KERNEL)?))
+    }
+
+    pub(crate) fn share(&self) -> Self {
+        Self(self.0.clone())
+    }
+
+    pub(crate) fn fill(&self, context: C, queues: Queues<A>) -> Result {
+        let contents = KBox::new((context, queues), GFP_KERNEL)?;
+        *self.0.lock() = Some(contents);
+        Ok(())
+    }
+
+    /// Waits for the holder, and drops the contents.
+    pub(crate) fn empty(&self) {
+        let contents = self.0.lock().take();
+        drop(contents);
+    }
+
+    pub(crate) fn with_mut<T>(&self, f: impl FnOnce(&mut C, &mut Queues<A>) -> T) -> Option<T> {
+        let mut guard = self.0.lock();
+        let (context, queues) = &mut **Option::as_mut(&mut guard)?;
+        Some(f(context, queues))
+    }
+
+    /// Calls `f` under the lock, unless that is empty. May sleep.
+    pub fn with<T>(&self, f: impl FnOnce(&mut C, &Queues<A>) -> T) -> Option<T> {
+        self.with_mut(|context, queues| f(context, queues))
+    }
+
+    /// Like [`Self::with`], but does nothing if the lock is taken.
+    pub fn try_with<T>(&self, f: impl FnOnce(&mut C, &Queues<A>) -> T) -> Option<T> {
+        let mut guard = self.0.try_lock()?;
+        let (context, queues) = &mut **Option::as_mut(&mut guard)?;
+        Some(f(context, queues))
+    }
+}

@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A QP's two queues and its state, of which this is the only copy.
+
+use super::{
+    attrs::{QpAttrs, QpCaps, QpKind},
+    completion::{Completion, QpId},
+    cq::{Cq, Notification},
+    send_queue::SendQueue,
+    srq::Srq,
+    upcall::{Target, Upcall},
+    work_queue::{Piece, WorkQueue},
+};
+use crate::{
+    bindings,
+    compat::{new_spinlock_irq, SpinLockIrq},
+    memory::{Attachment, KeyTable, PdId},
+};
+use core::cell::Cell;
+use kernel::{
+    prelude::*,
+    sync::{
+        atomic::{Atomic, Relaxed},
+        Arc,
+    },
+};
+use verbs::{QpState, Status};
+
+/// The part of a QP that posts reach, in any context. They only add entries.
+#[pin_data]
+pub(crate) struct Posting {
+    /// A post reads it with its queue locked. So whoever changes it and then locks a queue sees
+    /// every entry that was posted in the old state.
+    state: Atomic<u32>,
+    pub(crate) caps: QpCaps,
+    pub(crate) pd: PdId,
+    #[pin]
+    pub(crate) send: SpinLockIrq<SendQueue>,
+    /// With an SRQ, it holds only the receive of the message in progress.
+    #[pin]
+    pub(crate) recv: SpinLockIrq<WorkQueue<()>>,
+}
+
+impl Posting {
+    pub(crate) fn new(caps: QpCaps, pd: PdId, srq: Option<&Srq>) -> Result<Arc<Self>> {
+        let send = SendQueue::new(pd, caps.send_wrs, caps.send_sges)?;
+        let recv = match srq {
+            Some(srq) => srq.queue_for_one()?,
+            None => WorkQueue::new(pd, caps.recv_wrs, caps.recv_sges)?,
+        };
+        let this = pin_init!(Self {
+            state: Atomic::new(QpState::Reset as u32),
+            caps,
+            pd,
+            send <- new_spinlock_irq!(send),
+            recv <- new_spinlock_irq!(recv),
+        });
+        Arc::pin_init(this, GFP_KERNEL)
+    }
+
+    #[inline]
+    pub(crate) fn state(&self) -> QpState {
+        QpState::from_raw(self.state.load(Relaxed)).unwrap_or(QpState::Error)
+    }
+}
+
+/// An asynchronous event of a QP.
+#[derive(Clone, Copy, Debug)]
+#[repr(u32)]
+pub enum QpEvent {
+    /// It failed in a way that no completion can report.
+    Fatal = bindings::IB_EVENT_QP_FATAL,
+    /// It failed because the peer sent an invalid request.
+    InvalidRequest = bindings::IB_EVENT_QP_REQ_ERR,
+    /// It failed because the peer was denied access.
+    AccessViolation = bindings::IB_EVENT_QP_ACCESS_ERR,
+    /// Its first packet arrived before it was ready to send.
+    Established = bindings::IB_EVENT_COMM_EST,
+}
+
+/// A CQ, as one queue fills it.
+pub(super) struct Outlet {
+    cq: Cq,
+    held: Cell<Option<Notification>>,
+}
+
+impl Outlet {
+    fn new(cq: &Cq) -> Self {
+        Self {
+            cq: cq.clone(),
+            held: Cell::new(None),
+        }
+    }
+
+    fn notify(&self) {
+        if let Some(notification) = self.held.take() {
+            self.cq.notify(notification);
+        }
+    }
+}
+
+/// What the consumer has attached a QP to.
+pub(crate) struct Ends<'a> {
+    pub(crate) id: QpId,
+    pub(crate) consumer: &'a Target<bindings::ib_qp>,
+    pub(crate) send_cq: &'a Cq,
+    pub(crate) recv_cq: &'a Cq,
+    pub(crate) srq: Option<&'a Srq>,
+}
+
+/// A QP, as its transport serves it. Each method may sleep, and call the consumer's handlers.
+///
+/// Send requests have consecutive indices, which wrap at 2^32. Offsets and lengths count bytes on
+/// the wire.
+///
+/// # Invariants
+///
+/// Only this removes entries from `posting`. It is not `Sync`, so none goes while a method copies.
+pub struct Queues<A: Attachment> {
+    pub(super) posting: Arc<Posting>,
+    pub(super) keys: KeyTable<A>,
+    pub(super) id: QpId,
+    pub(super) consumer: Upcall<bindings::ib_qp>,
+    pub(super) sends: Outlet,
+    pub(super) receives: Outlet,
+    pub(super) srq: Option<Srq>,
+    attrs: QpAttrs,
+    /// The key that the message in progress has invalidated.
+    pub(super) invalidated: Cell<Option<u32>>,
+    pub(super) reported_last_wqe: Cell<bool>,
+    lost_completions: Cell<u32>,
+}
+
+impl<A: Attachment> Queues<A> {
+    /// # Safety
+    ///
+    /// No other `Queues` may be made of `posting`, whose consumer must have chosen `ends`. The
+    /// result must be dropped before that QP is freed.
+    pub(crate) unsafe fn new(posting: Arc<Posting>, keys: KeyTable<A>, ends: Ends<'_>) -> Self {
+        // INVARIANT: By the safety requirements.
+        Self {
+            posting,
+            keys,
+            id: ends.id,
+            consumer: ends.consumer.upcall(),
+            sends: Outlet::new(ends.send_cq),
+            receives: Outlet::new(ends.recv_cq),
+            srq: ends.srq.cloned(),
+            attrs: QpAttrs::default(),
+            invalidated: Cell::new(None),
+            reported_last_wqe: Cell::new(false),
+            lost_completions: Cell::new(0),
+        }
+    }
+
+    /// Returns the state.
+    pub fn state(&self) -> QpState {
+        self.posting.state()
+    }
+
+    /// Returns the attributes.
+    pub fn attrs(&self) -> &QpAttrs {
+        &self.attrs
+    }
+
+    /// Moves to the error state. What was posted is still to be flushed, as are later posts.
+    pub fn enter_error(&self) {
+        self.posting.state.store(QpState::Error as u32, Relaxed);
+    }
+
+    /// Makes a transition for the consumer.
+    pub(crate) fn enter(&mut self, state: QpState, attrs: QpAttrs) {
+        self.attrs = attrs;
+        self.posting.state.store(state as u32, Relaxed);
+        if state == QpState::Reset {
+            self.discard_work();
+        }
+    }
+
+    /// Forgets all work requests, and the completions that are not yet polled.
+    fn discard_work(&mut self) {
+        self.posting.send.lock().clear();
+        self.posting.recv.lock().clear();
+        self.sends.cq.forget(self.id);
+        self.receives.cq.forget(self.id);
+        self.invalidated.set(None);
+        self.reported_last_wqe.set(false);
+    }
+
+    /// Reports an event, unless the QP is in the reset state.
+    pub fn raise(&self, event: QpEvent) {
+        if self.state() != QpState::Reset {
+            self.consumer.raise(event as u32);
+        }
+    }
+
+    /// Calls the handlers of the CQs that have got completions, as each run must before it ends.
+    /// A handler starts a softirq or a task, so each call should cover several completions.
+    pub fn notify(&self) {
+        self.sends.notify();
+        self.receives.notify();
+    }
+
+    /// Returns how many completions have found their CQ full since the last call.
+    pub fn take_lost_completions(&self) -> u32 {
+        self.lost_completions.take()
+    }
+
+    pub(super) fn report(&self, outlet: &Outlet, completion: Completion, solicited: bool) {
+        // A consumer that has seen the error must find that the QP flushes.
+        if completion.status != Status::Success && self.posting.caps.kind == QpKind::Rc {
+            self.enter_error();
+        }
+        match outlet.cq.push(completion, solicited) {
+            Ok(None) => {}
+            Ok(Some(notification)) => {
+                // One is still held if the consumer has armed the CQ again meanwhile.
+                outlet.notify();
+                outlet.held.set(Some(notification));
+            }
+            Err(_) => {
+                let lost = &self.lost_completions;
+                lost.set(lost.get().saturating_add(1));
+            }
+        }
+    }
+
+    /// Stores `payload`, which is the `last` of its message or not, from `offset` of one entry.
+    ///
+    /// # Safety
+    ///
+    /// `entry` must choose a READ or a receive of `queue`, which must be one of this QP's.
+    pub(super) unsafe fn scatter<Q, T>(
+        &self,
+        queue: &SpinLockIrq<Q>,
+        entry: impl Fn(&Q) -> Option<(&WorkQueue<T>, u32)>,
+        mut offset: usize,
+        mut payload: &[u8],
+        last: bool,
+    ) -> Result<(), Status> {
+        while !payload.is_empty() {
+            let Piece { start, length, pd } = {
+                let queue = queue.lock();
+                let (entries, index) = entry(&queue).ok_or(Status::LocalProtection)?;
+                let room = entries.get(index).map_or(0, |entry| entry.length as usize);
+                if offset + payload.len() > room {
+                    return Err(Status::LocalLength);
+                }
+                entries
+                    .piece(index, offset)
+                    .ok_or(Status::LocalProtection)?
+            };
+            let (part, rest) = payload.split_at(length.min(payload.len()));
+            // SAFETY: The entry names the bytes, and stays by the type invariant.
+            unsafe {
+                self.keys
+                    .of(pd)
+                    .write(start, part, last || part.len() == length)
+            }
+            .map_err(|_| Status::LocalProtection)?;
+            offset += part.len();
+            payload = rest;
+        }
+        Ok(())
+    }
+}
+
+impl<A: Attachment> Drop for Queues<A> {
+    fn drop(&mut self) {
+        self.discard_work();
+    }
+}

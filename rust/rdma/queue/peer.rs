@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! How a transport serves the peer's READs, WRITEs and invalidations.
+//!
+//! Each call checks its key anew, since that can be revoked at any time.
+
+use super::{attrs::QpKind, pair::Queues};
+use crate::{
+    log,
+    memory::{Attachment, Keys, Use},
+};
+use kernel::prelude::*;
+use verbs::{Access, Denied};
+
+fn by_peer(key: u32, address: u64) -> Use {
+    Use {
+        key,
+        address,
+        by_peer: true,
+    }
+}
+
+impl<A: Attachment> Queues<A> {
+    /// Returns the PD's keys, if the QP has a peer and gives it `access`.
+    fn keys_for_peer(&self, access: Access) -> Result<Keys<'_, A>, Denied> {
+        let is_connected = self.posting.caps.kind == QpKind::Rc && self.state().is_receiving();
+        if !is_connected || !self.attrs().access.contains(access) {
+            log::debug(fmt!("the QP lacks the remote right"));
+            return Err(Denied);
+        }
+        Ok(self.keys.of(self.posting.pd))
+    }
+
+    /// Calls `f` for the MR of `key`, unless that is a DMA MR. It need not be registered.
+    pub fn attachment<T>(&self, key: u32, f: impl FnOnce(&A) -> T) -> Option<T> {
+        self.keys.of(self.posting.pd).attachment(key, f)
+    }
+
+    /// Checks the rights and bounds of a whole message.
+    pub fn check_for_peer(
+        &self,
+        key: u32,
+        access: Access,
+        address: u64,
+        length: u32,
+    ) -> Result<(), Denied> {
+        self.keys_for_peer(access)?
+            .check(key, access, address, length)
+    }
+
+    /// Fills the payload of a READ response. A `replay` has been sent before.
+    pub fn read_for_peer(
+        &self,
+        key: u32,
+        address: u64,
+        payload: &mut [u8],
+        replay: bool,
+    ) -> Result<(), Denied> {
+        let keys = self.keys_for_peer(Access::REMOTE_READ)?;
+        // SAFETY: The peer reads.
+        unsafe { keys.read(by_peer(key, address), payload, replay) }
+    }
+
+    /// Stores the payload of a WRITE, which is its `last` or not.
+    pub fn write_for_peer(
+        &self,
+        key: u32,
+        address: u64,
+        payload: &[u8],
+        last: bool,
+    ) -> Result<(), Denied> {
+        let keys = self.keys_for_peer(Access::REMOTE_WRITE)?;
+        // SAFETY: The peer writes.
+        unsafe { keys.write(by_peer(key, address), payload, last) }
+    }
+
+    /// Revokes `key` for the SEND that is filling the oldest receive.
+    pub fn invalidate_for_peer(&self, key: u32) -> Result<(), Denied> {
+        self.keys_for_peer(Access::LOCAL_READ)?
+            .invalidate_for_peer(key)?;
+        self.invalidated.set(Some(key));
+        Ok(())
+    }
+}

@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! How a transport serves the receive queue.
+
+use super::{
+    attrs::QpKind,
+    completion::{Completion, Opcode, Origin},
+    pair::Queues,
+    work_queue::WorkQueue,
+};
+use crate::{bindings, memory::Attachment};
+use verbs::{Notice, QpState, Received, Status};
+
+impl<A: Attachment> Queues<A> {
+    /// Returns the size of the oldest receive. One from an SRQ is this QP's from then on.
+    pub fn next_receive(&self) -> Option<u32> {
+        if let (Some(srq), true) = (&self.srq, self.state().is_receiving()) {
+            srq.give_receive(&self.posting.recv);
+        }
+        let queue = self.posting.recv.lock();
+        Some(queue.get(queue.oldest())?.length)
+    }
+
+    /// Stores a part of a message, which may be its `last`, in the oldest receive.
+    pub fn scatter_receive(&self, offset: u32, payload: &[u8], last: bool) -> Result<(), Status> {
+        fn oldest(queue: &WorkQueue<()>) -> Option<(&WorkQueue<()>, u32)> {
+            Some((queue, queue.oldest()))
+        }
+
+        // SAFETY: Each entry is a receive.
+        unsafe { self.scatter(&self.posting.recv, oldest, offset as usize, payload, last) }
+    }
+
+    /// Completes the oldest receive, and returns whether there was one. An error ends a connection.
+    ///
+    /// The receive fails if the message cannot be true: it is too long, or names a key that
+    /// [`Self::invalidate_for_peer`] has not just revoked.
+    pub fn complete_receive(
+        &self,
+        result: Result<Received, Status>,
+        origin: Option<Origin>,
+    ) -> bool {
+        let Some(entry) = self.posting.recv.lock().pop() else {
+            return false;
+        };
+        let invalidated = self.invalidated.take();
+        let is_connected = self.posting.caps.kind == QpKind::Rc;
+        let checked = result.and_then(|message| match message.notice {
+            Some(Notice::Immediate(_)) if message.rdma_write && is_connected => {
+                Ok((message, Opcode::ReceiveOfWrite))
+            }
+            Some(Notice::Invalidate(key)) if invalidated != Some(key) => {
+                Err(Status::LocalOperation)
+            }
+            _ if message.length > entry.length => Err(Status::LocalLength),
+            _ => Ok((message, Opcode::Receive)),
+        });
+        let (message, opcode) = checked.unwrap_or((Received::default(), Opcode::Receive));
+        let status = checked.err().unwrap_or(Status::Success);
+        let completion = Completion {
+            length: message.length,
+            notice: message.notice,
+            origin: origin.filter(|_| checked.is_ok()),
+            ..Completion::new(entry.ticket, self.id, status, opcode)
+        };
+        self.report(&self.receives, completion, message.solicited);
+        true
+    }
+
+    /// Tells the consumer of a QP in the error state, once, that it is done with its SRQ.
+    pub fn report_last_wqe(&self) {
+        if self.srq.is_some()
+            && self.state() == QpState::Error
+            && self.posting.recv.lock().len() == 0
+            && !self.reported_last_wqe.replace(true)
+        {
+            self.consumer.raise(bindings::IB_EVENT_QP_LAST_WQE_REACHED);
+        }
+    }
+}

@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Copies of the work requests that are not yet complete.
+
+use super::{completion::Ticket, ring::Ring};
+use crate::{
+    bindings, log,
+    memory::{PdId, Use},
+};
+use kernel::prelude::*;
+
+/// A `T` at any address. ib_iser and ib_isert keep requests and their lists in packed structures.
+#[repr(C, packed)]
+pub(crate) struct Unaligned<T>(pub(crate) T);
+
+/// One entry of a work request's list: a range of addresses under a key.
+pub(crate) type Sge = Unaligned<bindings::ib_sge>;
+
+pub(super) struct Entry<T> {
+    pub(super) ticket: Ticket,
+    /// The bytes in all SGEs.
+    pub(super) length: u32,
+    sge_count: u32,
+    pub(super) request: T,
+}
+
+#[derive(Clone, Copy, Default)]
+struct StoredSge {
+    address: u64,
+    key: u32,
+    /// The bytes in this and all earlier SGEs of the entry.
+    end: u32,
+}
+
+/// The rest of one SGE.
+pub(super) struct Piece {
+    pub(super) start: Use,
+    pub(super) length: usize,
+    /// Where its key must belong.
+    pub(super) pd: PdId,
+}
+
+/// # Invariants
+///
+/// The consumer has lent what the SGEs of each entry name, until the entry is removed.
+pub(crate) struct WorkQueue<T> {
+    pd: PdId,
+    entries: Ring<Entry<T>>,
+    /// `max_sges` for each slot of `entries`.
+    sges: KVVec<StoredSge>,
+    max_sges: usize,
+}
+
+impl<T> WorkQueue<T> {
+    pub(super) fn new(pd: PdId, depth: u32, max_sges: u32) -> Result<Self> {
+        let max_sges = max_sges as usize;
+        Ok(Self {
+            pd,
+            entries: Ring::new(depth)?,
+            sges: KVVec::from_elem(StoredSge::default(), depth as usize * max_sges, GFP_KERNEL)?,
+            max_sges,
+        })
+    }
+
+    /// Adds an entry. `request` is called last, once nothing else can refuse it.
+    ///
+    /// # Safety
+    ///
+    /// The consumer must be posting to this queue the work request of `ticket`, `sges` and
+    /// `request`.
+    pub(crate) unsafe fn post(
+        &mut self,
+        ticket: Ticket,
+        sges: &[Sge],
+        max_length: u32,
+        request: impl FnOnce() -> Result<T>,
+    ) -> Result {
+        if sges.len() > self.max_sges {
+            return Err(log::refuse_request(
+                EINVAL,
+                "num_sge is above the queue's limit",
+            ));
+        }
+        let slot = self
+            .entries
+            .free_slot()
+            .ok_or_else(|| log::refuse_request(ENOMEM, "the work queue is full"))?;
+        let places = self.sges.get_mut(slot * self.max_sges..).ok_or(EINVAL)?;
+        let mut length = 0u32;
+        for (place, sge) in places.iter_mut().zip(sges.iter().map(|sge| sge.0)) {
+            length = length
+                .checked_add(sge.length)
+                .filter(|&length| length <= max_length)
+                .ok_or_else(|| {
+                    log::refuse_request(EINVAL, "the SGEs add up to more than max_msg_sz")
+                })?;
+            *place = StoredSge {
+                address: sge.addr,
+                key: sge.lkey,
+                end: length,
+            };
+        }
+        // INVARIANT: By the safety requirements.
+        self.entries.push(Entry {
+            ticket,
+            length,
+            sge_count: sges.len() as u32,
+            request: request()?,
+        })
+    }
+
+    pub(super) fn len(&self) -> u32 {
+        self.entries.len()
+    }
+
+    /// Returns the index of the oldest entry, or of the next one if there is none.
+    pub(super) fn oldest(&self) -> u32 {
+        self.entries.oldest()
+    }
+
+    pub(super) fn get(&self, index: u32) -> Option<&Entry<T>> {
+        self.entries.get(index)
+    }
+
+    pub(super) fn request_mut(&mut self, index: u32) -> Option<&mut T> {
+        Some(&mut self.entries.get_mut(index)?.request)
+    }
+
+    pub(super) fn pop(&mut self) -> Option<Entry<T>> {
+        self.entries.pop()
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.entries.clear();
+    }
+
+    fn sges(&self, index: u32) -> Option<&[StoredSge]> {
+        let first = self.entries.slot(index)? * self.max_sges;
+        self.sges
+            .get(first..first + self.entries.get(index)?.sge_count as usize)
+    }
+
+    /// Finds byte `offset` of entry `index`.
+    pub(super) fn piece(&self, index: u32, offset: usize) -> Option<Piece> {
+        let sges = self.sges(index)?;
+        let (before, rest) =
+            sges.split_at_checked(sges.partition_point(|sge| sge.end as usize <= offset))?;
+        let (start, sge) = (before.last().map_or(0, |sge| sge.end), rest.first()?);
+        Some(Piece {
+            start: Use {
+                key: sge.key,
+                address: sge.address.checked_add((offset - start as usize) as u64)?,
+                by_peer: false,
+            },
+            length: sge.end as usize - offset,
+            pd: self.pd,
+        })
+    }
+
+    /// Returns the keys in the SGEs of up to `count` of the oldest entries.
+    pub(super) fn keys(&self, count: u32) -> impl Iterator<Item = u32> + '_ {
+        (0..count)
+            .map_while(|age| self.sges(self.oldest().wrapping_add(age)))
+            .flatten()
+            .map(|sge| sge.key)
+    }
+
+    /// Moves the oldest entry to `to`. Returns `None` if there is none, or no room for it.
+    pub(super) fn move_oldest(&mut self, to: &mut Self) -> Option<()> {
+        let sges = self.sges(self.oldest())?;
+        let places = to.sges.get_mut(to.entries.free_slot()? * to.max_sges..)?;
+        places.get_mut(..sges.len())?.copy_from_slice(sges);
+        // INVARIANT: The loan moves with the entry.
+        to.entries.push(self.pop()?).ok()
+    }
+}
