@@ -9,6 +9,29 @@
 //!
 //! Packets are untrusted, and in the kernel a panic is an oops: the lints below rule out the
 //! operations that can cause one.
+//!
+//! # Recovery
+//!
+//! rdma_cm sets an ACK timeout of about half a second, which is too slow for a lost last
+//! packet. So the requester times one request per round trip, and probes when the silence exceeds
+//! the mean by four deviations, or by a quarter if that is more. It waits at least 4 ms, which is
+//! also the wait before the first answer, and backs off fourfold up to a second. Recent loss
+//! halves the margin. An answer that a probe may have drawn gives only a lower bound.
+//!
+//! A probe resends the oldest and the newest packet. For a READ it is instead an empty WRITE
+//! with an old PSN. The responder acknowledges that duplicate after its responses, so
+//! the READ is asked for again only if they are still missing then. Nothing is repeated
+//! before its answer is due, so on a long path each loss costs about a round trip. No card has
+//! been asked such a probe; the last retry does not depend on it.
+//!
+//! Only ACK timeouts spend `retry_cnt`, and progress restores it. Unless there was recent loss,
+//! each but the last retry is just a probe, since the window may be waiting in a queue. A timeout
+//! is at least 17 ms, and grows to twice the wait for a probe, but to at most four times the QP's
+//! setting. So with rdma_cm's timeout and seven retries, a silent peer fails the QP after 4.3 s,
+//! or at most 17.2 s on a slow path.
+//!
+//! A peer with more READs outstanding than it was granted is made to wait, where the specification
+//! would NAK it.
 
 // Kbuild supplies `no_std` itself, and would warn about a second one.
 #![cfg_attr(not(CONFIG_RUST), no_std)]

@@ -49,7 +49,7 @@ pub struct Handover {
 /// How the send queue must treat a handover.
 #[derive(Clone, Copy)]
 pub struct Posted {
-    /// The key that it registers, of which only the low byte counts.
+    /// The key that it registers, which is one of the two in the [`Handover`].
     pub key: u32,
     /// The slots that it holds until it completes, besides its own.
     pub extra_slots: u32,

@@ -103,6 +103,8 @@ struct Staged {
 /// While there is a grant, `lists` are lent to the device with its rights.
 struct Live {
     grant: Option<Grant>,
+    /// The key of the last grant, which may have ended.
+    last_key: Option<u32>,
     lists: ListPair,
     offload: Option<KBox<dyn Offload>>,
 }
@@ -127,6 +129,7 @@ impl Live {
     }
 }
 
+const REUSED: Denial = "the MR was reused before its handover had run";
 const UNREGISTERED: Denial = "the MR is not registered";
 
 /// An MR that work requests register.
@@ -158,6 +161,7 @@ impl Registrable {
         };
         let live = Live {
             grant: None,
+            last_key: None,
             lists: lists()?,
             offload,
         };
@@ -182,43 +186,49 @@ impl Registrable {
         self.mapping.load(Relaxed)
     }
 
-    /// Runs a registration. The grant is cut to the length of what was mapped.
+    /// Runs a registration. The grant is cut to the length of what was mapped. If the MR has been
+    /// mapped again since the post, nothing is granted.
     ///
     /// # Safety
     ///
     /// The consumer must have posted `grant` and not yet been told of its end. Nothing that it has
-    /// posted later to the same queue may have run.
+    /// posted later to the same queue may have run, and all earlier local work must have.
     pub(super) unsafe fn register(&self, mut grant: Grant) -> Result<(), Denial> {
         let mut live = self.live.lock();
         let live = Option::as_mut(&mut live).ok_or("the MR is destroyed")?;
-        let mapped = self.take_over(live, &grant).inspect_err(|_| {
-            // The old key may lead to the new buffers by now, which the consumer will free.
+        if !self.take_lists(&mut live.lists, grant.mapping) {
             live.invalidate();
-        })?;
-        grant.length = grant.length.min(mapped as u64);
-        // INVARIANT: The lists are those that the consumer had mapped as it posted this grant.
-        live.grant = Some(grant);
-        Ok(())
-    }
-
-    fn take_over(&self, live: &mut Live, grant: &Grant) -> Result<usize, Denial> {
-        const REUSED: Denial = "the MR was reused before its handover had run";
-
-        let mut staged = self.staged.lock();
-        if self.last_mapping() != grant.mapping {
+            // ib_srp gives a registration up like this, if it cannot map the rest of a command.
+            if live.offload.is_none() {
+                return Ok(());
+            }
             log::refuse_request(EBUSY, REUSED);
             return Err(REUSED);
         }
-        if core::mem::take(&mut staged.fresh) {
-            core::mem::swap(&mut staged.lists, &mut live.lists);
-        }
-        drop(staged);
         let [data, _] = &live.lists;
-        match &mut live.offload {
+        let mapped = match &mut live.offload {
             Some(offload) => offload.activate(grant.key),
             None => Ok(data.size() as usize),
+        };
+        let Ok(mapped) = mapped else {
+            // The old key leads to the new buffers by now, which the consumer will free.
+            live.invalidate();
+            return Err("the engine refuses the registration");
+        };
+        grant.length = grant.length.min(mapped as u64);
+        // INVARIANT: The lists are those that the consumer had mapped as it posted this grant.
+        (live.grant, live.last_key) = (Some(grant), Some(grant.key));
+        Ok(())
+    }
+
+    /// Puts the lists of `mapping` into `live`, unless there has been a later one.
+    fn take_lists(&self, live: &mut ListPair, mapping: u64) -> bool {
+        let mut staged = self.staged.lock();
+        let is_last = self.last_mapping() == mapping;
+        if is_last && core::mem::take(&mut staged.fresh) {
+            core::mem::swap(&mut staged.lists, live);
         }
-        .map_err(|_| "the engine refuses the registration")
+        is_last
     }
 
     /// Revokes the key for the MR's owner, whatever its low byte: consumers advance that before they
@@ -229,20 +239,17 @@ impl Registrable {
         }
     }
 
-    /// Revokes `key` for the peer, which must have been given it.
+    /// Revokes `key` for the peer, which must have been given it. A key that is yet to be registered
+    /// is refused, or its consumer would take for revoked what is about to become live.
     pub(super) fn invalidate_for_peer(&self, key: u32) -> Result<(), Denial> {
         let mut live = self.live.lock();
-        let Some(live) = &mut *live else {
-            return Ok(());
-        };
-        match live.grant {
-            Some(grant) if grant.key != key => Err("the key is stale"),
-            Some(grant) if !grant.access.is_remote() => Err("the key has no remote right"),
-            _ => {
-                live.invalidate();
-                Ok(())
-            }
+        let live = Option::as_mut(&mut live).filter(|live| live.last_key == Some(key));
+        let live = live.ok_or("the key is stale")?;
+        if live.grant.is_some_and(|grant| !grant.access.is_remote()) {
+            return Err("the key has no remote right");
         }
+        live.invalidate();
+        Ok(())
     }
 
     /// Waits for a copy in progress, and refuses all later ones.

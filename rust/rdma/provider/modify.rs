@@ -148,7 +148,11 @@ pub(super) unsafe extern "C" fn modify_qp<P: Provider>(
     from_result(|| {
         let made = qp.lock.with_mut(|context, queues| -> Result {
             let (state, attrs) = change.apply(queues.state(), queues.attrs())?;
-            qp.value.enter(context, queues, state, &attrs)?;
+            let prepared = qp.value.enter(context, queues, state, &attrs);
+            // After asking for these, consumers free their buffers whatever the answer.
+            if !matches!(state, QpState::Error | QpState::Reset) {
+                prepared?;
+            }
             queues.enter(state, attrs);
             Ok(())
         });

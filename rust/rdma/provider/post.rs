@@ -13,7 +13,7 @@ use crate::{
     signature,
 };
 use kernel::prelude::*;
-use verbs::{with_tag, Access, Immediate, Notice, QpState, Remote, Work};
+use verbs::{Access, Immediate, Notice, QpState, Remote, Work};
 
 fn refuse(cause: &str) -> Error {
     log::refuse_request(EINVAL, cause)
@@ -191,7 +191,6 @@ impl<P: Provider> SendWr<'_, P> {
             fence: has(bindings::IB_SEND_FENCE),
             signaled: has(bindings::IB_SEND_SIGNALED) || caps.signal_all,
             solicited: has(bindings::IB_SEND_SOLICITED),
-            has_run: false,
         };
         match (caps.kind, request.work) {
             (QpKind::Gsi, Work::Send(None)) => {
@@ -320,7 +319,7 @@ impl<P: Provider> SendWr<'_, P> {
             state: self.state,
             queue,
         })?;
-        grant.key = with_tag(key, posted.key);
+        grant.key = if posted.key == mr_key { mr_key } else { key };
         // The `length` field counts memory; only the provider knows the length on the wire.
         grant.length = u64::MAX;
         request.work = Work::Register(grant.key);

@@ -139,7 +139,10 @@ pub(super) unsafe extern "C" fn create_qp<P: Provider>(
         })?;
         // SAFETY: The QP is new and of our size.
         unsafe {
-            (*qp).qp_num = object.value.number();
+            (*qp).qp_num = match caps.kind {
+                QpKind::Gsi => 1,
+                QpKind::Rc => object.value.number() & 0xff_ffff,
+            };
             QpObject::<P>::init(qp, object);
         }
         Ok(0)

@@ -48,6 +48,8 @@ unsafe impl<P: Provider> Sync for Registration<P> {}
 impl<P: Provider> Registration<P> {
     /// Registers the link type. A module can have only one.
     pub fn new(module: &'static ThisModule, driver: P::Driver) -> Result<Self> {
+        // Consumers divide by these.
+        const { assert!(P::LIMITS.max_sge > 0 && P::LIMITS.max_list_entries > 0) };
         let shared = Shared::<P> {
             link_ops: Opaque::new(bindings::rdma_link_ops {
                 type_: P::LINK_TYPE.as_char_ptr(),

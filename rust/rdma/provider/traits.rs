@@ -99,10 +99,11 @@ pub type Command<'a> = &'a dyn Fn(&mut [u8]) -> Option<()>;
 
 /// A queue pair whose context is a `C`.
 pub trait QueuePair<A: Attachment, C>: Send + Sync {
-    /// Returns its number.
+    /// Returns its number, in 24 bits. That of the GSI QP is 1, whatever this says.
     fn number(&self) -> u32;
 
-    /// Prepares for a valid transition, which is then made unless this fails. May sleep.
+    /// Prepares for a valid transition, which is then made unless this fails. One to the error or
+    /// the reset state is always made. May sleep.
     fn enter(&self, context: &mut C, queues: &Queues<A>, state: QpState, attrs: &QpAttrs)
         -> Result;
 

@@ -78,6 +78,16 @@ pub enum QpEvent {
     Established = bindings::IB_EVENT_COMM_EST,
 }
 
+/// What the peer has done since the last receive completed, which is all that the next may claim.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Effects {
+    pub(super) invalidated: Option<u32>,
+    /// The key and the address at which its last run of WRITE payloads ends.
+    pub(super) write_end: (u32, u64),
+    /// The bytes in that run.
+    pub(super) written: u32,
+}
+
 /// A CQ, as one queue fills it.
 pub(super) struct Outlet {
     cq: Cq,
@@ -125,8 +135,11 @@ pub struct Queues<A: Attachment> {
     pub(super) receives: Outlet,
     pub(super) srq: Option<Srq>,
     attrs: QpAttrs,
-    /// The key that the message in progress has invalidated.
-    pub(super) invalidated: Cell<Option<u32>>,
+    /// The registrations and invalidations that have run since the last reset.
+    pub(super) locals_run: Cell<u64>,
+    pub(super) effects: Cell<Effects>,
+    /// A bit for each [`QpEvent`] that is yet to be raised.
+    unraised: Cell<u32>,
     pub(super) reported_last_wqe: Cell<bool>,
     lost_completions: Cell<u32>,
 }
@@ -147,7 +160,9 @@ impl<A: Attachment> Queues<A> {
             receives: Outlet::new(ends.recv_cq),
             srq: ends.srq.cloned(),
             attrs: QpAttrs::default(),
-            invalidated: Cell::new(None),
+            locals_run: Cell::new(0),
+            effects: Cell::default(),
+            unraised: Cell::new(0),
             reported_last_wqe: Cell::new(false),
             lost_completions: Cell::new(0),
         }
@@ -172,8 +187,13 @@ impl<A: Attachment> Queues<A> {
     pub(crate) fn enter(&mut self, state: QpState, attrs: QpAttrs) {
         self.attrs = attrs;
         self.posting.state.store(state as u32, Relaxed);
-        if state == QpState::Reset {
-            self.discard_work();
+        match state {
+            QpState::Reset => self.discard_work(),
+            QpState::Rtr => self.unraised.set(u32::MAX),
+            _ => {}
+        }
+        if !state.is_receiving() {
+            self.unraised.set(0);
         }
     }
 
@@ -183,13 +203,21 @@ impl<A: Attachment> Queues<A> {
         self.posting.recv.lock().clear();
         self.sends.cq.forget(self.id);
         self.receives.cq.forget(self.id);
-        self.invalidated.set(None);
+        self.locals_run.set(0);
+        self.effects.take();
         self.reported_last_wqe.set(false);
     }
 
-    /// Reports an event, unless the QP is in the reset state.
+    /// Reports an event, if a peer could have caused it: once, in the state that goes with it, and
+    /// on a QP that its consumer has made ready and not ended. Handlers count on that.
     pub fn raise(&self, event: QpEvent) {
-        if self.state() != QpState::Reset {
+        let state = match event {
+            QpEvent::Established => QpState::Rtr,
+            _ => QpState::Error,
+        };
+        let (bit, unraised) = (1 << event as u32, self.unraised.get());
+        if self.state() == state && unraised & bit != 0 {
+            self.unraised.set(unraised & !bit);
             self.consumer.raise(event as u32);
         }
     }

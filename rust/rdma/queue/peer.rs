@@ -4,7 +4,10 @@
 //!
 //! Each call checks its key anew, since that can be revoked at any time.
 
-use super::{attrs::QpKind, pair::Queues};
+use super::{
+    attrs::QpKind,
+    pair::{Effects, Queues},
+};
 use crate::{
     log,
     memory::{Attachment, Keys, Use},
@@ -71,14 +74,29 @@ impl<A: Attachment> Queues<A> {
     ) -> Result<(), Denied> {
         let keys = self.keys_for_peer(Access::REMOTE_WRITE)?;
         // SAFETY: The peer writes.
-        unsafe { keys.write(by_peer(key, address), payload, last) }
+        unsafe { keys.write(by_peer(key, address), payload, last) }?;
+        let (effects, len) = (self.effects.get(), payload.len() as u32);
+        let before = if effects.write_end == (key, address) {
+            effects.written
+        } else {
+            0
+        };
+        self.effects.set(Effects {
+            write_end: (key, address.wrapping_add(len.into())),
+            written: before.saturating_add(len),
+            ..effects
+        });
+        Ok(())
     }
 
     /// Revokes `key` for the SEND that is filling the oldest receive.
     pub fn invalidate_for_peer(&self, key: u32) -> Result<(), Denied> {
         self.keys_for_peer(Access::LOCAL_READ)?
             .invalidate_for_peer(key)?;
-        self.invalidated.set(Some(key));
+        self.effects.set(Effects {
+            invalidated: Some(key),
+            ..self.effects.get()
+        });
         Ok(())
     }
 }

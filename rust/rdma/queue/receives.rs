@@ -33,8 +33,8 @@ impl<A: Attachment> Queues<A> {
 
     /// Completes the oldest receive, and returns whether there was one. An error ends a connection.
     ///
-    /// The receive fails if the message cannot be true: it is too long, or names a key that
-    /// [`Self::invalidate_for_peer`] has not just revoked.
+    /// The receive fails if the message cannot be true: the QP is not receiving, or the message is
+    /// too long, or it claims a WRITE or an invalidation that has not just been made.
     pub fn complete_receive(
         &self,
         result: Result<Received, Status>,
@@ -43,18 +43,7 @@ impl<A: Attachment> Queues<A> {
         let Some(entry) = self.posting.recv.lock().pop() else {
             return false;
         };
-        let invalidated = self.invalidated.take();
-        let is_connected = self.posting.caps.kind == QpKind::Rc;
-        let checked = result.and_then(|message| match message.notice {
-            Some(Notice::Immediate(_)) if message.rdma_write && is_connected => {
-                Ok((message, Opcode::ReceiveOfWrite))
-            }
-            Some(Notice::Invalidate(key)) if invalidated != Some(key) => {
-                Err(Status::LocalOperation)
-            }
-            _ if message.length > entry.length => Err(Status::LocalLength),
-            _ => Ok((message, Opcode::Receive)),
-        });
+        let checked = result.and_then(|message| self.check(message, entry.length));
         let (message, opcode) = checked.unwrap_or((Received::default(), Opcode::Receive));
         let status = checked.err().unwrap_or(Status::Success);
         let completion = Completion {
@@ -65,6 +54,25 @@ impl<A: Attachment> Queues<A> {
         };
         self.report(&self.receives, completion, message.solicited);
         true
+    }
+
+    fn check(&self, message: Received, room: u32) -> Result<(Received, Opcode), Status> {
+        let effects = self.effects.take();
+        let is_connected = self.posting.caps.kind == QpKind::Rc;
+        let (opcode, longest) = match message.notice {
+            _ if !self.state().is_receiving() => return Err(Status::Flushed),
+            Some(Notice::Invalidate(key)) if effects.invalidated != Some(key) => {
+                return Err(Status::LocalOperation)
+            }
+            Some(Notice::Immediate(_)) if message.rdma_write && is_connected => {
+                (Opcode::ReceiveOfWrite, effects.written)
+            }
+            _ => (Opcode::Receive, room),
+        };
+        if message.length > longest {
+            return Err(Status::LocalLength);
+        }
+        Ok((message, opcode))
     }
 
     /// Tells the consumer of a QP in the error state, once, that it is done with its SRQ.

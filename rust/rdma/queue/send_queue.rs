@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The send queue, whose registrations and invalidations run in the order of their posts.
+//! The send queue, and what it keeps of each request.
 
 use super::{
     address::Destination,
@@ -27,8 +27,13 @@ pub(crate) struct Request {
     pub(crate) fence: bool,
     pub(crate) signaled: bool,
     pub(crate) solicited: bool,
-    /// Whether it is local work that has taken effect.
-    pub(crate) has_run: bool,
+}
+
+/// A request, and its place among the local work.
+pub(super) struct Queued {
+    pub(super) request: Request,
+    /// The registrations and invalidations that were posted before it, since the last reset.
+    pub(super) earlier_locals: u64,
 }
 
 impl Request {
@@ -41,10 +46,9 @@ impl Request {
 }
 
 pub(crate) struct SendQueue {
-    entries: WorkQueue<Request>,
+    entries: WorkQueue<Queued>,
     space: QueueSpace,
-    /// How many of the oldest entries are no longer allowed to run.
-    passed: u32,
+    locals: u64,
 }
 
 impl SendQueue {
@@ -55,11 +59,11 @@ impl SendQueue {
                 depth,
                 extra_slots: 0,
             },
-            passed: 0,
+            locals: 0,
         })
     }
 
-    pub(super) fn entries(&self) -> &WorkQueue<Request> {
+    pub(super) fn entries(&self) -> &WorkQueue<Queued> {
         &self.entries
     }
 
@@ -75,48 +79,32 @@ impl SendQueue {
         max_length: u32,
         request: impl FnOnce(QueueSpace) -> Result<Request>,
     ) -> Result {
-        let space = &mut self.space;
+        let (space, locals) = (&mut self.space, &mut self.locals);
         let request = || {
             let request = request(*space)?;
             space.extra_slots = space.extra_slots.wrapping_add(request.extra_slots());
-            Ok(request)
+            let earlier_locals = *locals;
+            *locals += u64::from(request.work.is_local());
+            Ok(Queued {
+                request,
+                earlier_locals,
+            })
         };
         // SAFETY: By the safety requirements.
         unsafe { self.entries.post(ticket, sges, max_length, request) }
     }
 
-    pub(super) fn pop(&mut self) -> Option<Entry<Request>> {
+    pub(super) fn pop(&mut self) -> Option<Entry<Queued>> {
         let entry = self.entries.pop()?;
         self.space.extra_slots = self
             .space
             .extra_slots
-            .wrapping_sub(entry.request.extra_slots());
-        self.passed = self.passed.saturating_sub(1);
+            .wrapping_sub(entry.item.request.extra_slots());
         Some(entry)
     }
 
     pub(super) fn clear(&mut self) {
         self.entries.clear();
-        (self.space.extra_slots, self.passed) = (0, 0);
-    }
-
-    /// Returns how many entries are older than `index`.
-    pub(super) fn age(&self, index: u32) -> u32 {
-        index.wrapping_sub(self.entries.oldest())
-    }
-
-    /// Marks entry `index` as run, unless it or a later one has been.
-    pub(super) fn start(&mut self, index: u32) -> Option<()> {
-        let age = Some(self.age(index)).filter(|&age| age >= self.passed)?;
-        self.entries.request_mut(index)?.has_run = true;
-        self.passed = age + 1;
-        Some(())
-    }
-
-    /// Notes that what was started has failed.
-    pub(super) fn fail(&mut self, index: u32) {
-        if let Some(request) = self.entries.request_mut(index) {
-            request.has_run = false;
-        }
+        (self.space.extra_slots, self.locals) = (0, 0);
     }
 }

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! How a transport serves the send queue.
+//!
+//! Consumers leave an MR registered after they have freed its pages, and count on the invalidation
+//! and the registration that they post before its next use. So nothing overtakes local work.
 
 use super::{
     address::Destination,
     completion::Completion,
     pair::Queues,
-    send_queue::{Detail, SendQueue},
+    send_queue::{Detail, Queued, SendQueue},
     work_queue::Piece,
 };
 use crate::memory::Attachment;
@@ -22,25 +25,19 @@ impl<A: Attachment> Queues<A> {
     pub fn send(&self, index: u32) -> Option<Wqe> {
         let queue = self.posting.send.lock();
         let entry = queue.entries().get(index)?;
+        let request = &entry.item.request;
         Some(Wqe {
-            work: entry.request.work,
+            work: request.work,
             length: entry.length,
-            fence: entry.request.fence,
-            solicited: entry.request.solicited,
+            fence: request.fence,
+            solicited: request.solicited,
         })
     }
 
     /// Returns where send `index` goes, if it is a datagram.
     pub fn destination(&self, index: u32) -> Option<Destination> {
-        match self
-            .posting
-            .send
-            .lock()
-            .entries()
-            .get(index)?
-            .request
-            .detail
-        {
+        let queue = self.posting.send.lock();
+        match queue.entries().get(index)?.item.request.detail {
             Detail::Datagram(destination) => Some(destination),
             _ => None,
         }
@@ -60,8 +57,14 @@ impl<A: Attachment> Queues<A> {
         let entries = queue.entries();
         let newest = entries.get(entries.oldest().wrapping_add(entries.len()).wrapping_sub(1));
         newest.is_some_and(|entry| {
-            matches!(entry.request.detail, Detail::Handover { grant, .. } if grant.key == key)
+            matches!(entry.item.request.detail, Detail::Handover { grant, .. } if grant.key == key)
         })
+    }
+
+    /// Returns the operation of send `index`, if all earlier local work has run.
+    fn started(&self, queue: &SendQueue, index: u32) -> Option<Work> {
+        let queued = &queue.entries().get(index)?.item;
+        (queued.earlier_locals <= self.locals_run.get()).then_some(queued.request.work)
     }
 
     /// Fills `payload` from `offset` of the buffer of SEND or WRITE `index`. A `replay` has been
@@ -77,8 +80,10 @@ impl<A: Attachment> Queues<A> {
         while !payload.is_empty() {
             let piece = {
                 let queue = self.posting.send.lock();
-                let work = queue.entries().get(index).map(|entry| entry.request.work);
-                let has_data = matches!(work, Some(Work::Send(_) | Work::Write(..)));
+                let has_data = matches!(
+                    self.started(&queue, index),
+                    Some(Work::Send(_) | Work::Write(..))
+                );
                 queue.entries().piece(index, offset).filter(|_| has_data)
             };
             let Piece { start, length, pd } = piece.ok_or(Status::LocalProtection)?;
@@ -92,6 +97,17 @@ impl<A: Attachment> Queues<A> {
         Ok(())
     }
 
+    /// Fills `bytes` from the start of SEND `index`, if its first SGE has that many and a DMA key.
+    pub fn peek(&self, index: u32, bytes: &mut [u8]) -> Option<()> {
+        let Work::Send(_) = self.send(index)?.work else {
+            return None;
+        };
+        let piece = self.posting.send.lock().entries().piece(index, 0);
+        let Piece { start, pd, .. } = piece.filter(|piece| piece.length >= bytes.len())?;
+        // SAFETY: The entry names the bytes, and stays by the type invariant.
+        unsafe { self.keys.of(pd).peek(start, bytes) }
+    }
+
     /// Stores a part of the response to READ `index`.
     pub fn scatter_read(&self, index: u32, offset: u32, payload: &[u8]) -> Result<(), Status> {
         // SAFETY: Only a READ is chosen. It fills its buffer, so the end of each SGE marks the last
@@ -100,8 +116,8 @@ impl<A: Attachment> Queues<A> {
             self.scatter(
                 &self.posting.send,
                 |queue: &SendQueue| {
-                    let work = queue.entries().get(index)?.request.work;
-                    matches!(work, Work::Read(_)).then_some((queue.entries(), index))
+                    matches!(self.started(queue, index)?, Work::Read(_))
+                        .then_some((queue.entries(), index))
                 },
                 offset as usize,
                 payload,
@@ -110,39 +126,38 @@ impl<A: Attachment> Queues<A> {
         }
     }
 
-    /// Runs the registration or invalidation `index`. It waits for earlier requests that use its
-    /// MR, which may be sent again. It fails if it or a later one has been run.
+    /// Runs the registration or invalidation `index`, which must be the next one. It waits for
+    /// earlier requests that use its MR, since they may be sent again.
     pub fn run_local(&self, index: u32) -> LocalOutcome {
-        const REFUSED: LocalOutcome = LocalOutcome::Failed(Status::LocalOperation);
-
-        let mut queue = self.posting.send.lock();
-        let request = queue.entries().get(index).map(|entry| &entry.request);
-        let (key, grant) = match request.map(|request| (request.work, request.detail)) {
+        let queue = self.posting.send.lock();
+        let (entries, turn) = (queue.entries(), self.locals_run.get());
+        let request = entries
+            .get(index)
+            .filter(|entry| entry.item.earlier_locals == turn && self.state() == QpState::Rts)
+            .map(|entry| (entry.item.request.work, entry.item.request.detail));
+        let (key, grant) = match request {
             Some((Work::Invalidate(key), _)) => (key, None),
             Some((_, Detail::Registration(grant) | Detail::Handover { grant, .. })) => {
                 (grant.key, Some(grant))
             }
-            _ => return REFUSED,
+            _ => return LocalOutcome::Failed(Status::LocalOperation),
         };
-        let earlier = queue.age(index);
-        if queue.entries().keys(earlier).any(|used| same_mr(used, key)) {
+        let earlier = index.wrapping_sub(entries.oldest());
+        if entries.keys(earlier).any(|used| same_mr(used, key)) {
             return LocalOutcome::NotYet;
-        }
-        if self.state() != QpState::Rts || queue.start(index).is_none() {
-            return REFUSED;
         }
         drop(queue);
 
         let keys = self.keys.of(self.posting.pd);
         let result = match grant {
-            // SAFETY: The entry stays by the type invariant, and `start` has checked the order.
+            // SAFETY: The entry stays by the type invariant, and it is its turn.
             Some(grant) => unsafe { keys.register(grant) },
             None => keys.invalidate(key),
         };
         if result.is_err() {
-            self.posting.send.lock().fail(index);
             return LocalOutcome::Failed(Status::MemoryManagement);
         }
+        self.locals_run.set(turn + 1);
         LocalOutcome::Done
     }
 
@@ -152,8 +167,12 @@ impl<A: Attachment> Queues<A> {
         let Some(entry) = self.posting.send.lock().pop() else {
             return false;
         };
-        let request = entry.request;
-        if status == Status::Success && request.work.is_local() && !request.has_run {
+        let Queued {
+            request,
+            earlier_locals,
+        } = entry.item;
+        let has_run = earlier_locals < self.locals_run.get();
+        if status == Status::Success && request.work.is_local() && !has_run {
             status = Status::LocalOperation;
         }
         if request.signaled || status != Status::Success {

@@ -21,7 +21,7 @@ pub(super) struct Entry<T> {
     /// The bytes in all SGEs.
     pub(super) length: u32,
     sge_count: u32,
-    pub(super) request: T,
+    pub(super) item: T,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -62,18 +62,18 @@ impl<T> WorkQueue<T> {
         })
     }
 
-    /// Adds an entry. `request` is called last, once nothing else can refuse it.
+    /// Adds an entry. `item` is called last, once nothing else can refuse it.
     ///
     /// # Safety
     ///
     /// The consumer must be posting to this queue the work request of `ticket`, `sges` and
-    /// `request`.
+    /// `item`.
     pub(crate) unsafe fn post(
         &mut self,
         ticket: Ticket,
         sges: &[Sge],
         max_length: u32,
-        request: impl FnOnce() -> Result<T>,
+        item: impl FnOnce() -> Result<T>,
     ) -> Result {
         if sges.len() > self.max_sges {
             return Err(log::refuse_request(
@@ -105,7 +105,7 @@ impl<T> WorkQueue<T> {
             ticket,
             length,
             sge_count: sges.len() as u32,
-            request: request()?,
+            item: item()?,
         })
     }
 
@@ -120,10 +120,6 @@ impl<T> WorkQueue<T> {
 
     pub(super) fn get(&self, index: u32) -> Option<&Entry<T>> {
         self.entries.get(index)
-    }
-
-    pub(super) fn request_mut(&mut self, index: u32) -> Option<&mut T> {
-        Some(&mut self.entries.get_mut(index)?.request)
     }
 
     pub(super) fn pop(&mut self) -> Option<Entry<T>> {

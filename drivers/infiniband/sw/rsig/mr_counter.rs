@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Counters of the peers' accesses to MRs. [`roce::Ledger`] decides when an access counts.
+//! Counters of the peers' accesses to MRs. [`roce::Ledger`] decides when an access counts,
+//! and finds the counter once, as the request is accepted.
 
 use crate::diag::{Counter, Diagnostics};
 use kernel::{

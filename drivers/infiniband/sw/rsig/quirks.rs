@@ -42,8 +42,8 @@ pub(crate) enum Quirk {
     SenseWithoutLba,
     /// Bug 13: it strips tuples that nobody has checked. Their guards are checked.
     StripCheck,
-    /// Bug 15: it frees a logout whose response is flushed without unlisting it, and then again.
-    /// That happens if the initiator's disconnect overtakes its ACK. The response succeeds instead.
+    /// Bug 15: it frees a logout whose response fails without unlisting it, and then again. That
+    /// happens if the initiator's ACK does not come before its disconnect. The response succeeds.
     FlushedLogout,
 }
 

@@ -107,11 +107,11 @@ impl Mailbox {
     }
 
     fn run_once(this: &Arc<Self>) -> Option<Unwoken> {
-        let Some(turn) = this.job.run() else {
-            // A packet can find a QP before that is made.
+        let turn = this.job.run().or_else(|| {
+            // A packet can find a QP before that is made. It may be by now, and have been woken.
             this.heed_wakes();
-            return None;
-        };
+            this.job.run()
+        })?;
         Self::finish(this, turn)
     }
 

@@ -37,7 +37,7 @@ impl Port {
             packets: PacketPool::new(netdev)?,
             netdev: netdev.into(),
             mailboxes: IdTable::new(workqueue.clone())?,
-            socket: Arc::new(SendSocket::new()?, GFP_KERNEL)?,
+            socket: Arc::new(SendSocket::new(workqueue.clone())?, GFP_KERNEL)?,
             workqueue,
         };
         Ok(Arc::new(port, GFP_KERNEL)?)

@@ -74,7 +74,7 @@ impl host::SendQueue for Host<'_> {
     }
 
     fn complete_send(&mut self, index: u32, mut status: Status) {
-        if status == Status::Flushed && self.must_not_flush(index) {
+        if status != Status::Success && self.must_succeed(index) {
             self.endpoint.count(Counter::QuirkFlushedLogouts);
             status = Status::Success;
         }
@@ -146,11 +146,10 @@ impl Host<'_> {
         wqe.is_some_and(|wqe| matches!(wqe.work, Work::Send(_)))
     }
 
-    fn must_not_flush(&self, index: u32) -> bool {
+    fn must_succeed(&self, index: u32) -> bool {
         let mut start = messages::IserStart::default();
         self.endpoint.quirks.has(Quirk::FlushedLogout)
-            && self.is_send(index)
-            && self.queues.gather(index, 0, &mut start, true).is_ok()
+            && self.queues.peek(index, &mut start).is_some()
             && messages::is_logout_response(&start)
     }
 

@@ -98,6 +98,68 @@ static void qp_in_reset_refuses_posts(const void *unused)
 	check_equal(ib_post_recv(end->qp, &receive, NULL), -EINVAL);
 }
 
+static void last_send_leaves_before_the_error_state(const void *unused)
+{
+	struct ib_rdma_wr send = request(IB_WR_SEND, NULL, 0, 0);
+	struct pair *pair = new_pair(NULL);
+
+	post_receive(&pair->far, 0, NULL, 0);
+	post(&pair->near, &send.wr);
+	set_state(&pair->near, IB_QPS_ERR);
+	expect_completion(&pair->far.receives, IB_WC_SUCCESS);
+}
+
+/* Its owner would free the buffer of a key that is about to be registered. */
+static void peer_cannot_invalidate_the_next_key(const void *unused)
+{
+	struct ib_rdma_wr send = request(IB_WR_SEND_WITH_INV, NULL, 0, 0);
+	struct pair *pair = new_pair(NULL);
+	struct ib_mr *mr = expose(&pair->near, new_poisoned_buffer(pair->pd, PAGE_SIZE));
+
+	invalidate_locally(&pair->near, mr->rkey);
+	invalidate_remotely(&pair->far, &pair->near, mr->rkey);
+
+	send.wr.ex.invalidate_rkey = ib_inc_rkey(mr->rkey);
+	post_receive(&pair->near, 0, NULL, 0);
+	post(&pair->far, &send.wr);
+	expect_completion(&pair->near.receives, IB_WC_LOC_ACCESS_ERR);
+}
+
+/* The fence keeps the registration behind a SEND that finds no receive. */
+static void remapped_registration_grants_nothing(const void *unused)
+{
+	struct pair *pair = new_pair(NULL);
+	struct buffer *first = new_poisoned_buffer(pair->pd, PAGE_SIZE);
+	struct buffer *second = new_poisoned_buffer(pair->pd, PAGE_SIZE);
+	struct ib_mr *mr = expose(&pair->near, first);
+	const u8 *sent;
+	struct ib_sge sge = buffer_sge(new_random_buffer(pair->pd, PAGE_SIZE, &sent), 0, PAGE_SIZE);
+	struct ib_rdma_wr send = request(IB_WR_SEND, NULL, 0, 0);
+	struct ib_rdma_wr write = request(IB_WR_RDMA_WRITE, &sge, mr->iova, ib_inc_rkey(mr->rkey));
+	struct ib_reg_wr reg = {
+		.wr = { .opcode = IB_WR_REG_MR, .send_flags = IB_SEND_SIGNALED | IB_SEND_FENCE },
+		.mr = mr,
+		.key = write.rkey,
+		.access = FULL_ACCESS,
+	};
+	struct scatterlist entry;
+
+	ib_update_fast_reg_key(mr, reg.key);
+	send.wr.next = &reg.wr;
+	post(&pair->near, &send.wr);
+	sg_init_table(&entry, 1);
+	buffer_entry(second, &entry, 0, PAGE_SIZE);
+	check_equal(ib_map_mr_sg(mr, &entry, 1, NULL, PAGE_SIZE), 1);
+
+	post_receive(&pair->far, 0, NULL, 0);
+	expect_completion(&pair->near.sends, IB_WC_SUCCESS);
+	expect_completion(&pair->near.sends, IB_WC_SUCCESS);
+	post(&pair->far, &write.wr);
+	expect_completion(&pair->far.sends, IB_WC_REM_ACCESS_ERR);
+	expect_only(first, 0, NULL, 0);
+	expect_only(second, 0, NULL, 0);
+}
+
 /* The SEND finds no receive, so it is sent again and again. */
 static void change_before_a_retransmission(const void *unused)
 {
@@ -146,4 +208,7 @@ void rsig_choice_cases(void)
 	run_case(unprotected_handover_copies, NULL, "a handover without protection copies");
 	run_case(qp_without_the_right_denies, NULL, "a QP without the right denies access");
 	run_case(qp_in_reset_refuses_posts, NULL, "a QP in RESET refuses posts");
+	run_case(last_send_leaves_before_the_error_state, NULL, "a last SEND leaves before ERR");
+	run_case(peer_cannot_invalidate_the_next_key, NULL, "a peer cannot invalidate the next key");
+	run_case(remapped_registration_grants_nothing, NULL, "a remapped MR grants nothing");
 }
