@@ -62,7 +62,7 @@ class Module:
         self.macros = EXPORTED_MACRO.findall(code)
 
         folder = file.with_suffix("") if parent else file.parent
-        self.children = {
+        self.children: dict[str, Module] = {
             name: Module(folder / f"{name}.rs", self, layer)
             for layer, paragraph in enumerate(code.split("\n\n"))
             for name in DECLARATION.findall(paragraph)
