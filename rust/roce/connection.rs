@@ -5,9 +5,9 @@
 use crate::host::Host;
 use crate::path::{Path, Step};
 use crate::requester::Requester;
-use crate::responder::{Receipt, Responder};
+use crate::responder::Responder;
 use crate::wire::{Operation, Packet, Psn, RnrTimer};
-use crate::{Event, Fault, Nanos, RtrConfig, RtsConfig, SetupError};
+use crate::{Event, Fault, Nanos, Receipt, RtrConfig, RtsConfig, SetupError};
 use verbs::{QpState, Status};
 
 /// Why [`Connection::poll`] returned.
@@ -103,9 +103,7 @@ impl Connection {
                 host.event(Event::CnpReceived);
                 Ok(Receipt::Consumed)
             }
-            (Some(requester), _) if operation.is_response() => requester
-                .receive(now, host, packet)
-                .map(|()| Receipt::Consumed),
+            (Some(requester), _) if operation.is_response() => requester.receive(now, host, packet),
             (_, Some(responder)) if serving && !operation.is_response() => {
                 if state == QpState::Rtr && !self.established {
                     self.established = true;
@@ -118,6 +116,23 @@ impl Connection {
                 Ok(Receipt::Consumed)
             }
         };
+        self.receipt(host, result)
+    }
+
+    /// Acts on a packet that was [`Receipt::Early`], unless it still is.
+    ///
+    /// After each packet, offer those that are kept, in the order of their PSNs,
+    /// until one is still early. Then there are fewer than [`crate::MAX_UNACKED_PSNS`] of them.
+    pub fn catch_up(&mut self, now: Nanos, host: &mut impl Host, packet: &Packet<'_>) -> Receipt {
+        self.follow(host);
+        let result = self
+            .requester
+            .as_mut()
+            .map(|r| r.catch_up(now, host, packet));
+        self.receipt(host, result.unwrap_or(Ok(Receipt::Consumed)))
+    }
+
+    fn receipt(&mut self, host: &mut impl Host, result: Result<Receipt, Fault>) -> Receipt {
         result.unwrap_or_else(|fault| {
             self.fail(host, fault);
             Receipt::Consumed

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What a connection reports for counters and asynchronous events.
+//! What a connection reports to its driver.
 
 use crate::wire::{Nak, Psn};
 use verbs::Status;
@@ -51,4 +51,18 @@ pub enum Fault {
     InvalidRequest,
     /// The peer was denied access, and no completion says so (`IB_EVENT_QP_ACCESS_ERR`).
     AccessViolation,
+}
+
+/// What became of a packet given to [`crate::Connection::receive`].
+#[must_use]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Receipt {
+    /// It was acted on or dropped.
+    Consumed,
+    /// It must wait for READ responses that are still to be sent. Poll, then offer it again ahead
+    /// of any later request. Only the link can delay those responses; the peer cannot.
+    Deferred,
+    /// It is a READ response that has overtaken a lost one. It will be asked for again, but each
+    /// round of that can lose another. So keep it for [`crate::Connection::catch_up`].
+    Early,
 }

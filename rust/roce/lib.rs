@@ -30,6 +30,9 @@
 //! setting. So with rdma_cm's timeout and seven retries, a silent peer fails the QP after 4.3 s,
 //! or at most 17.2 s on a slow path.
 //!
+//! Requests are repeated from the first gap on, but READ responses beyond it are kept. So a few
+//! rounds fill all the gaps in a window, where otherwise each would take one.
+//!
 //! A peer with more READs outstanding than it was granted is made to wait, where the specification
 //! would NAK it.
 
@@ -67,8 +70,7 @@ pub use config::{
 };
 pub use connection::{Connection, Poll};
 pub use datagram::DatagramQp;
-pub use event::{Event, Fault};
+pub use event::{Event, Fault, Receipt};
 pub use ingress::{addressee, Rejection};
 pub use ledger::{Due, Ledger, Tally, MAX_COPIED_BYTES};
-pub use responder::Receipt;
 pub use wire::Nanos;

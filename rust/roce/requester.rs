@@ -10,7 +10,8 @@
 //!          acked          next                fresh
 //! ```
 //!
-//! Recovery is go-back-N: `next` returns to `acked`.
+//! Recovery is go-back-N: `next` returns to `acked`. READ responses that the driver has kept can
+//! then carry `acked` past it.
 
 mod cursor;
 mod echoes;

@@ -12,22 +12,11 @@ mod reads;
 use crate::host::Host;
 use crate::path::{transmit, Path, Step, Unsent};
 use crate::wire::{Aeth, Nak, Operation, Packet, Psn, Reth, RnrTimer, Syndrome};
-use crate::{Event, Fault, RtrConfig};
+use crate::{Event, Fault, Receipt, RtrConfig};
 use admission::{authorise, Refusal};
 use message::Incoming;
 use reads::ReadSlots;
 use verbs::{Access, Notice, Status};
-
-/// What became of a packet given to [`crate::Connection::receive`].
-#[must_use]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Receipt {
-    /// It was acted on or dropped.
-    Consumed,
-    /// It must wait for READ responses that are still to be sent. Poll, then offer it again ahead
-    /// of any later request. Only the link can delay those responses; the peer cannot.
-    Deferred,
-}
 
 pub(crate) struct Responder {
     path: Path,

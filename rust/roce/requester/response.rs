@@ -5,7 +5,7 @@
 use super::Requester;
 use crate::host::Host;
 use crate::wire::{Nak, Operation, Packet, Psn, RnrTimer, Syndrome};
-use crate::{Event, Fault, Nanos};
+use crate::{Event, Fault, Nanos, Receipt};
 use verbs::{Status, Work};
 
 impl Requester {
@@ -14,7 +14,7 @@ impl Requester {
         now: Nanos,
         host: &mut impl Host,
         packet: &Packet<'_>,
-    ) -> Result<(), Fault> {
+    ) -> Result<Receipt, Fault> {
         let (operation, psn) = (packet.header.operation, packet.header.psn);
         let syndrome = operation.aeth().map_or(Syndrome::Ack, |aeth| aeth.syndrome);
         match (operation, syndrome) {
@@ -29,19 +29,40 @@ impl Requester {
             }
             (Operation::Acknowledge(_), Syndrome::Nak(nak)) => self.on_nak(now, host, psn, nak)?,
             (_, Syndrome::Ack) => {
-                if self.reaches(now, host, psn)? {
-                    self.on_read_response(now, host, packet)?;
+                if self.expects(host, psn) {
+                    let receipt = self.catch_up(now, host, packet)?;
+                    if receipt == Receipt::Early {
+                        self.on_missing_response(host);
+                    }
+                    return Ok(receipt);
                 }
             }
             _ => host.event(Event::Unexpected),
         }
-        Ok(())
+        Ok(Receipt::Consumed)
+    }
+
+    /// Takes a READ response if it is the next one, and drops it if that has come meanwhile.
+    pub(crate) fn catch_up(
+        &mut self,
+        now: Nanos,
+        host: &mut impl Host,
+        packet: &Packet<'_>,
+    ) -> Result<Receipt, Fault> {
+        let psn = packet.header.psn;
+        if self.awaits(psn) {
+            if !self.acknowledge(now, host, psn)? {
+                return Ok(Receipt::Early);
+            }
+            self.on_read_response(now, host, packet)?;
+        }
+        Ok(Receipt::Consumed)
     }
 
     fn on_ack(&mut self, now: Nanos, host: &mut impl Host, psn: Psn) -> Result<(), Fault> {
         let before = self.acked;
-        if self.expects(host, psn) {
-            self.acknowledge(now, host, psn.plus(1))?;
+        if self.expects(host, psn) && !self.acknowledge(now, host, psn.plus(1))? {
+            self.on_missing_response(host);
         }
         // Responders differ in the PSN with which they acknowledge a ping.
         if self.acked == before {
@@ -50,9 +71,13 @@ impl Requester {
         Ok(())
     }
 
+    fn awaits(&self, psn: Psn) -> bool {
+        psn.since(self.acked.psn) < self.unacked()
+    }
+
     /// Tells whether `psn` awaits a response, and reports it if not.
     fn expects(&self, host: &mut impl Host, psn: Psn) -> bool {
-        if psn.since(self.acked.psn) < self.unacked() {
+        if self.awaits(psn) {
             return true;
         }
         host.event(if psn.is_before(self.acked.psn) {
@@ -63,31 +88,39 @@ impl Requester {
         false
     }
 
-    /// Takes a response for `psn` as an ACK of all before it. Tells whether `psn` is now oldest.
+    /// Takes a NAK of `psn` as an ACK of all before it. Tells whether `psn` is now oldest.
     fn reaches(&mut self, now: Nanos, host: &mut impl Host, psn: Psn) -> Result<bool, Fault> {
-        Ok(self.expects(host, psn) && self.acknowledge(now, host, psn)?)
+        if !self.expects(host, psn) {
+            return Ok(false);
+        }
+        let reached = self.acknowledge(now, host, psn)?;
+        if !reached {
+            self.on_missing_response(host);
+        }
+        Ok(reached)
     }
 
-    /// Acknowledges the PSNs before `end`, and tells whether it got there.
-    ///
-    /// Only its own responses acknowledge a READ, so one in the way has lost some.
+    /// Acknowledges the PSNs before `end`, and tells whether it got there. Only its own responses
+    /// acknowledge a READ, so it stops at one.
     fn acknowledge(&mut self, now: Nanos, host: &mut impl Host, end: Psn) -> Result<bool, Fault> {
         while self.acked.psn != end {
-            let Some(wqe) = host.wqe(self.acked.wqe) else {
+            let wqe = host.wqe(self.acked.wqe);
+            let Some(wqe) = wqe.filter(|wqe| !matches!(wqe.work, Work::Read(_))) else {
                 return Ok(false);
             };
-            if let Work::Read(_) = wqe.work {
-                if !self.recovering {
-                    host.event(Event::ImpliedNak);
-                    self.go_back();
-                }
-                return Ok(false);
-            }
             let total = self.path.mtu.packets(wqe.length);
             let rest = total.saturating_sub(self.acked.packet);
             self.progress(now, host, end.since(self.acked.psn).min(rest), total)?;
         }
         Ok(true)
+    }
+
+    /// Acts on an answer that has passed a READ in its way, which must have lost responses.
+    fn on_missing_response(&mut self, host: &mut impl Host) {
+        if !self.recovering {
+            host.event(Event::ImpliedNak);
+            self.go_back();
+        }
     }
 
     /// Moves `acked` over `count` packets of the oldest WQE, which has `total`.

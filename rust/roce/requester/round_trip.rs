@@ -33,6 +33,8 @@ pub(super) struct RoundTrip {
     unsampled: Nanos,
     /// The wait for the last request that was timed, if a probe may have drawn its answer.
     doubted: Option<Nanos>,
+    /// How many such answers have come in a row.
+    doubts: u8,
     timed: Option<Timed>,
 }
 
@@ -56,7 +58,7 @@ impl RoundTrip {
 
     /// Notes that the peer has missed or refused a request, which explains any wait.
     pub(super) fn abandon(&mut self) {
-        (self.timed, self.unsampled, self.doubted) = (None, 0, None);
+        (self.timed, self.unsampled, self.doubted, self.doubts) = (None, 0, None, 0);
     }
 
     /// Notes that all PSNs before `end` are acknowledged.
@@ -85,7 +87,10 @@ impl RoundTrip {
         }
         // A prompt answer to a probe suggests loss. But unless a slower path makes us wait longer,
         // every request is probed, and there is never a sample again.
-        if slow.is_some() || self.doubted.is_some() {
+        // One that took the usual time is excused once more, as two losses in a row do happen.
+        let usual = at_least.is_some_and(|time| time.abs_diff(self.mean) <= self.mean / 2);
+        self.doubts = self.doubts.saturating_add(1);
+        if slow.is_some() || self.doubts >= if usual { 3 } else { 2 } {
             self.unsampled = waited;
         }
         self.doubted = Some(waited);
@@ -113,7 +118,7 @@ impl RoundTrip {
     }
 
     fn sample(&mut self, sample: Nanos) {
-        (self.unsampled, self.doubted) = (0, None);
+        (self.unsampled, self.doubted, self.doubts) = (0, None, 0);
         if self.mean == 0 {
             (self.mean, self.deviation) = (sample, sample / 4);
             return;

@@ -121,11 +121,11 @@ fn round_trips(load: Load, round_trip: u64, loss_per_mille: u32) -> u64 {
 #[test]
 fn recovery_from_loss_is_prompt() {
     for (round_trip, loss_per_mille, most) in [
-        (100 * MICROSECOND, 10, [44, 40, 68]),
-        (100 * MICROSECOND, 50, [190, 110, 300]),
-        (10 * MILLISECOND, 10, [11, 13, 35]),
-        (10 * MILLISECOND, 50, [42, 52, 82]),
-        (200 * MILLISECOND, 10, [10, 13, 34]),
+        (100 * MICROSECOND, 10, [44, 28, 58]),
+        (100 * MICROSECOND, 50, [190, 64, 275]),
+        (10 * MILLISECOND, 10, [11, 5, 30]),
+        (10 * MILLISECOND, 50, [42, 17, 78]),
+        (200 * MILLISECOND, 10, [10, 5, 32]),
     ] {
         for (load, most) in [WRITES, READS, MIXED].into_iter().zip(most) {
             let taken = round_trips(load, round_trip, loss_per_mille);

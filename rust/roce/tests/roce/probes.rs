@@ -99,6 +99,15 @@ fn a_path_that_gets_slower_is_learnt_from_two_answers() {
 }
 
 #[test]
+fn two_losses_in_a_row_do_not_pass_for_a_slower_path() {
+    let round_trip = 100 * MICROSECOND;
+    let mut end = used_to(round_trip, rts());
+    let patience = [(); 3].map(|()| answer_after(&mut end, 4 * MILLISECOND + round_trip));
+    assert_eq!(patience, [4 * MILLISECOND; 3]);
+    assert!(answer_after(&mut end, round_trip) > 4 * MILLISECOND + round_trip);
+}
+
+#[test]
 fn patience_settles_just_above_the_round_trip() {
     for (round_trip, patience) in [(1, 4), (40, 50), (200, 250)] {
         let mut end = used_to(round_trip * MILLISECOND, rts());

@@ -184,3 +184,30 @@ fn go_back_n_stays_efficient_under_loss() {
         }
     }
 }
+
+#[test]
+fn responses_beyond_a_gap_are_not_waited_for_again() {
+    const PACKETS: u32 = 8;
+
+    let (mut reader, mut server) = (Endpoint::new(), Endpoint::new());
+    let data = pattern(PACKETS * MTU);
+    let remote = server.host.register(data.clone());
+    reader.host.post(Work::Read(remote), data.clone());
+
+    // Each round loses what the other delivers, so neither has two responses in a row.
+    for round in 0..2 {
+        assert!(reader.host.completed.is_empty());
+        let _ = reader.poll(100);
+        for request in reader.host.outbox.drain(..) {
+            assert!(server.deliver(&request));
+        }
+        let _ = server.poll(100);
+        let responses = std::mem::take(&mut server.host.outbox).into_iter();
+        for response in responses.skip(1 - round).step_by(2) {
+            assert!(reader.deliver(&response));
+        }
+    }
+    assert_eq!(reader.host.completed, [Status::Success]);
+    assert!(reader.host.posted[0].data == data);
+    assert_eq!(reader.host.count(Event::ImpliedNak), 1);
+}

@@ -4,27 +4,27 @@
 
 mod host;
 
+mod early;
 mod memory;
 
+mod inbox;
+
 use super::endpoint::{Endpoint, Next, Queues, BUDGET};
-use crate::{
-    diag::Counter,
-    net::{Link, Unwoken},
-};
+use crate::net::{Link, Unwoken};
 use host::{Host, Ledger};
+use inbox::Inbox;
 use kernel::prelude::*;
-use rdma::{net::Packet, queue::QpAttrs};
+use rdma::queue::QpAttrs;
 use roce::{
-    wire::{IpPacket, Mtu, Operation, Psn, Qpn, RnrTimer},
-    Connection, Nanos, Poll, Receipt, RtrConfig, RtsConfig, MAX_COPIED_BYTES,
+    wire::{Mtu, Psn, Qpn, RnrTimer},
+    Connection, Nanos, Poll, RtrConfig, RtsConfig, MAX_COPIED_BYTES,
 };
 use verbs::{QpState, DEFAULT_PKEY};
 
 pub(crate) struct Rc {
     connection: Connection,
     ledger: Ledger,
-    /// The next packet, which the connection has asked to be offered again.
-    deferred: Option<Packet>,
+    inbox: Inbox,
 }
 
 impl Rc {
@@ -32,7 +32,7 @@ impl Rc {
         Self {
             connection: Connection::new(0),
             ledger: Ledger::new(MAX_COPIED_BYTES),
-            deferred: None,
+            inbox: Inbox::default(),
         }
     }
 
@@ -42,7 +42,7 @@ impl Rc {
             (_, QpState::Reset) => {
                 self.connection = Connection::new(queues.oldest_send());
                 self.ledger.close();
-                self.deferred = None;
+                self.inbox = Inbox::default();
             }
             (_, QpState::Error) => self.ledger.close(),
             (QpState::Init, QpState::Rtr) => {
@@ -88,16 +88,17 @@ impl Rc {
             link: to.map(|to| Link::new(sender, to, attrs.remote_qpn, now)),
             ledger: &mut self.ledger,
         };
-        Self::receive(&mut self.connection, &mut self.deferred, &mut host, now);
+        self.inbox.receive(&mut self.connection, &mut host, now);
         queues.notify();
         // Consumers often post as soon as they get a completion, and this poll is in time for that.
         sender.mailbox.heed_wakes();
         let poll = self.connection.poll(now, &mut host, BUDGET);
         if queues.state() == QpState::Error {
             host.ledger.close();
+            self.inbox.early.clear();
         }
 
-        let can_receive = match self.deferred {
+        let can_receive = match self.inbox.deferred {
             Some(_) => poll != Poll::Blocked,
             None => sender.mailbox.backlog.depth() > 0,
         };
@@ -111,39 +112,5 @@ impl Rc {
             .flatten()
             .min();
         (deadline.map_or(Next::Wait, Next::WaitUntil), peer)
-    }
-
-    fn receive(
-        connection: &mut Connection,
-        deferred: &mut Option<Packet>,
-        host: &mut Host<'_>,
-        now: Nanos,
-    ) {
-        let (sender, queues) = (&host.endpoint.sender, host.queues);
-        for _ in 0..BUDGET {
-            let Some(packet) = deferred.take().or_else(|| sender.mailbox.backlog.pop()) else {
-                return;
-            };
-            let from_peer = |ip: &IpPacket<'_>| {
-                queues.attrs().address.is_some_and(|to| {
-                    (ip.source, ip.destination) == (to.destination, to.source)
-                        && packet.interface() == to.interface
-                })
-            };
-            let Some(ip) = IpPacket::parse(packet.bytes()).filter(from_peer) else {
-                host.endpoint.count(Counter::UnexpectedPackets);
-                continue;
-            };
-            let operation = ip.transport.header.operation;
-            if connection.receive(now, host, &ip.transport) == Receipt::Deferred {
-                *deferred = Some(packet);
-                return;
-            }
-            sender.port.packets.put(packet);
-            // The consumer can start on a message while the next is copied.
-            if matches!(operation, Operation::SendLast(_) | Operation::SendOnly(_)) {
-                queues.notify();
-            }
-        }
     }
 }

@@ -88,6 +88,8 @@ pub(crate) struct Endpoint {
     pub(crate) connection: Connection,
     pub(crate) host: Model,
     pub(crate) now: Nanos,
+    /// The READ responses that [`Self::deliver`] keeps, the next one last.
+    early: Vec<Vec<u8>>,
 }
 
 impl Endpoint {
@@ -96,6 +98,7 @@ impl Endpoint {
             connection: Connection::new(FIRST_WQE),
             host: Model::default(),
             now: 0,
+            early: Vec::new(),
         }
     }
 
@@ -126,10 +129,32 @@ impl Endpoint {
     }
 
     pub(crate) fn give(&mut self, psn: u32, operation: Operation, payload: &[u8]) {
-        assert_eq!(
+        assert_ne!(
             self.offer(header(psn, operation), payload),
-            Receipt::Consumed
+            Receipt::Deferred
         );
+    }
+
+    /// Offers a frame as a driver does, which keeps what is early. Returns false if it must wait.
+    pub(crate) fn deliver(&mut self, frame: &[u8]) -> bool {
+        let Packet { header, payload } = Packet::parse(frame).unwrap();
+        let receipt = self.offer(header, payload);
+        if receipt == Receipt::Early {
+            let psn = |frame: &Vec<u8>| Packet::parse(frame).unwrap().header.psn;
+            let place = (self.early).partition_point(|kept| header.psn.is_before(psn(kept)));
+            if self.early.get(place).map(psn) != Some(header.psn) {
+                self.early.insert(place, frame.to_vec());
+            }
+            assert!(self.early.len() < MAX_UNACKED_PSNS as usize);
+        }
+        while let Some(next) = self.early.last() {
+            let packet = Packet::parse(next).unwrap();
+            if self.connection.catch_up(self.now, &mut self.host, &packet) == Receipt::Early {
+                break;
+            }
+            self.early.pop();
+        }
+        receipt != Receipt::Deferred
     }
 
     pub(crate) fn answer(&mut self, psn: u32, syndrome: Syndrome) {

@@ -7,8 +7,7 @@
 use super::endpoint::Endpoint;
 use super::random::Random;
 use super::{MICROSECOND, MILLISECOND};
-use roce::wire::Packet;
-use roce::{Nanos, Poll, Receipt};
+use roce::{Nanos, Poll};
 use std::collections::{BTreeMap, VecDeque};
 
 const LATENCY: Nanos = 50 * MICROSECOND;
@@ -150,8 +149,7 @@ impl Network {
         endpoint.now = self.now;
 
         while let Some(frame) = node.backlog.front() {
-            let packet = Packet::parse(frame).unwrap();
-            if endpoint.offer(packet.header, packet.payload) == Receipt::Deferred {
+            if !endpoint.deliver(frame) {
                 self.deferrals += 1;
                 break;
             }

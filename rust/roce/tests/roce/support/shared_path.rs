@@ -5,8 +5,8 @@
 use super::endpoint::{pattern, rtr, rts, Endpoint};
 use super::random::Random;
 use super::MICROSECOND;
-use roce::wire::{Mtu, Packet};
-use roce::{Nanos, Poll, Receipt, RtrConfig, RtsConfig, MAX_RD_ATOMIC, MAX_READ_PACKETS};
+use roce::wire::Mtu;
+use roce::{Nanos, Poll, RtrConfig, RtsConfig, MAX_RD_ATOMIC, MAX_READ_PACKETS};
 use std::collections::{BTreeMap, VecDeque};
 use verbs::{Remote, Status, Work};
 
@@ -148,8 +148,7 @@ impl SharedPath {
         endpoint.now = self.now;
         let completed = endpoint.host.completed.len();
         while let Some(frame) = backlog.front() {
-            let packet = Packet::parse(frame).unwrap();
-            if endpoint.offer(packet.header, packet.payload) == Receipt::Deferred {
+            if !endpoint.deliver(frame) {
                 break;
             }
             backlog.pop_front();
