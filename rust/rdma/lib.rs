@@ -12,6 +12,7 @@
 //! consumes the ticket that its post minted, so it comes once, in order, and on the right CQ.
 //!
 //! So safe code can do to a consumer what a peer that knew all its keys could do, and no more.
+//! Only an [`Offload`](memory::Offload) can do more: it may leave bytes that it should store as they were.
 
 // In layers, lowest first.
 pub mod compat;

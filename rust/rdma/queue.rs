@@ -24,6 +24,7 @@ mod lock;
 mod peer;
 mod receives;
 mod sends;
+mod transitions;
 
 pub(crate) use address::PORT;
 pub use address::{AddressVector, Destination};

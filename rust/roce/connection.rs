@@ -34,8 +34,7 @@ pub struct Connection {
     responder: Option<Responder>,
     /// Present in RTS only.
     requester: Option<Requester>,
-    /// The oldest uncompleted send WQE, whenever there is no requester to track it.
-    oldest_wqe: u32,
+    first_wqe: u32,
     established: bool,
 }
 
@@ -48,7 +47,7 @@ impl Connection {
         Self {
             responder: None,
             requester: None,
-            oldest_wqe: first_wqe,
+            first_wqe,
             established: false,
         }
     }
@@ -79,7 +78,7 @@ impl Connection {
             return Err(SetupError::WrongState);
         };
         config.validate()?;
-        self.requester = Some(Requester::new(responder.path(), config, self.oldest_wqe));
+        self.requester = Some(Requester::new(responder.path(), config, self.first_wqe));
         Ok(())
     }
 
@@ -164,8 +163,8 @@ impl Connection {
     /// Returns the QP's state. The requester ends with an error, whoever has found it.
     fn follow(&mut self, host: &impl Host) -> QpState {
         let state = host.state();
-        if let Some(requester) = self.requester.take_if(|_| state == QpState::Error) {
-            self.oldest_wqe = requester.oldest_wqe();
+        if state == QpState::Error {
+            self.requester = None;
         }
         state
     }
@@ -190,12 +189,8 @@ impl Connection {
         if let Some(responder) = &mut self.responder {
             responder.abandon_message(host, Status::Flushed);
         }
-        let send_posted = host.wqe(self.oldest_wqe).is_some();
-        if send_posted {
-            host.complete_send(self.oldest_wqe, Status::Flushed);
-            self.oldest_wqe = self.oldest_wqe.wrapping_add(1);
-        }
-        if host.flush_receive() || send_posted {
+        let flushed_send = host.flush_send();
+        if host.flush_receive() || flushed_send {
             Step::Worked
         } else {
             Step::Idle

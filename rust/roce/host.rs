@@ -40,6 +40,7 @@ pub trait SendQueue {
     ) -> Result<(), Status>;
 
     /// Stores `data`, which is never empty, at `offset` of a READ's buffer: in order, never twice.
+    /// The READ is the oldest WQE.
     fn scatter_read(&mut self, index: u32, offset: u32, data: &[u8]) -> Result<(), Status>;
 
     /// Runs a local WQE. It is not called again after it is done or has failed.
@@ -50,8 +51,11 @@ pub trait SendQueue {
     /// Returns whether the buffer of any uncompleted WQE is named by `key`.
     fn uses_key(&mut self, key: u32) -> bool;
 
-    /// Completes WQE `index`. This is called for every WQE, signalled or not, in order.
+    /// Completes WQE `index`, the oldest, whether or not it is signalled.
     fn complete_send(&mut self, index: u32, status: Status);
+
+    /// Completes the oldest WQE as flushed. Returns false if there is none.
+    fn flush_send(&mut self) -> bool;
 }
 
 /// The receive queue. At most one receive is claimed at a time.

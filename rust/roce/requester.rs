@@ -101,10 +101,6 @@ impl Requester {
         }
     }
 
-    pub(crate) fn oldest_wqe(&self) -> u32 {
-        self.acked.wqe
-    }
-
     pub(crate) fn deadline(&self) -> Option<Nanos> {
         self.timers.deadline()
     }

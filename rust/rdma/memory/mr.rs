@@ -167,13 +167,7 @@ impl<A: Attachment> Mr<A> {
         }
         access.check_for_registration().map_err(refuse)?;
         let [key, _] = keys;
-        Ok(Grant {
-            key,
-            access,
-            iova,
-            length,
-            mapping: self.registrable()?.last_mapping(),
-        })
+        Ok(self.registrable()?.post(key, access, iova, length))
     }
 }
 

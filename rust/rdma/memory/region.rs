@@ -47,7 +47,9 @@ pub(crate) struct Grant {
     pub(crate) iova: u64,
     pub(crate) length: u64,
     /// Which of the MR's mappings it lends.
-    pub(super) mapping: u64,
+    mapping: u64,
+    /// Which of the MR's posts it is.
+    post: u64,
 }
 
 /// A use of a key.
@@ -103,8 +105,8 @@ struct Staged {
 /// While there is a grant, `lists` are lent to the device with its rights.
 struct Live {
     grant: Option<Grant>,
-    /// The key of the last grant, which may have ended.
-    last_key: Option<u32>,
+    /// The key and the post of the last grant, which may have ended.
+    last: Option<(u32, u64)>,
     lists: ListPair,
     offload: Option<KBox<dyn Offload>>,
 }
@@ -139,6 +141,8 @@ pub(super) struct Registrable {
     staged: SpinLockIrq<Staged>,
     /// The number of the last mapping. It changes only while `staged` is locked.
     mapping: Atomic<u64>,
+    /// The number of the last post.
+    post: Atomic<u64>,
     /// Locked for each copy, so none is still running when an invalidation completes. It is emptied
     /// when the MR is destroyed, because the region itself is dropped from an RCU callback.
     #[pin]
@@ -161,13 +165,14 @@ impl Registrable {
         };
         let live = Live {
             grant: None,
-            last_key: None,
+            last: None,
             lists: lists()?,
             offload,
         };
         let this = pin_init!(Self {
             staged <- new_spinlock_irq!(staged),
             mapping: Atomic::new(FIRST_MAPPING.fetch_add(1 << 32, Relaxed)),
+            post: Atomic::new(0),
             live <- new_mutex!(Some(live)),
         });
         KBox::pin_init(this, GFP_KERNEL)
@@ -182,8 +187,16 @@ impl Registrable {
         fill(&mut staged.lists)
     }
 
-    pub(super) fn last_mapping(&self) -> u64 {
-        self.mapping.load(Relaxed)
+    /// Returns the grant of a registration that is being posted. Does not sleep.
+    pub(super) fn post(&self, key: u32, access: Access, iova: u64, length: u64) -> Grant {
+        Grant {
+            key,
+            access,
+            iova,
+            length,
+            mapping: self.mapping.load(Relaxed),
+            post: self.post.fetch_add(1, Relaxed).wrapping_add(1),
+        }
     }
 
     /// Runs a registration. The grant is cut to the length of what was mapped. If the MR has been
@@ -217,14 +230,14 @@ impl Registrable {
         };
         grant.length = grant.length.min(mapped as u64);
         // INVARIANT: The lists are those that the consumer had mapped as it posted this grant.
-        (live.grant, live.last_key) = (Some(grant), Some(grant.key));
+        (live.grant, live.last) = (Some(grant), Some((grant.key, grant.post)));
         Ok(())
     }
 
     /// Puts the lists of `mapping` into `live`, unless there has been a later one.
     fn take_lists(&self, live: &mut ListPair, mapping: u64) -> bool {
         let mut staged = self.staged.lock();
-        let is_last = self.last_mapping() == mapping;
+        let is_last = self.mapping.load(Relaxed) == mapping;
         if is_last && core::mem::take(&mut staged.fresh) {
             core::mem::swap(&mut staged.lists, live);
         }
@@ -239,11 +252,12 @@ impl Registrable {
         }
     }
 
-    /// Revokes `key` for the peer, which must have been given it. A key that is yet to be registered
-    /// is refused, or its consumer would take for revoked what is about to become live.
+    /// Revokes `key` for the peer, which must have been given it. That is refused while a
+    /// registration waits, or the consumer might take for revoked what is about to become live.
     pub(super) fn invalidate_for_peer(&self, key: u32) -> Result<(), Denial> {
         let mut live = self.live.lock();
-        let live = Option::as_mut(&mut live).filter(|live| live.last_key == Some(key));
+        let last = Some((key, self.post.load(Relaxed)));
+        let live = Option::as_mut(&mut live).filter(|live| live.last == last);
         let live = live.ok_or("the key is stale")?;
         if live.grant.is_some_and(|grant| !grant.access.is_remote()) {
             return Err("the key has no remote right");
@@ -315,6 +329,7 @@ impl<A> Region<A> {
                     iova: 0,
                     length: u64::MAX,
                     mapping: 0,
+                    post: 0,
                 };
                 everything.admit(request)?;
                 copy(Target::Dma)

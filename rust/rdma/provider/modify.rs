@@ -152,6 +152,9 @@ pub(super) unsafe extern "C" fn modify_qp<P: Provider>(
             // After asking for these, consumers free their buffers whatever the answer.
             if !matches!(state, QpState::Error | QpState::Reset) {
                 prepared?;
+                if queues.state() == QpState::Error {
+                    return Err(log::refuse(EINVAL, "the QP has failed"));
+                }
             }
             queues.enter(state, attrs);
             Ok(())

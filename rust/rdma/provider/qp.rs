@@ -158,12 +158,13 @@ pub(super) unsafe extern "C" fn destroy_qp<P: Provider>(
 ) -> c_int {
     // SAFETY: The QP was created on our device, and this is its last use.
     let (device, qp) = unsafe {
+        // A handler that is still running may post.
+        QpObject::<P>::get(qp).consumer.revoke();
         (
             DeviceObject::<P>::get((*qp).device),
             QpObject::<P>::take(qp),
         )
     };
-    qp.consumer.revoke();
     qp.lock.empty();
     drop(qp);
     device.quotas.qps.release();

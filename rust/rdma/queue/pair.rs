@@ -137,9 +137,13 @@ pub struct Queues<A: Attachment> {
     attrs: QpAttrs,
     /// The registrations and invalidations that have run since the last reset.
     pub(super) locals_run: Cell<u64>,
+    /// The bytes from the start of the oldest send, a READ, that have been stored.
+    pub(super) read: Cell<u32>,
+    /// Likewise of the oldest receive.
+    pub(super) received: Cell<u32>,
     pub(super) effects: Cell<Effects>,
     /// A bit for each [`QpEvent`] that is yet to be raised.
-    unraised: Cell<u32>,
+    pub(super) unraised: Cell<u32>,
     pub(super) reported_last_wqe: Cell<bool>,
     lost_completions: Cell<u32>,
 }
@@ -161,6 +165,8 @@ impl<A: Attachment> Queues<A> {
             srq: ends.srq.cloned(),
             attrs: QpAttrs::default(),
             locals_run: Cell::new(0),
+            read: Cell::new(0),
+            received: Cell::new(0),
             effects: Cell::default(),
             unraised: Cell::new(0),
             reported_last_wqe: Cell::new(false),
@@ -183,27 +189,26 @@ impl<A: Attachment> Queues<A> {
         self.posting.state.store(QpState::Error as u32, Relaxed);
     }
 
-    /// Makes a transition for the consumer.
-    pub(crate) fn enter(&mut self, state: QpState, attrs: QpAttrs) {
+    /// Takes the state and the attributes that the consumer has asked for.
+    pub(super) fn set(&mut self, state: QpState, attrs: QpAttrs) {
         self.attrs = attrs;
         self.posting.state.store(state as u32, Relaxed);
         match state {
-            QpState::Reset => self.discard_work(),
             QpState::Rtr => self.unraised.set(u32::MAX),
-            _ => {}
-        }
-        if !state.is_receiving() {
-            self.unraised.set(0);
+            QpState::Rts => {}
+            _ => self.unraised.set(0),
         }
     }
 
     /// Forgets all work requests, and the completions that are not yet polled.
-    fn discard_work(&mut self) {
+    pub(super) fn discard_work(&mut self) {
         self.posting.send.lock().clear();
         self.posting.recv.lock().clear();
         self.sends.cq.forget(self.id);
         self.receives.cq.forget(self.id);
         self.locals_run.set(0);
+        self.read.set(0);
+        self.received.set(0);
         self.effects.take();
         self.reported_last_wqe.set(false);
     }
@@ -253,29 +258,37 @@ impl<A: Attachment> Queues<A> {
         }
     }
 
-    /// Stores `payload`, which is the `last` of its message or not, from `offset` of one entry.
+    /// Stores `payload`, which is the `last` of its message or not, in the oldest entry of a queue.
+    /// Its `offset` must be what is `stored` there so far.
     ///
     /// # Safety
     ///
-    /// `entry` must choose a READ or a receive of `queue`, which must be one of this QP's.
+    /// `entries` must give those of `queue`, one of this QP's, and only if the oldest is a READ or a
+    /// receive.
     pub(super) unsafe fn scatter<Q, T>(
         &self,
         queue: &SpinLockIrq<Q>,
-        entry: impl Fn(&Q) -> Option<(&WorkQueue<T>, u32)>,
-        mut offset: usize,
+        entries: impl Fn(&Q) -> Option<&WorkQueue<T>>,
+        stored: &Cell<u32>,
+        offset: u32,
         mut payload: &[u8],
         last: bool,
     ) -> Result<(), Status> {
+        if offset != stored.get() || !self.state().is_receiving() {
+            return Err(Status::LocalOperation);
+        }
         while !payload.is_empty() {
+            let offset = stored.get() as usize;
             let Piece { start, length, pd } = {
                 let queue = queue.lock();
-                let (entries, index) = entry(&queue).ok_or(Status::LocalProtection)?;
-                let room = entries.get(index).map_or(0, |entry| entry.length as usize);
+                let entries = entries(&queue).ok_or(Status::LocalProtection)?;
+                let oldest = entries.oldest();
+                let room = entries.get(oldest).map_or(0, |entry| entry.length as usize);
                 if offset + payload.len() > room {
                     return Err(Status::LocalLength);
                 }
                 entries
-                    .piece(index, offset)
+                    .piece(oldest, offset)
                     .ok_or(Status::LocalProtection)?
             };
             let (part, rest) = payload.split_at(length.min(payload.len()));
@@ -286,7 +299,7 @@ impl<A: Attachment> Queues<A> {
                     .write(start, part, last || part.len() == length)
             }
             .map_err(|_| Status::LocalProtection)?;
-            offset += part.len();
+            stored.set((offset + part.len()) as u32);
             payload = rest;
         }
         Ok(())

@@ -5,8 +5,7 @@
 use super::{
     attrs::QpKind,
     completion::{Completion, Opcode, Origin},
-    pair::Queues,
-    work_queue::WorkQueue,
+    pair::{Effects, Queues},
 };
 use crate::{bindings, memory::Attachment};
 use verbs::{Notice, QpState, Received, Status};
@@ -21,20 +20,26 @@ impl<A: Attachment> Queues<A> {
         Some(queue.get(queue.oldest())?.length)
     }
 
-    /// Stores a part of a message, which may be its `last`, in the oldest receive.
+    /// Stores the next part of a message, which may be its `last`, in the oldest receive.
     pub fn scatter_receive(&self, offset: u32, payload: &[u8], last: bool) -> Result<(), Status> {
-        fn oldest(queue: &WorkQueue<()>) -> Option<(&WorkQueue<()>, u32)> {
-            Some((queue, queue.oldest()))
-        }
-
+        let queue = &self.posting.recv;
         // SAFETY: Each entry is a receive.
-        unsafe { self.scatter(&self.posting.recv, oldest, offset as usize, payload, last) }
+        unsafe {
+            self.scatter(
+                queue,
+                |all| Some(all),
+                &self.received,
+                offset,
+                payload,
+                last,
+            )
+        }
     }
 
     /// Completes the oldest receive, and returns whether there was one. An error ends a connection.
     ///
-    /// The receive fails if the message cannot be true: the QP is not receiving, or the message is
-    /// too long, or it claims a WRITE or an invalidation that has not just been made.
+    /// The receive fails if the message cannot be true: the QP is not receiving, or the message
+    /// claims bytes, a WRITE or an invalidation that have not just been stored or made.
     pub fn complete_receive(
         &self,
         result: Result<Received, Status>,
@@ -43,7 +48,12 @@ impl<A: Attachment> Queues<A> {
         let Some(entry) = self.posting.recv.lock().pop() else {
             return false;
         };
-        let checked = result.and_then(|message| self.check(message, entry.length));
+        let (effects, stored) = (self.effects.take(), self.received.take());
+        let checked = match result {
+            Ok(message) => self.check(message, effects, stored),
+            Err(Status::Success) => Err(Status::LocalOperation),
+            Err(status) => Err(status),
+        };
         let (message, opcode) = checked.unwrap_or((Received::default(), Opcode::Receive));
         let status = checked.err().unwrap_or(Status::Success);
         let completion = Completion {
@@ -56,8 +66,12 @@ impl<A: Attachment> Queues<A> {
         true
     }
 
-    fn check(&self, message: Received, room: u32) -> Result<(Received, Opcode), Status> {
-        let effects = self.effects.take();
+    fn check(
+        &self,
+        message: Received,
+        effects: Effects,
+        stored: u32,
+    ) -> Result<(Received, Opcode), Status> {
         let is_connected = self.posting.caps.kind == QpKind::Rc;
         let (opcode, longest) = match message.notice {
             _ if !self.state().is_receiving() => return Err(Status::Flushed),
@@ -67,7 +81,7 @@ impl<A: Attachment> Queues<A> {
             Some(Notice::Immediate(_)) if message.rdma_write && is_connected => {
                 (Opcode::ReceiveOfWrite, effects.written)
             }
-            _ => (Opcode::Receive, room),
+            _ => (Opcode::Receive, stored),
         };
         if message.length > longest {
             return Err(Status::LocalLength);
@@ -75,10 +89,15 @@ impl<A: Attachment> Queues<A> {
         Ok((message, opcode))
     }
 
-    /// Tells the consumer of a QP in the error state, once, that it is done with its SRQ.
+    /// Tells the consumer of a QP that has failed by itself that it is done with its SRQ.
     pub fn report_last_wqe(&self) {
+        if self.state() == QpState::Error && self.unraised.get() != 0 {
+            self.raise_last_wqe();
+        }
+    }
+
+    pub(super) fn raise_last_wqe(&self) {
         if self.srq.is_some()
-            && self.state() == QpState::Error
             && self.posting.recv.lock().len() == 0
             && !self.reported_last_wqe.replace(true)
         {

@@ -61,10 +61,12 @@ impl<A: Attachment> Queues<A> {
         })
     }
 
-    /// Returns the operation of send `index`, if all earlier local work has run.
+    /// Returns the operation of send `index`, if the QP is sending and all earlier local work has
+    /// run.
     fn started(&self, queue: &SendQueue, index: u32) -> Option<Work> {
         let queued = &queue.entries().get(index)?.item;
-        (queued.earlier_locals <= self.locals_run.get()).then_some(queued.request.work)
+        let is_its_turn = queued.earlier_locals <= self.locals_run.get();
+        (is_its_turn && self.state() == QpState::Rts).then_some(queued.request.work)
     }
 
     /// Fills `payload` from `offset` of the buffer of SEND or WRITE `index`. A `replay` has been
@@ -108,18 +110,19 @@ impl<A: Attachment> Queues<A> {
         unsafe { self.keys.of(pd).peek(start, bytes) }
     }
 
-    /// Stores a part of the response to READ `index`.
-    pub fn scatter_read(&self, index: u32, offset: u32, payload: &[u8]) -> Result<(), Status> {
+    /// Stores the next part of the response to the oldest send, which must be a READ.
+    pub fn scatter_read(&self, offset: u32, payload: &[u8]) -> Result<(), Status> {
         // SAFETY: Only a READ is chosen. It fills its buffer, so the end of each SGE marks the last
         // bytes.
         unsafe {
             self.scatter(
                 &self.posting.send,
                 |queue: &SendQueue| {
-                    matches!(self.started(queue, index)?, Work::Read(_))
-                        .then_some((queue.entries(), index))
+                    let work = self.started(queue, queue.entries().oldest())?;
+                    matches!(work, Work::Read(_)).then_some(queue.entries())
                 },
-                offset as usize,
+                &self.read,
+                offset,
                 payload,
                 false,
             )
@@ -162,7 +165,7 @@ impl<A: Attachment> Queues<A> {
     }
 
     /// Completes the oldest send, and returns whether there was one. Local work that has not run
-    /// cannot succeed, and an error ends a connection.
+    /// cannot succeed, nor can a READ that has not been stored. An error ends a connection.
     pub fn complete_send(&self, mut status: Status) -> bool {
         let Some(entry) = self.posting.send.lock().pop() else {
             return false;
@@ -171,8 +174,11 @@ impl<A: Attachment> Queues<A> {
             request,
             earlier_locals,
         } = entry.item;
-        let has_run = earlier_locals < self.locals_run.get();
-        if status == Status::Success && request.work.is_local() && !has_run {
+        let is_done = match request.work {
+            Work::Read(_) => self.read.take() == entry.length,
+            work => !work.is_local() || earlier_locals < self.locals_run.get(),
+        };
+        if status == Status::Success && !is_done {
             status = Status::LocalOperation;
         }
         if request.signaled || status != Status::Success {

@@ -31,9 +31,14 @@ impl Context {
 
     /// Prepares for a transition that the consumer asks for. The QP is woken after it.
     pub(crate) fn enter(&mut self, queues: &Queues, state: QpState, attrs: &QpAttrs) -> Result {
-        // A card would by now have sent what is posted, and taken the ACKs that have arrived.
-        // Consumers send a last message, and disconnect at once.
-        if state == QpState::Error && self.transport.is_connected(queues) {
+        if state == QpState::Error {
+            // A card would by now have sent what is posted, and taken the ACKs that have arrived.
+            // Consumers send a last message, and disconnect at once.
+            if self.transport.is_connected(queues) {
+                self.run(queues);
+            }
+            // This flushes with the quirks, and settles the counters.
+            queues.enter_error();
             self.run(queues);
         }
         self.transport.enter(queues, state, attrs)

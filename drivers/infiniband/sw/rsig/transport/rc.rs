@@ -44,7 +44,6 @@ impl Rc {
                 self.ledger.close();
                 self.inbox = Inbox::default();
             }
-            (_, QpState::Error) => self.ledger.close(),
             (QpState::Init, QpState::Rtr) => {
                 let config = RtrConfig {
                     dest_qpn: Qpn::new(attrs.remote_qpn),

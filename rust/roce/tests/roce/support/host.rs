@@ -195,6 +195,7 @@ impl SendQueue for Model {
     }
 
     fn scatter_read(&mut self, index: u32, offset: u32, data: &[u8]) -> Result<(), Status> {
+        assert_eq!(index.wrapping_sub(FIRST_WQE) as usize, self.completed.len());
         let posted = self.in_use(index, offset as usize + data.len())?;
         assert!(matches!(posted.wqe.work, Work::Read(_)) && !data.is_empty());
         assert_eq!(offset as usize, posted.data.len());
@@ -239,6 +240,12 @@ impl SendQueue for Model {
         };
         assert!(finished || status != Status::Success);
         self.completed.push(status);
+    }
+
+    fn flush_send(&mut self) -> bool {
+        let is_posted = self.completed.len() < self.posted.len();
+        self.completed.extend(is_posted.then_some(Status::Flushed));
+        is_posted
     }
 }
 

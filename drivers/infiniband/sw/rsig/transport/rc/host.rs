@@ -61,8 +61,8 @@ impl host::SendQueue for Host<'_> {
         Ok(())
     }
 
-    fn scatter_read(&mut self, index: u32, offset: u32, data: &[u8]) -> Result<(), Status> {
-        self.queues.scatter_read(index, offset, data)
+    fn scatter_read(&mut self, _index: u32, offset: u32, data: &[u8]) -> Result<(), Status> {
+        self.queues.scatter_read(offset, data)
     }
 
     fn execute_local(&mut self, index: u32) -> LocalOutcome {
@@ -79,6 +79,15 @@ impl host::SendQueue for Host<'_> {
             status = Status::Success;
         }
         self.queues.complete_send(status);
+    }
+
+    fn flush_send(&mut self) -> bool {
+        let oldest = self.queues.oldest_send();
+        let is_posted = self.queues.send(oldest).is_some();
+        if is_posted {
+            self.complete_send(oldest, Status::Flushed);
+        }
+        is_posted
     }
 }
 
