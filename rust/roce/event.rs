@@ -62,7 +62,7 @@ pub enum Receipt {
     /// It must wait for READ responses that are still to be sent. Poll, then offer it again ahead
     /// of any later request. Only the link can delay those responses; the peer cannot.
     Deferred,
-    /// It is a READ response that has overtaken a lost one. It will be asked for again, but each
+    /// It is a READ response that has overtaken a lost one of the same READ. It will be asked for again, but each
     /// round of that can lose another. So keep it for [`crate::Connection::catch_up`].
     Early,
 }

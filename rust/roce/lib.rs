@@ -30,8 +30,8 @@
 //! setting. So with rdma_cm's timeout and seven retries, a silent peer fails the QP after 4.3 s,
 //! or at most 17.2 s on a slow path.
 //!
-//! Requests are repeated from the first gap on, but READ responses beyond it are kept. So a few
-//! rounds fill all the gaps in a window, where otherwise each would take one.
+//! Requests are repeated from the first gap on, but the rest of a READ with a gap is kept. So one
+//! or two rounds fill all its gaps. Later READs are fetched anew, which keeps them in order.
 //!
 //! A peer with more READs outstanding than it was granted is made to wait, where the specification
 //! would NAK it.

@@ -33,8 +33,11 @@ impl Requester {
                     let receipt = self.catch_up(now, host, packet)?;
                     if receipt == Receipt::Early {
                         self.on_missing_response(host);
+                        // The gap is read anew, and a later READ must not show older memory.
+                        if self.is_in_oldest_wqe(host, psn) {
+                            return Ok(receipt);
+                        }
                     }
-                    return Ok(receipt);
                 }
             }
             _ => host.event(Event::Unexpected),
@@ -69,6 +72,12 @@ impl Requester {
             self.on_echo(host);
         }
         Ok(())
+    }
+
+    fn is_in_oldest_wqe(&self, host: &mut impl Host, psn: Psn) -> bool {
+        let packet = self.acked.packet.saturating_add(psn.since(self.acked.psn));
+        let oldest = host.wqe(self.acked.wqe);
+        oldest.is_some_and(|wqe| packet < self.path.mtu.packets(wqe.length))
     }
 
     fn awaits(&self, psn: Psn) -> bool {

@@ -103,7 +103,7 @@ fn so_does_a_path_that_was_fast_a_moment_ago() {
 
 /// Returns the mean time of `load` in round trips.
 fn round_trips(load: Load, round_trip: u64, loss_per_mille: u32) -> u64 {
-    const SEEDS: u64 = 8;
+    const SEEDS: u64 = 32;
     let shape = Shape {
         round_trip,
         loss_per_mille,
@@ -121,11 +121,11 @@ fn round_trips(load: Load, round_trip: u64, loss_per_mille: u32) -> u64 {
 #[test]
 fn recovery_from_loss_is_prompt() {
     for (round_trip, loss_per_mille, most) in [
-        (100 * MICROSECOND, 10, [44, 28, 58]),
-        (100 * MICROSECOND, 50, [190, 64, 275]),
-        (10 * MILLISECOND, 10, [11, 5, 30]),
-        (10 * MILLISECOND, 50, [42, 17, 78]),
-        (200 * MILLISECOND, 10, [10, 5, 32]),
+        (100 * MICROSECOND, 10, [44, 40, 68]),
+        (100 * MICROSECOND, 50, [190, 70, 260]),
+        (10 * MILLISECOND, 10, [11, 13, 33]),
+        (10 * MILLISECOND, 50, [42, 34, 74]),
+        (200 * MILLISECOND, 10, [10, 13, 34]),
     ] {
         for (load, most) in [WRITES, READS, MIXED].into_iter().zip(most) {
             let taken = round_trips(load, round_trip, loss_per_mille);

@@ -185,6 +185,16 @@ fn go_back_n_stays_efficient_under_loss() {
     }
 }
 
+/// Returns the answers to what `reader` has to send.
+fn exchange(reader: &mut Endpoint, server: &mut Endpoint) -> Vec<Vec<u8>> {
+    let _ = reader.poll(100);
+    for request in reader.host.outbox.drain(..) {
+        assert!(server.deliver(&request));
+    }
+    let _ = server.poll(100);
+    std::mem::take(&mut server.host.outbox)
+}
+
 #[test]
 fn responses_beyond_a_gap_are_not_waited_for_again() {
     const PACKETS: u32 = 8;
@@ -197,12 +207,7 @@ fn responses_beyond_a_gap_are_not_waited_for_again() {
     // Each round loses what the other delivers, so neither has two responses in a row.
     for round in 0..2 {
         assert!(reader.host.completed.is_empty());
-        let _ = reader.poll(100);
-        for request in reader.host.outbox.drain(..) {
-            assert!(server.deliver(&request));
-        }
-        let _ = server.poll(100);
-        let responses = std::mem::take(&mut server.host.outbox).into_iter();
+        let responses = exchange(&mut reader, &mut server).into_iter();
         for response in responses.skip(1 - round).step_by(2) {
             assert!(reader.deliver(&response));
         }
@@ -210,4 +215,22 @@ fn responses_beyond_a_gap_are_not_waited_for_again() {
     assert_eq!(reader.host.completed, [Status::Success]);
     assert!(reader.host.posted[0].data == data);
     assert_eq!(reader.host.count(Event::ImpliedNak), 1);
+}
+
+#[test]
+fn a_later_read_never_shows_older_memory() {
+    let (mut reader, mut server) = (Endpoint::new(), Endpoint::new());
+    let remote = server.host.register(vec![0; 8]);
+    for _ in 0..2 {
+        reader.host.post(Work::Read(remote), vec![0; 8]);
+    }
+    // The first response is lost, and memory changes before it is asked for again.
+    for (version, lost) in [(1, 1), (2, 0)] {
+        server.host.region(remote).data.fill(version);
+        for response in exchange(&mut reader, &mut server).iter().skip(lost) {
+            assert!(reader.deliver(response));
+        }
+    }
+    assert_eq!(reader.host.completed, [Status::Success; 2]);
+    assert!(reader.host.posted.iter().all(|read| read.data == [2; 8]));
 }
