@@ -148,16 +148,8 @@ impl<A: Attachment> Mr<A> {
         }
     }
 
-    /// Checks a registration that is being posted to a QP of `pd`, and returns what it will grant.
-    /// It has the first of `keys`; the other is the one in the MR.
-    pub(crate) fn grant(
-        &self,
-        pd: PdId,
-        keys: [u32; 2],
-        access: Access,
-        iova: u64,
-        length: u64,
-    ) -> Result<Grant> {
+    /// Checks a registration that is being posted to a QP of `pd`: its key, and the one in the MR.
+    pub(crate) fn check(&self, pd: PdId, keys: [u32; 2], access: Access) -> Result {
         let refuse = |cause| log::refuse_request(EINVAL, cause);
         if self.region.pd != pd {
             return Err(refuse("mr is not of the QP's PD"));
@@ -165,8 +157,11 @@ impl<A: Attachment> Mr<A> {
         if !keys.into_iter().all(|key| same_mr(key, self.key())) {
             return Err(refuse("key differs from the MR's above the low byte"));
         }
-        access.check_for_registration().map_err(refuse)?;
-        let [key, _] = keys;
+        access.check_for_registration().map_err(refuse)
+    }
+
+    /// Returns what a checked registration will grant. Its post must not fail after this.
+    pub(crate) fn grant(&self, key: u32, access: Access, iova: u64, length: u64) -> Result<Grant> {
         Ok(self.registrable()?.post(key, access, iova, length))
     }
 }

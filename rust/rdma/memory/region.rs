@@ -43,9 +43,9 @@ impl PdId {
 #[derive(Clone, Copy)]
 pub(crate) struct Grant {
     pub(crate) key: u32,
-    pub(crate) access: Access,
-    pub(crate) iova: u64,
-    pub(crate) length: u64,
+    access: Access,
+    iova: u64,
+    length: u64,
     /// Which of the MR's mappings it lends.
     mapping: u64,
     /// Which of the MR's posts it is.

@@ -294,11 +294,9 @@ impl<P: Provider> SendWr<'_, P> {
         }
         let (key, access) = (wr.0.key, Access::from_raw(wr.0.access));
         let posting = &self.qp.posting;
-        let mut grant = mr
-            .memory
-            .grant(posting.pd, [key, mr_key], access, iova, length)?;
+        mr.memory.check(posting.pd, [key, mr_key], access)?;
         let Some(signature) = &mr.signature else {
-            request.detail = Detail::Registration(grant);
+            request.detail = Detail::Registration(mr.memory.grant(key, access, iova, length)?);
             return Ok(());
         };
 
@@ -319,9 +317,9 @@ impl<P: Provider> SendWr<'_, P> {
             state: self.state,
             queue,
         })?;
-        grant.key = if posted.key == mr_key { mr_key } else { key };
+        let key = if posted.key == mr_key { mr_key } else { key };
         // The `length` field counts memory; only the provider knows the length on the wire.
-        grant.length = u64::MAX;
+        let grant = mr.memory.grant(key, access, iova, u64::MAX)?;
         request.work = Work::Register(grant.key);
         request.fence |= posted.fence;
         request.detail = Detail::Handover {

@@ -78,14 +78,12 @@ pub enum QpEvent {
     Established = bindings::IB_EVENT_COMM_EST,
 }
 
-/// What the peer has done since the last receive completed, which is all that the next may claim.
+/// The last run of adjacent WRITE payloads, which is all that a receive's completion may claim.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Effects {
-    pub(super) invalidated: Option<u32>,
-    /// The key and the address at which its last run of WRITE payloads ends.
-    pub(super) write_end: (u32, u64),
-    /// The bytes in that run.
-    pub(super) written: u32,
+pub(super) struct Written {
+    /// The key and the address at which it ends.
+    pub(super) end: (u32, u64),
+    pub(super) length: u32,
 }
 
 /// A CQ, as one queue fills it.
@@ -141,7 +139,7 @@ pub struct Queues<A: Attachment> {
     pub(super) read: Cell<u32>,
     /// Likewise of the oldest receive.
     pub(super) received: Cell<u32>,
-    pub(super) effects: Cell<Effects>,
+    pub(super) written: Cell<Written>,
     /// A bit for each [`QpEvent`] that is yet to be raised.
     pub(super) unraised: Cell<u32>,
     pub(super) reported_last_wqe: Cell<bool>,
@@ -167,7 +165,7 @@ impl<A: Attachment> Queues<A> {
             locals_run: Cell::new(0),
             read: Cell::new(0),
             received: Cell::new(0),
-            effects: Cell::default(),
+            written: Cell::default(),
             unraised: Cell::new(0),
             reported_last_wqe: Cell::new(false),
             lost_completions: Cell::new(0),
@@ -209,7 +207,7 @@ impl<A: Attachment> Queues<A> {
         self.locals_run.set(0);
         self.read.set(0);
         self.received.set(0);
-        self.effects.take();
+        self.written.take();
         self.reported_last_wqe.set(false);
     }
 

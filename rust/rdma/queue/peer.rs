@@ -6,7 +6,7 @@
 
 use super::{
     attrs::QpKind,
-    pair::{Effects, Queues},
+    pair::{Queues, Written},
 };
 use crate::{
     log,
@@ -75,28 +75,22 @@ impl<A: Attachment> Queues<A> {
         let keys = self.keys_for_peer(Access::REMOTE_WRITE)?;
         // SAFETY: The peer writes.
         unsafe { keys.write(by_peer(key, address), payload, last) }?;
-        let (effects, len) = (self.effects.get(), payload.len() as u32);
-        let before = if effects.write_end == (key, address) {
-            effects.written
+        let (before, length) = (self.written.get(), payload.len() as u32);
+        let before = if before.end == (key, address) {
+            before.length
         } else {
             0
         };
-        self.effects.set(Effects {
-            write_end: (key, address.wrapping_add(len.into())),
-            written: before.saturating_add(len),
-            ..effects
+        self.written.set(Written {
+            end: (key, address.wrapping_add(length.into())),
+            length: before.saturating_add(length),
         });
         Ok(())
     }
 
-    /// Revokes `key` for the SEND that is filling the oldest receive.
+    /// Revokes `key`. That can be repeated until its MR is posted again.
     pub fn invalidate_for_peer(&self, key: u32) -> Result<(), Denied> {
         self.keys_for_peer(Access::LOCAL_READ)?
-            .invalidate_for_peer(key)?;
-        self.effects.set(Effects {
-            invalidated: Some(key),
-            ..self.effects.get()
-        });
-        Ok(())
+            .invalidate_for_peer(key)
     }
 }

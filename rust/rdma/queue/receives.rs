@@ -5,7 +5,7 @@
 use super::{
     attrs::QpKind,
     completion::{Completion, Opcode, Origin},
-    pair::{Effects, Queues},
+    pair::Queues,
 };
 use crate::{bindings, memory::Attachment};
 use verbs::{Notice, QpState, Received, Status};
@@ -39,7 +39,7 @@ impl<A: Attachment> Queues<A> {
     /// Completes the oldest receive, and returns whether there was one. An error ends a connection.
     ///
     /// The receive fails if the message cannot be true: the QP is not receiving, or the message
-    /// claims bytes, a WRITE or an invalidation that have not just been stored or made.
+    /// claims bytes that have not just been stored, or a key that the peer may not revoke.
     pub fn complete_receive(
         &self,
         result: Result<Received, Status>,
@@ -48,9 +48,9 @@ impl<A: Attachment> Queues<A> {
         let Some(entry) = self.posting.recv.lock().pop() else {
             return false;
         };
-        let (effects, stored) = (self.effects.take(), self.received.take());
+        let (written, stored) = (self.written.take().length, self.received.take());
         let checked = match result {
-            Ok(message) => self.check(message, effects, stored),
+            Ok(message) => self.check(message, written, stored),
             Err(Status::Success) => Err(Status::LocalOperation),
             Err(status) => Err(status),
         };
@@ -69,17 +69,18 @@ impl<A: Attachment> Queues<A> {
     fn check(
         &self,
         message: Received,
-        effects: Effects,
+        written: u32,
         stored: u32,
     ) -> Result<(Received, Opcode), Status> {
         let is_connected = self.posting.caps.kind == QpKind::Rc;
         let (opcode, longest) = match message.notice {
             _ if !self.state().is_receiving() => return Err(Status::Flushed),
-            Some(Notice::Invalidate(key)) if effects.invalidated != Some(key) => {
-                return Err(Status::LocalOperation)
+            // Whatever was revoked earlier may be live again.
+            Some(Notice::Invalidate(key)) if self.invalidate_for_peer(key).is_err() => {
+                return Err(Status::LocalAccess)
             }
             Some(Notice::Immediate(_)) if message.rdma_write && is_connected => {
-                (Opcode::ReceiveOfWrite, effects.written)
+                (Opcode::ReceiveOfWrite, written)
             }
             _ => (Opcode::Receive, stored),
         };

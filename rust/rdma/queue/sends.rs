@@ -165,7 +165,8 @@ impl<A: Attachment> Queues<A> {
     }
 
     /// Completes the oldest send, and returns whether there was one. Local work that has not run
-    /// cannot succeed, nor can a READ that has not been stored. An error ends a connection.
+    /// cannot succeed, nor can a READ that has not been stored. An error ends a connection, after which
+    /// only a SEND can succeed.
     pub fn complete_send(&self, mut status: Status) -> bool {
         let Some(entry) = self.posting.send.lock().pop() else {
             return false;
@@ -178,7 +179,10 @@ impl<A: Attachment> Queues<A> {
             Work::Read(_) => self.read.take() == entry.length,
             work => !work.is_local() || earlier_locals < self.locals_run.get(),
         };
-        if status == Status::Success && !is_done {
+        let is_send = matches!(request.work, Work::Send(_));
+        if status == Status::Success && !is_send && self.state() == QpState::Error {
+            status = Status::Flushed;
+        } else if status == Status::Success && !is_done {
             status = Status::LocalOperation;
         }
         if request.signaled || status != Status::Success {

@@ -13,6 +13,9 @@ use kernel::prelude::*;
 use rdma::queue::{QpAttrs, QpEvent, QpKind, QpLock};
 use verbs::QpState;
 
+/// Enough for the deepest send queue. Handlers that post again could keep one from ever emptying.
+const MOST_FLUSH_RUNS: u32 = 256;
+
 /// What a QP's lock protects, besides its queues.
 pub(crate) struct Context {
     clock: Clock,
@@ -39,7 +42,12 @@ impl Context {
             }
             // This flushes with the quirks, and settles the counters.
             queues.enter_error();
-            self.run(queues);
+            for _ in 0..MOST_FLUSH_RUNS {
+                self.run(queues);
+                if queues.send(queues.oldest_send()).is_none() {
+                    break;
+                }
+            }
         }
         self.transport.enter(queues, state, attrs)
     }
