@@ -116,7 +116,10 @@ with_build_lock build_and_snapshot
 sandbox_options+=(
 	--bind "$run" /rsig/run --bind "$run/modules" /usr/lib/modules
 	--bind "$out" /rsig/host/out --dir /rsig/host/script --dir /rsig/script --dir /rsig/out
+	--dir /rsig/preloaded
 )
+# While they still have their debug symbols.
+[[ $GDB == 0 ]] || cp -rT "$run/updates" "$out/modules"
 sandbox --bind "$build" /rsig/build /rsig/src/tools/vm/prepare-boot.sh
 
 # /dev/kvm can exist, and never run a guest, where the CPU has neither flag.
@@ -127,7 +130,6 @@ if [[ -w /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo; then
 fi
 
 if [[ $GDB != 0 ]]; then
-	cp -rT "$run/updates" "$out/modules"
 	((nodes == 1)) || say "each guest has its own gdb.sock, in node1 and node2"
 	say "to attach: cd ${out@Q} && gdb -ex 'target remote gdb.sock'"
 fi

@@ -49,10 +49,30 @@ cached_depmod()
 	fi
 }
 
+# A guest copies the whole file each time that it loads a module.
+strip_modules()
+{
+	strip --strip-debug "$run"/updates/*.ko
+}
+
+# Opening its libraries over 9p takes more than half of a program's start, so those that start
+# most often, mainly for rsig-disk, are kept in the guest's memory.
+preload_programs()
+{
+	local programs
+
+	mapfile -t programs < <(type -P bash flock ip iscsiadm iscsid ln lsblk mkdir modprobe \
+		mount nvme rdma realpath rm rmdir rmmod setsid sleep tc udevadm)
+	mkdir -p preloaded/{bin,lib}
+	cp -t preloaded/bin "${programs[@]}"
+	ldd "${programs[@]}" | grep -oP '^\t(.* => )?\K/\S+' | sort -u | xargs cp -t preloaded/lib
+}
+
 make_initramfs()
 {
 	mkdir /tmp/initramfs
 	cd /tmp/initramfs
+	preload_programs
 	cp /usr/bin/busybox .
 	cp /rsig/src/tools/guest/initramfs-init init
 	modprobe -S "$release" --show-depends -a virtio_pci virtio_console 9pnet_virtio 9p |
@@ -66,6 +86,7 @@ objtree=$kernel
 release=$(cut -d'"' -f2 "$objtree/include/generated/utsrelease.h")
 tree=/usr/lib/modules/$release
 
+strip_modules
 mkdir "$tree"
 # depmod prefers updates/ to a kernel's own module of the same name.
 ln -s "$run/updates" "$tree"
