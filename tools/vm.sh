@@ -22,8 +22,8 @@ check_settings()
 	if [[ -z ${SCRIPT:-} || $GDB != 0 ]]; then
 		: "${TIMEOUT:=14400}"
 	fi
-	[[ ${TIMEOUT:=600} =~ ^[1-9][0-9]{0,6}$ ]] ||
-		die "TIMEOUT must be a number of seconds from 1 to 9999999, not '$TIMEOUT'"
+	: "${TIMEOUT:=600}"
+	check_timeout
 	[[ ${CPUS:=2} =~ ^[1-9][0-9]{0,2}$ && $CPUS -le 255 ]] ||
 		die "CPUS must be a number from 1 to 255, not '$CPUS'"
 
@@ -32,6 +32,10 @@ check_settings()
 	memory_mib=${BASH_REMATCH[1]}
 	[[ ${BASH_REMATCH[2]^} != G ]] || memory_mib=$((memory_mib * 1024))
 	((memory_mib >= 256)) || die "MEM must be at least 256M, not '$MEM'"
+
+	[[ ${PARALLEL:=1} == [01] ]] || die "PARALLEL must be 0 or 1, not '$PARALLEL'"
+	[[ ${TOLERATE:=} =~ ^[A-Za-z0-9_]*$ ]] ||
+		die "TOLERATE must be the name of a kernel function, not '$TOLERATE'"
 
 	check_user_modules
 	if [[ -n ${OUT:-} ]] && ! { mkdir -p -- "$OUT" && [[ -w $OUT ]]; }; then
@@ -122,8 +126,9 @@ sandbox_options+=(
 [[ $GDB == 0 ]] || cp -rT "$run/updates" "$out/modules"
 sandbox --bind "$build" /rsig/build /rsig/src/tools/vm/prepare-boot.sh
 
-# /dev/kvm can exist, and never run a guest, where the CPU has neither flag.
 accelerator=tcg
+((PARALLEL)) || accelerator+=,thread=single
+# /dev/kvm can exist, and never run a guest, where the CPU has neither flag.
 if [[ -w /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo; then
 	accelerator=kvm
 	sandbox_options+=(--dev-bind /dev/kvm /dev/kvm)
@@ -136,5 +141,6 @@ fi
 
 sandbox --chdir /rsig/src/tools python3 -m vm --nodes="$nodes" --cpus="$CPUS" \
 	--memory-mib="$memory_mib" --timeout="$TIMEOUT" --accelerator="$accelerator" \
-	--gdb="$GDB" --append="${APPEND:-}" || die "logs and disk images are in $out"
+	--gdb="$GDB" --append="${APPEND:-}" --tolerate="$TOLERATE" ||
+	die "logs and disk images are in $out"
 [[ -n ${OUT:-} ]] || rm -rf "$out"

@@ -18,7 +18,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--nodes", type=int, choices=(1, 2), required=True)
     for name in ("--cpus", "--memory-mib", "--timeout"):
         parser.add_argument(name, type=int, required=True)
-    for name in ("--accelerator", "--gdb", "--append"):
+    for name in ("--accelerator", "--gdb", "--append", "--tolerate"):
         parser.add_argument(name, required=True)
     return parser.parse_args()
 
@@ -44,8 +44,9 @@ def main() -> None:
     with ExitStack() as stack:
         guests = []
         for node in nodes:
+            size = (args.cpus, args.memory_mib)
             guest = Guest(
-                Machine(node, args.cpus, args.memory_mib, args.accelerator, args.gdb, args.append)
+                Machine(node, *size, args.accelerator, args.gdb, args.append, args.tolerate)
             )
             stack.callback(guest.stop)
             guests.append(guest)

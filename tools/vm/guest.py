@@ -43,7 +43,7 @@ class Guest:
         self._label = f"node{machine.node}: " if machine.node else ""
         self._output = Follower(machine.output_log)
         self._console = Follower(machine.kernel_log)
-        self._log = KernelLog()
+        self._log = KernelLog(machine.tolerate)
         self._report_deadline: float | None = None
         self._qemu = subprocess.Popen(
             machine.command(),

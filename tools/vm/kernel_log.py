@@ -17,7 +17,12 @@ _EXCERPT_LINES = 60
 
 
 class KernelLog:
-    def __init__(self) -> None:
+    def __init__(self, tolerate: str = "") -> None:
+        """Warnings in the function `tolerate` are no trouble."""
+        # Whatever follows "cut here" has a heading of its own, which names the function.
+        self._tolerated = tolerate and re.compile(
+            _PREFIX + rf"(?:-+\[ cut here \]|WARNING:.* {tolerate}\+0x)"
+        )
         self.exit_status: int | None = None
         self._lines: list[str] = []
         self._first_trouble: int | None = None
@@ -27,7 +32,8 @@ class KernelLog:
         return self._first_trouble is not None
 
     def add(self, line: str) -> None:
-        if not self.troubled and _TROUBLE.search(line):
+        tolerated = self._tolerated and self._tolerated.search(line)
+        if not self.troubled and _TROUBLE.search(line) and not tolerated:
             self._first_trouble = len(self._lines)
         if match := _EXIT.search(line):
             self.exit_status = int(match[1])

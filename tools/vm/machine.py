@@ -15,6 +15,8 @@ OUT = Path("/rsig/host/out")
 SCRIPT_FOLDER = Path("/rsig/host/script")
 SHARED = OUT / "shared"
 LINK_SOCKET = "/tmp/link.sock"
+# Whoever listens on this in a guest's folder is connected to that guest's /dev/vport*p2.
+AGENT_SOCKET = "agent.sock"
 
 KERNEL_ARGUMENTS = (
     "console=ttyS0",
@@ -51,6 +53,7 @@ class Machine:
     accelerator: str
     gdb: str
     append: str
+    tolerate: str  # the kernel function, if any, whose warnings do not end the run
 
     @property
     def folder(self) -> Path:
@@ -82,6 +85,7 @@ class Machine:
             *_share("out", self.folder),
             *disks.qemu_options(self.folder),
             *self._terminal(),
+            *self._agent(),
             *self._link(),
             *self._debugger(),
         ]
@@ -97,6 +101,8 @@ class Machine:
             arguments += [f"TERM={os.environ['TERM']}", f"COLUMNS={columns}", f"LINES={lines}"]
         if self.gdb != "0":
             arguments.append("nokaslr")
+        if self.tolerate:
+            arguments.append("panic_on_warn=0")
         return " ".join([*arguments, self.append])
 
     def _terminal(self) -> list[str]:
@@ -106,9 +112,18 @@ class Machine:
             backend, port = f"file,path={self.output_log}", "virtserialport,nr=1"
         return [
             # Without ioeventfd, output is in the file when the guest's write returns.
-            *("-device", "virtio-serial-pci,max_ports=2,ioeventfd=off"),
+            *("-device", "virtio-serial-pci,max_ports=3,ioeventfd=off"),
             *("-chardev", f"{backend},id=terminal"),
             *("-device", f"{port},chardev=terminal"),
+        ]
+
+    def _agent(self) -> list[str]:
+        path = self.folder / AGENT_SOCKET
+        if not path.is_socket():
+            return []
+        return [
+            *("-chardev", f"socket,id=agent,path={path}"),
+            *("-device", "virtserialport,nr=2,chardev=agent"),
         ]
 
     def _link(self) -> list[str]:

@@ -53,6 +53,12 @@ with_lock()
 	} 9>"$file"
 }
 
+check_timeout()
+{
+	[[ ${TIMEOUT:-1} =~ ^[1-9][0-9]{0,6}$ ]] ||
+		die "TIMEOUT must be a number of seconds from 1 to 9999999, not '$TIMEOUT'"
+}
+
 # Prints a new folder for one run. Those of failed runs are kept for three days.
 new_run_folder()
 {
