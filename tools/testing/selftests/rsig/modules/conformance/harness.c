@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/ctype.h>
 #include <linux/kthread.h>
+#include <linux/module.h>
 #include <linux/prandom.h>
 #include <linux/sched/signal.h>
 #include <linux/stringhash.h>
@@ -12,8 +14,13 @@ struct deferred {
 	void			*object;
 };
 
+static char *only_case;
+module_param_named(case, only_case, charp, 0444);
+MODULE_PARM_DESC(case, "run only the cases of this name, of which letters and digits count");
+
 static struct {
-	bool		counting;
+	enum { RUNNING, COUNTING, LISTING } mode;
+	const char	*name;
 	unsigned int	cases;
 	unsigned int	failed;
 	unsigned int	skipped;
@@ -165,18 +172,35 @@ static void execute_case(void)
 	}
 }
 
+/* A module's parameter cannot hold the quotes that some names have. */
+static bool names_match(const char *a, const char *b)
+{
+	for (;; a++, b++) {
+		while (*a && !isalnum(*a))
+			a++;
+		while (*b && !isalnum(*b))
+			b++;
+		if (!*a || tolower(*a) != tolower(*b))
+			return !*a && !*b;
+	}
+}
+
 void run_case(void (*body)(const void *arg), const void *arg, const char *name, ...)
 {
 	va_list args;
-
-	group.cases++;
-	if (group.counting)
-		return;
 
 	running = (struct running_case){ .body = body, .arg = arg };
 	va_start(args, name);
 	vsnprintf(running.name, sizeof(running.name), name, args);
 	va_end(args);
+	if (only_case && !names_match(only_case, running.name))
+		return;
+
+	group.cases++;
+	if (group.mode == LISTING)
+		report("%s/%s", group.name, running.name);
+	if (group.mode != RUNNING)
+		return;
 	execute_case();
 
 	if (running.skip_reason) {
@@ -188,15 +212,26 @@ void run_case(void (*body)(const void *arg), const void *arg, const char *name, 
 	}
 }
 
+unsigned int count_cases(void (*cases)(void))
+{
+	group = (typeof(group)){ .mode = COUNTING };
+	cases();
+	return group.cases;
+}
+
+void list_group(const char *name, void (*cases)(void))
+{
+	group = (typeof(group)){ .mode = LISTING, .name = name };
+	cases();
+}
+
 bool run_group(unsigned int number, const char *name, void (*cases)(void))
 {
 	unsigned long start = jiffies;
 
-	group = (typeof(group)){ .counting = true };
-	cases();
 	report("  KTAP version 1");
 	report("  # Subtest: %s", name);
-	report("  1..%u", group.cases);
+	report("  1..%u", count_cases(cases));
 
 	group = (typeof(group)){};
 	cases();

@@ -35,7 +35,9 @@ extern struct subject subject;
 /* Where the far end of each pair is. It points to the subject unless one is named. */
 extern struct subject *peer;
 
-/* @cases calls run_case() for each case, and is called twice: first to count. */
+/* @cases calls run_case() for each case, and does nothing else: it is also called to count. */
+unsigned int count_cases(void (*cases)(void));
+void list_group(const char *name, void (*cases)(void));
 bool run_group(unsigned int number, const char *name, void (*cases)(void));
 __printf(3, 4)
 void run_case(void (*body)(const void *arg), const void *arg, const char *name, ...);

@@ -91,6 +91,10 @@ MODULE_PARM_DESC(groups, "groups to run (default: all that leave the device as i
 module_param_named(pin_rsig, subject.pin_rsig, bool, 0444);
 MODULE_PARM_DESC(pin_rsig, "demand rsig's choice wherever a card may differ (default: no)");
 
+static bool only_list;
+module_param_named(list, only_list, bool, 0444);
+MODULE_PARM_DESC(list, "list the cases, and run none (default: no)");
+
 static int select_groups(unsigned long *selected)
 {
 	unsigned long available = 0, usual = 0;
@@ -210,6 +214,18 @@ static int run_groups(unsigned long selected)
 {
 	unsigned int i, number = 0;
 	bool passed = true;
+
+	for_each_set_bit(i, &selected, ARRAY_SIZE(groups))
+		__assign_bit(i, &selected, count_cases(groups[i].cases));
+	if (!selected) {
+		report("no case of these groups has that name");
+		return -ENOENT;
+	}
+	if (only_list) {
+		for_each_set_bit(i, &selected, ARRAY_SIZE(groups))
+			list_group(groups[i].name, groups[i].cases);
+		return 0;
+	}
 
 	report("KTAP version 1");
 	report("1..%lu", (unsigned long)hweight_long(selected));
