@@ -6,12 +6,12 @@ top := $(dir $(lastword $(MAKEFILE_LIST)))
 # Settings reach the scripts through the environment, and as plain text:
 # neither make nor a shell interprets a "$" or ";" in a path.
 settings := APPEND BENCH CPUS GDB INSTALL_MOD_PATH JOBS KDIR KERNEL KVER MEM MIRROR MODULES OUT \
-	ROUNDS SCRIPT SERIES TEST TIMEOUT
+	PARALLEL ROUNDS SCRIPT SERIES TEST TIMEOUT TOLERATE
 $(foreach name,$(settings),$(eval override $(name) := $$(value $(name))))
 export $(settings)
 
-.PHONY: modules clean modules_install install uninstall deb demo vm vm2 test test-quick soak \
-	bench bench-native htmldocs rustdoc rust-analyzer lint fmt help
+.PHONY: modules clean modules_install install uninstall deb demo vm vm2 test test-quick \
+	test-list soak bench bench-native htmldocs rustdoc rust-analyzer lint fmt help
 .NOTPARALLEL:
 
 ifeq ($(KDIR),)
@@ -39,7 +39,7 @@ demo vm:
 vm2:
 	@$(top)tools/vm.sh 2
 
-test test-quick soak:
+test test-quick test-list soak:
 	@$(top)tools/testing/run.sh $@
 
 bench-native: override BENCH := native
@@ -64,7 +64,8 @@ make uninstall         remove both again
 make deb               build a DKMS package into dist/
 make demo              show protected NVMe-oF and iSER in a guest
 make test [TEST=name]  run the linters and the tests, or one
-make test-quick        run a few of them, in under three minutes
+make test-quick        run nvme, iser, c-sample, cargo-pi and cargo-roce
+make test-list         list the tests; with TEST=name, its cases
 make soak [TEST=name]  run the long tests, or one
 make bench             compare rsig with rxe and ISA-L; BENCH=groups, ROUNDS=n
 make bench-native      only the transform, on this CPU, in under a minute
@@ -83,20 +84,43 @@ Guests:
   KDIR=dir             boot this kernel
   OUT=dir              keep the logs, disk images and the script's files
   CPUS=2 MEM=2G        size of each guest
-  TIMEOUT=600          seconds until the run fails
+  TIMEOUT=600          seconds from boot until the run fails; 4 hours for a shell or gdb
   APPEND=text          further kernel arguments
+  PARALLEL=0           emulate all of a guest's CPUs in one thread, as "make test" does
+  TOLERATE=function    go on after a kernel warning in that function
   GDB=1, GDB=wait      listen for gdb; "wait" stops before the first instruction
 
 Tests:
-  JOBS=n               how many run at once (default: one per CPU, at most 4)
+  TEST=name[:case[/subcase]]
+                       what to run, as the results name it
+  JOBS=n               how many cases run at once (default: one per CPU, at most 4)
+  OUT=dir              keep each guest's and each case's files
+  TIMEOUT=1800         seconds for one case (in a soak: six hours)
+  APPEND=ULPS=srp      srp-nfs: only "srp" or "nfs"
+  APPEND="MERGED_SEED=0 MERGED_ROUNDS=1"
+                       ulp-merged: other errors, and more
+
+Soaks (a list has commas, and is by default all):
+  TEARDOWN_KINDS=list  reset_controller, remove_target, delete_link, delete_netdev,
+                       destroy_qp, connections
+  TEARDOWN_ROUNDS=100  of each kind, half on each engine, under NVMe-oF; the three
+                       removals get a tenth as many again under iSER
+  TEARDOWN_CYCLES=5000 connections; at least 1000
+  DEBUG_KINDS=list     debug-kernel: the same teardowns, allocations
+  DEBUG_ROUNDS=5       debug-kernel: like TEARDOWN_ROUNDS
+  LOAD_MINUTES=30      on each of LOAD_ENGINES=soft,mlx5
+  LOSS_MIB=16          what loss writes and verifies over each transport
+  LOSS_ERRORS=20       how many writes, and how many reads, it then corrupts
+  FUZZ_MINUTES=20      for FUZZ_TARGETS=list, side by side
+  ROCE_SEEDS=100000    simulation: schedules for each test, from ROCE_FIRST_SEED=0
 
 Set-up:
-  SERIES=7.2           the kernel's series (default: 7.3)
-  KVER=version         pin the kernel, as in 7.3.8
+  SERIES=7.2           the kernel's series (default: 7.3, or the nearest that is left)
+  KVER=version         pin the kernel, as in 7.3.8 (default: the newest at the first run)
   MIRROR=url           Debian mirror (default: the host's)
   RSIG_CACHE=dir       cache (default: ~/.cache/rsig)
 
-Documentation/workbench.rst has the details.
+Documentation/workbench.rst and testing.rst have the details.
 endef
 
 help:

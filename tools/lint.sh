@@ -1,6 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # "make lint": runs the linters and prints KTAP. With --format, "make fmt".
+#
+#   lint.sh [LINTER...]
 
 # shellcheck source=tools/workbench/kbuild.sh
 source "$(dirname "$0")/workbench/kbuild.sh"
@@ -93,14 +95,9 @@ lint_ruff()
 
 lint_mypy()
 {
-	local file files=()
-
-	for file in "${python_files[@]}"; do
-		[[ $file == tools/testing/* ]] || files+=("$file")
-	done
 	mkdir -p "$checkout_cache/mypy"
 	sandbox --bind "$checkout_cache/mypy" /rsig/mypy \
-		mypy --cache-dir=/rsig/mypy --no-error-summary "${files[@]}"
+		mypy --cache-dir=/rsig/mypy --no-error-summary "${python_files[@]}"
 }
 
 lint_mandoc()
@@ -147,5 +144,6 @@ find_sources
 if [[ ${1:-} == --format ]]; then
 	format
 else
+	(($# == 0)) || linters=("$@")
 	lint
 fi

@@ -6,7 +6,6 @@
 source "$(dirname "$0")/../workbench/common.sh"
 
 bench=$checkout/tools/bench
-# Last comes "loss", in which rxe may end the run.
 all_groups=(native plain wire pi iser iser-pi wire-pi growth memory loss)
 
 check_settings()
@@ -20,19 +19,7 @@ check_settings()
 	done
 	[[ ${ROUNDS:=5} =~ ^[1-9][0-9]?$ ]] ||
 		die "ROUNDS must be a number from 1 to 99, not '$ROUNDS'"
-}
-
-# in_guests NODES SCRIPT: each guest that measures leaves its results in a file.
-in_guests()
-{
-	local folder=$OUT/$group
-
-	rm -f "$folder"/{,node?/}results.json
-	# The kernel hands the arguments that it does not know to the script.
-	APPEND="${APPEND:-} BENCH=$group ROUNDS=$ROUNDS" SCRIPT=$bench/$2 OUT=$folder \
-		TIMEOUT=${TIMEOUT:-$((300 + 120 * ROUNDS))} "$checkout/tools/vm.sh" "$1" >&2
-	rm -f "$folder"/{,node?/}nvme-ns*.img
-	find "$folder" -name results.json -exec cat {} +
+	check_timeout
 }
 
 run_groups()
@@ -40,14 +27,14 @@ run_groups()
 	local group
 
 	for group in "${groups[@]}"; do
-		case $group in
-		native) "$bench/native.sh" ;;
-		growth) MODULES=$bench/growth in_guests 1 growth.sh ;;
-		memory) in_guests 2 memory.sh ;;
-		# Two guests get as many CPUs together as one has alone.
-		wire* | loss) CPUS=${CPUS:-1} in_guests 2 storage.sh ;;
-		*) in_guests 1 storage.sh ;;
-		esac
+		if [[ $group == native ]]; then
+			"$bench/native.sh"
+		else
+			rm -rf "${OUT:?}/$group"
+			mkdir "$OUT/$group"
+			"$workbench/python" -m bench "$group" "$OUT/$group" --rounds="$ROUNDS" \
+				--seconds="${TIMEOUT:-$((300 + 120 * ROUNDS))}"
+		fi
 	done
 }
 

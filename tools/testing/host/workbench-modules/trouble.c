@@ -27,5 +27,10 @@ static int __init trouble_init(void)
 }
 module_init(trouble_init);
 
+static void __exit trouble_exit(void)
+{
+}
+module_exit(trouble_exit);
+
 MODULE_DESCRIPTION("Warns, oopses or sleeps in atomic context");
 MODULE_LICENSE("GPL");

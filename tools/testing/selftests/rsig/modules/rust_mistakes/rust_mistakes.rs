@@ -3,7 +3,7 @@
 //! Mistakes that `rdma_ulp` refuses to compile. Nothing here runs.
 //!
 //! Each function is right as it stands. `--cfg mistakes` makes one mistake in each, and
-//! `tools/testing/host/rust-mistakes.sh` expects exactly the errors in the comments.
+//! the test `rust-mistakes` expects exactly the errors in the comments.
 
 #![forbid(unsafe_code)]
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Devices come and go. The script makes the change once a case has logged that it is ready.
+//! Devices come and go. The test makes the change once a case has logged that it is ready.
 
 use crate::{fixture::*, Cases};
 use core::{mem::forget, net::Ipv4Addr};

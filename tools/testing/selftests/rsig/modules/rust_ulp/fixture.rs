@@ -38,7 +38,7 @@ pub(crate) const REF_TAG: u32 = 0x0a0b_0c00;
 /// Returns an address whose port no other case uses, even one that leaks its listener.
 pub(crate) fn fresh_address(ip: IpAddr) -> SocketAddr {
     static NEXT: Atomic<u32> = Atomic::new(0);
-    let first = 10_000 + 1000 * parameter::<u32>(crate::module_parameters::suite.value());
+    let first = 10_000 + 100 * parameter::<usize>(crate::module_parameters::first.value()) as u32;
     SocketAddr::new(ip, (first + NEXT.fetch_add(1, Relaxed)) as u16)
 }
 

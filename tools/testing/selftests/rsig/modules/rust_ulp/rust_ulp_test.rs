@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Tests of the `rdma_ulp` crate. Loading runs one suite, and logs `ok NAME` for each case that
-//! passes. `rust-ulp.sh` prepares the devices and reads the log.
+//! Tests of the `rdma_ulp` crate. Loading without parameters lists the cases with their numbers.
+//! With `count`, it runs some, and logs `ok NAME` for each that passes. The test `rust-ulp`
+//! prepares the devices and reads the log.
 
 #![forbid(unsafe_code)]
 
@@ -49,41 +50,58 @@ module! {
     description: "Tests of the Rust API for ULPs",
     license: "GPL",
     params: {
-        suite: u32 {
+        first: usize {
             default: 0,
-            description: "The suite to run, as numbered in lib/rust-ulp.sh",
+            description: "The number of the first case to run",
+        },
+        count: usize {
+            default: 0,
+            description: "How many cases to run; with none, all are listed",
         },
     },
 }
 
 type Cases = &'static [(&'static str, fn() -> Result)];
 
+/// The cases of a suite need the same of their devices.
+const SUITES: &[(&str, Cases)] = &[
+    ("connections", connections::CASES),
+    ("messages", messages::CASES),
+    ("signatures", signatures::CASES),
+    ("idle", devices::IDLE),
+    ("busy", devices::BUSY),
+    ("arrival", devices::ARRIVAL),
+    ("forget", devices::FORGET),
+    ("counters", counters::CASES),
+    ("no_counters", counters::UNSUPPORTED),
+    ("counter_removal", counters::REMOVAL),
+    ("immediate_sends", immediates::SENDS),
+    ("immediate_writes", immediates::WRITES),
+    ("srqs", shared::CASES),
+    ("srq_removal", shared::REMOVAL),
+    ("wire", wire::CASES),
+    ("ranges", ranges::ANY_DEVICE),
+    ("rsig_ranges", ranges::RSIG),
+];
+
 struct Tests;
 
 impl kernel::Module for Tests {
     fn init(_module: &'static ThisModule) -> Result<Self> {
-        let cases = match parameter::<u32>(module_parameters::suite.value()) {
-            0 => connections::CASES,
-            1 => messages::CASES,
-            2 => signatures::CASES,
-            3 => devices::IDLE,
-            4 => devices::BUSY,
-            5 => devices::ARRIVAL,
-            6 => devices::FORGET,
-            7 => counters::CASES,
-            8 => counters::UNSUPPORTED,
-            9 => counters::REMOVAL,
-            10 => immediates::SENDS,
-            11 => immediates::WRITES,
-            12 => shared::CASES,
-            13 => shared::REMOVAL,
-            14 => wire::CASES,
-            20 => ranges::ANY_DEVICE,
-            21 => ranges::RSIG,
-            _ => return Err(EINVAL),
-        };
+        let first = parameter::<usize>(module_parameters::first.value());
+        let count = parameter::<usize>(module_parameters::count.value());
+        let cases = SUITES
+            .iter()
+            .flat_map(|(suite, cases)| cases.iter().map(move |case| (suite, case)));
+
+        if count == 0 {
+            for (number, (suite, (name, _))) in cases.enumerate() {
+                pr_info!("case {number} {suite}/{name}\n");
+            }
+            return Ok(Self);
+        }
         let mut outcome = Ok(Self);
-        for (name, case) in cases {
+        for (_, (name, case)) in cases.skip(first).take(count) {
             match case() {
                 Ok(()) => pr_info!("ok {name}\n"),
                 Err(error) => {

@@ -7,7 +7,7 @@
 #include <rdma/ib_mr_counter.h>
 #include <rdma/ib_sig.h>
 
-/* As lib/peer.sh sets them up. */
+/* As with_peer() of tools/testing/lib/link.py sets them up. */
 #define NEAR_DEVICE	"rsig0"
 #define NEAR_ADDRESS	"192.0.2.1"
 #define FAR_DEVICE	"peer0"

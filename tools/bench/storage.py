@@ -1,0 +1,89 @@
+# SPDX-License-Identifier: GPL-2.0
+"""fio over rsig and over rxe. The two cannot have links at once, so each round sets up both."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from testing.harness.guest import SOURCE, Guest
+from testing.harness.machine import Machine
+from testing.lib.disk import Medium, await_qemu_namespace, connect, sectors_moved_by
+from testing.lib.link import cable, loopback
+
+from .result import Result
+
+DISK_MIB = 32
+
+
+class Group(NamedTuple):
+    title: str
+    target: float | None = None
+    transport: str = "nvme"
+    pi: bool = False
+    two_guests: bool = False
+    loss: bool = False
+
+
+GROUPS = {
+    "plain": Group("NVMe-oF, plain disk, one device", 1.5),
+    "wire": Group("NVMe-oF, plain disk, two guests", 1.2, two_guests=True),
+    "pi": Group("NVMe-oF, PI disk, one device", 1, pi=True),
+    "loss": Group("NVMe-oF, plain disk, two guests, 1% loss", 2, two_guests=True, loss=True),
+    "iser": Group("iSER, plain disk, one device", transport="iser"),
+    "iser-pi": Group("iSER, PI disk, one device", transport="iser", pi=True),
+    "wire-pi": Group("NVMe-oF, PI disk, two guests", pi=True, two_guests=True),
+}
+
+
+def prepare_medium(guest: Guest, pi: bool) -> Medium:
+    """Reads of blocks that were never written would skip copies and checks."""
+    if pi:
+        path = await_qemu_namespace(guest, 1)
+    else:
+        guest.load("brd", "rd_nr=1", f"rd_size={DISK_MIB << 10}")
+        path = "/dev/ram0"
+    guest.run(f"dd if=/dev/urandom of={path} bs=1M count={DISK_MIB} oflag=direct")
+    return Medium(path)
+
+
+def sample(machine: Machine, group: Group, medium: Medium, provider: str) -> dict[str, float]:
+    """Returns each case's IOPS."""
+    guests, pi = machine.guests, group.pi and provider == "rsig"
+    if group.two_guests:
+        link = cable(guests, providers=(provider, provider))
+    else:
+        link = loopback(guests[0], provider, f"{provider}0")
+    disk = connect(link, group.transport, medium=medium, pi=pi)
+    for device in link.devices if group.loss else ():
+        device.tc("qdisc add", "root netem loss 1%")
+        device.guest.defer(device.tc, "qdisc delete", "root")
+
+    meter = link.meter()
+    disk.guest.run(
+        f"env DISK={disk} RUNTIME={2 if group.loss else 1}s"
+        f" fio --output-format=json --output=fio.json {SOURCE}/tools/bench/storage.fio"
+    )
+    jobs = json.loads(disk.guest.read("fio.json"))["jobs"]
+    if provider == "rsig":
+        link.expect_no_errors(meter)
+    if pi:
+        # Each end has checked every block that fio moved.
+        least = sectors_moved_by(jobs) * 2 // len(link.devices)
+        for device in link.devices:
+            assert meter.at(device)["sig_blocks_checked"] >= least, "blocks went unchecked"
+    machine.tidy()
+    return {job["jobname"]: job["read"]["iops"] + job["write"]["iops"] for job in jobs}
+
+
+def measure(machine: Machine, group: Group, rounds: int) -> Iterator[Result]:
+    medium = prepare_medium(machine.guests[0], group.pi)
+    samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    # Round 0 is dropped: the emulator is still translating code. The order alternates.
+    for number in range(rounds + 1):
+        for provider in ("rxe", "rsig") if number % 2 else ("rsig", "rxe"):
+            for case, iops in sample(machine, group, medium, provider).items():
+                if number:
+                    samples[case][provider].append(iops)
+    for case, both in samples.items():
+        yield Result(group.title, case, "IOPS", "rxe", both["rsig"], both["rxe"], group.target)

@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0
+"""An RDMA device's counters, through netlink: sysfs repeats its last values until the next tick."""
+
+import os
+import socket
+import struct
+from collections.abc import Iterator
+
+# From <linux/netlink.h> and <rdma/rdma_netlink.h>.
+_NETLINK_RDMA, _REQUEST, _DUMP, _ERROR, _DONE = 20, 1, 0x300, 2, 3
+_GET_DEVICE, _GET_STATISTICS = 5 << 10 | 1, 5 << 10 | 17
+_DEVICE_INDEX, _DEVICE_NAME, _PORT, _COUNTERS, _NAME, _VALUE = 1, 2, 3, 80, 82, 83
+_HEADER, _ATTRIBUTE = struct.Struct("=IHH8x"), struct.Struct("=HH")
+
+
+def _attributes(data: bytes) -> Iterator[tuple[int, bytes]]:
+    offset = 0
+    while offset < len(data):
+        length, kind = _ATTRIBUTE.unpack_from(data, offset)
+        yield kind & 0x3FFF, data[offset + _ATTRIBUTE.size : offset + length]
+        offset += length + -length % 4
+
+
+def _ask(command: int, flags: int, body: bytes = b"") -> Iterator[dict[int, bytes]]:
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_RDMA) as netlink:
+        netlink.send(_HEADER.pack(_HEADER.size + len(body), command, _REQUEST | flags) + body)
+        data = b""
+        while True:
+            data = data or netlink.recv(1 << 16)
+            length, kind, _ = _HEADER.unpack_from(data)
+            answer, data = data[_HEADER.size : length], data[length:]
+            if kind == _DONE:
+                return
+            if kind == _ERROR:
+                error = -struct.unpack_from("=i", answer)[0]
+                raise OSError(error, os.strerror(error))
+            yield dict(_attributes(answer))
+
+
+def read(device: str) -> dict[str, int]:
+    indexes = {each[_DEVICE_NAME][:-1]: each[_DEVICE_INDEX] for each in _ask(_GET_DEVICE, _DUMP)}
+    index = int.from_bytes(indexes[device.encode()], "little")
+    port = struct.pack("=HHIHHI", 8, _DEVICE_INDEX, index, 8, _PORT, 1)
+    table = next(_ask(_GET_STATISTICS, 0, port))[_COUNTERS]
+    entries = (dict(_attributes(entry)) for _, entry in _attributes(table))
+    return {each[_NAME][:-1].decode(): int.from_bytes(each[_VALUE], "little") for each in entries}

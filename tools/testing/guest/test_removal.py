@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Each kind of teardown under protected I/O, once."""
+
+import pytest
+
+from ..lib.fixtures import with_fresh_module
+from ..lib.objects import destroy_busy_qps, objects, use_peers
+from ..lib.teardown import Session
+
+REMOVALS = ("delete_link", "delete_netdev", "unload_module")
+
+# Races need CPUs that really run at once.
+pytestmark = pytest.mark.machine(PARALLEL=1)
+
+
+# On a loopback, a removal takes both ends' device away at once.
+@pytest.mark.parametrize(
+    ("transport", "engine", "wiring", "kinds"),
+    [
+        ("nvme", "soft", "veth", ("reset_controller", "remove_target", *REMOVALS)),
+        ("nvme", "soft", "loopback", ("reset_controller", "remove_target", *REMOVALS)),
+        ("iser", "mlx5", "loopback", REMOVALS),
+    ],
+    ids=["nvme-veth", "nvme-loopback", "iser-loopback"],
+)
+def test_io_survives(guest, subcases, transport, engine, wiring, kinds):
+    session = Session(guest, transport, engine, wiring)
+    for kind in kinds:
+        subcases.run(kind, session.survive, kind)
+    session.finish()
+
+
+def test_busy_qps_are_destroyed(rsig):
+    destroy_busy_qps(rsig, 1)
+
+
+@with_fresh_module
+def test_removal_waits_for_a_straggler(rsig):
+    """Otherwise the core would warn, and free the CQ while it is in use."""
+    device = use_peers(rsig).target
+    objects(rsig, "straggle")
+    log = rsig.log.watch()
+    device.delete()
+    assert len(log.lines("straggler frees")) == 1
+    assert log.lines("removal waits for ib_isert")
+    assert not log.lines("still has a PD")
+    device.add()

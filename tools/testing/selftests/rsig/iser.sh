@@ -1,8 +1,0 @@
-#!/bin/bash
-# SPDX-License-Identifier: GPL-2.0
-# Stock ib_iser to stock ib_isert, protected over one rsig device.
-
-# shellcheck source=tools/testing/selftests/rsig/lib/ulp.sh
-source "$(dirname "$0")/lib/ulp.sh"
-
-test_ulp iser
