@@ -219,9 +219,12 @@ impl PacketQueue {
         unsafe { bindings::skb_queue_head(self.list.get(), packet.into_raw()) };
     }
 
-    /// Removes the first packet.
+    /// Removes the first packet. It takes no lock if there was none a moment ago.
     #[inline]
     pub fn pop(&self) -> Option<Packet> {
+        if self.depth() == 0 {
+            return None;
+        }
         // SAFETY: The list is initialised.
         let skb = NonNull::new(unsafe { bindings::skb_dequeue(self.list.get()) })?;
         // INVARIANT: It was a `Packet`, and is off the list again.

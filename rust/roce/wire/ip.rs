@@ -49,6 +49,7 @@ impl Envelope {
     }
 
     /// Fills in the headers of the whole IP packet `bytes`, but for the IPv4 checksum.
+    #[inline]
     pub fn write(&self, bytes: &mut [u8]) -> Option<()> {
         let total_len = u16::try_from(bytes.len()).ok()?;
         let ip_len = self.headers_len().checked_sub(UDP_LEN)?;
@@ -99,6 +100,7 @@ pub struct IpPacket<'a> {
 
 impl<'a> IpPacket<'a> {
     /// Parses a whole packet, whose IP and UDP lengths the network stack has checked.
+    #[inline]
     pub fn parse(bytes: &'a [u8]) -> Option<Self> {
         let first = *bytes.first()?;
         let (source, destination, fixed_len, ip_len) = match first >> 4 {

@@ -86,6 +86,7 @@ impl Rc {
             queues,
             link: to.map(|to| Link::new(sender, to, attrs.remote_qpn, now)),
             ledger: &mut self.ledger,
+            recent: None,
         };
         self.inbox.receive(&mut self.connection, &mut host, now);
         queues.notify();

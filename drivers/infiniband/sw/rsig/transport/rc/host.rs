@@ -22,6 +22,8 @@ pub(super) struct Host<'a> {
     /// There is none before the QP is ready to receive.
     pub(super) link: Option<Link<'a>>,
     pub(super) ledger: &'a mut Ledger,
+    /// The last WQE that was looked up. Each packet asks for its own several times.
+    pub(super) recent: Option<(u32, Wqe)>,
 }
 
 impl host::QueuePair for Host<'_> {
@@ -36,7 +38,10 @@ impl host::QueuePair for Host<'_> {
 
 impl host::SendQueue for Host<'_> {
     fn wqe(&mut self, index: u32) -> Option<Wqe> {
-        self.queues.send(index)
+        if self.recent.is_none_or(|(recent, _)| recent != index) {
+            self.recent = Some((index, self.queues.send(index)?));
+        }
+        self.recent.map(|(_, wqe)| wqe)
     }
 
     fn gather(
@@ -78,6 +83,7 @@ impl host::SendQueue for Host<'_> {
             self.endpoint.count(Counter::QuirkFlushedLogouts);
             status = Status::Success;
         }
+        self.recent.take_if(|(recent, _)| *recent == index);
         self.queues.complete_send(status);
     }
 
