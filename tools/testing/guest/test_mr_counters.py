@@ -75,3 +75,9 @@ def test_sample_survives_loss(guest, link, engine):
     with owner.leaking_nothing():
         eventually(has_lost_responses)
     meter.expect(qp_errors=0, delayed_read_counts=0)
+
+
+def test_another_provider_can_have_the_hooks(guest):
+    """The module's checks run as it loads, on a device of its own."""
+    guest.load("rdma_ext_ops_test")
+    guest.unload("rdma_ext_ops_test")

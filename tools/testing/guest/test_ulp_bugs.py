@@ -12,7 +12,7 @@ import pytest
 from ..agent import files
 from ..lib import faults
 from ..lib.blocks import Block, data_of, protect, with_flip
-from ..lib.disk import ISER_PORTAL_GROUP, Medium, expect_same, failing_with
+from ..lib.disk import ISER_PORTAL_GROUP, Medium, connect, expect_same, failing_with
 from ..lib.fixtures import on_mlx5
 from ..lib.link import Link
 from ..lib.medium import Namespace, expect_stored
@@ -179,3 +179,14 @@ def test_fabric_pi_works_with_type_3_and_lio_refuses_type_2(guest, link):
     (setting,) = guest.find("/sys/kernel/config/target/core/fileio_*/*/attrib/pi_prot_type")
     with failing_with(errno.ENOSYS):
         guest.write(setting, 2)
+
+
+def test_lio_survives_a_logout_without_an_ack(link):
+    """Without the quirk, LIO's warning would stop the guest."""
+    disk = connect(link, "iser")
+    disk.expect_protected_io()
+    opcode_is_ack = "u32 match u8 0x11 0xff at 28"
+    link.target.tc("qdisc add", "clsact")
+    link.target.tc("filter add", f"ingress protocol ip {opcode_is_ack} action drop")
+    with link.rising(quirk_flushed_logouts=1):
+        disk.disconnect()
