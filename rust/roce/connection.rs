@@ -18,8 +18,7 @@ pub enum Poll {
     Idle,
     /// The budget ran out: poll again.
     Again,
-    /// The link had no frame, or refused one: poll again when it may have room, besides the usual
-    /// reasons.
+    /// The link had no frame: poll again when it may have room, besides the usual reasons.
     Blocked,
 }
 
@@ -145,7 +144,6 @@ impl Connection {
     pub fn poll(&mut self, now: Nanos, host: &mut impl Host, budget: u32) -> Poll {
         for _ in 0..budget {
             match self.step(now, host) {
-                Ok(steps) if steps.contains(&Step::Dropped) => return Poll::Blocked,
                 Ok(steps) if steps.contains(&Step::Worked) => {}
                 Ok(steps) if steps.contains(&Step::Blocked) => return Poll::Blocked,
                 Ok(_) => return Poll::Idle,
@@ -173,12 +171,8 @@ impl Connection {
     fn step(&mut self, now: Nanos, host: &mut impl Host) -> Result<[Step; 2], Fault> {
         if self.follow(host) == QpState::Error {
             let flush = self.flush(host);
-            let last_word = match self.responder.as_mut().map(|r| r.send_reply(host)) {
-                // Flushing does not wait for the link.
-                Some(Step::Dropped) => Step::Blocked,
-                step => step.unwrap_or(Step::Idle),
-            };
-            return Ok([flush, last_word]);
+            let last_word = self.responder.as_mut().map(|r| r.send_reply(host));
+            return Ok([flush, last_word.unwrap_or(Step::Idle)]);
         }
         let response = self.responder.as_mut().map(|r| r.step(host)).transpose()?;
         let request = self.requester.as_mut().map(|r| r.step(now, host));

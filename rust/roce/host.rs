@@ -129,10 +129,6 @@ pub trait RemoteMemory {
     fn invalidate(&mut self, rkey: u32) -> Result<(), Denied>;
 }
 
-/// The local network stack refused a packet at once, so it is certain not to arrive.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Dropped;
-
 /// The way to the peer. The driver adds the IP and UDP headers and the ICRC.
 pub trait Link {
     /// A packet being built. It is dropped unsent if its payload cannot be read.
@@ -140,14 +136,12 @@ pub trait Link {
 
     /// Provides exactly `len` transport bytes, all of which are overwritten before they are sent.
     ///
-    /// `None` makes the poll end with [`crate::Poll::Blocked`], and loses nothing.
+    /// `None` makes the poll end with [`crate::Poll::Blocked`], and loses nothing. But a request that
+    /// never gets a frame runs out of retries.
     fn frame(&mut self, len: usize) -> Option<Self::Frame>;
 
     /// Sends a frame, or loses it as a network might.
-    ///
-    /// [`Dropped`] ends the poll with [`crate::Poll::Blocked`], and the next poll builds the packet
-    /// again, from a replay of its bytes. A request that is always refused runs out of retries.
-    fn send(&mut self, frame: Self::Frame) -> Result<(), Dropped>;
+    fn send(&mut self, frame: Self::Frame);
 }
 
 /// The receiver of counters and asynchronous events.

@@ -12,15 +12,11 @@ pub(crate) enum Step {
     Idle,
     /// The link had no frame.
     Blocked,
-    /// The link refused a packet.
-    Dropped,
 }
 
 /// Why a packet was not sent.
 pub(crate) enum Unsent<E> {
     Blocked,
-    /// Its payload has been fetched all the same.
-    Dropped,
     Payload(E),
 }
 
@@ -62,5 +58,6 @@ pub(crate) fn transmit<L: Link, E>(
     if !payload.is_empty() {
         fill(link, payload).map_err(Unsent::Payload)?;
     }
-    link.send(frame).map_err(|_| Unsent::Dropped)
+    link.send(frame);
+    Ok(())
 }

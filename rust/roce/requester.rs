@@ -52,8 +52,6 @@ pub(crate) struct Requester {
     acked: Cursor,
     next: Cursor,
     fresh: Cursor,
-    /// The packet at `fresh` has been gathered, but the link refused it.
-    refused: bool,
     /// The packet that `next` passed last.
     newest: Cursor,
     /// The same, leaving out READ requests that take several PSNs.
@@ -84,7 +82,6 @@ impl Requester {
             acked: start,
             next: start,
             fresh: start,
-            refused: false,
             newest: start,
             newest_single: start,
             window: Window::new(),
@@ -109,7 +106,7 @@ impl Requester {
     pub(crate) fn step(&mut self, now: Nanos, host: &mut impl Host) -> Result<Step, Fault> {
         match self.timers.expire(now) {
             None => {}
-            // The timers also run for a packet that the link has refused.
+            // The timers also run for a packet that waits for a frame.
             Some(Expiry::Probe) if self.next == self.acked => {}
             Some(Expiry::Probe) => {
                 host.event(Event::Probe);

@@ -10,7 +10,7 @@ mod message;
 mod reads;
 
 use crate::host::Host;
-use crate::path::{transmit, Path, Step, Unsent};
+use crate::path::{transmit, Path, Step};
 use crate::wire::{Aeth, Nak, Operation, Packet, Psn, Reth, RnrTimer, Syndrome};
 use crate::{Event, Fault, Receipt, RtrConfig};
 use admission::{authorise, Refusal};
@@ -117,7 +117,6 @@ impl Responder {
         let header = self.path.header(Operation::Acknowledge(aeth), psn);
         match transmit::<_, ()>(host, &header, 0, |_, _| Ok(())) {
             Ok(()) => (self.reply, self.dropped) = (None, None),
-            Err(Unsent::Dropped) => return Step::Dropped,
             Err(_) => return Step::Blocked,
         }
         match syndrome {

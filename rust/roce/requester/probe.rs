@@ -15,7 +15,7 @@ use super::echoes::Echo;
 use super::transmit::Request;
 use super::{Cursor, Probe, Requester};
 use crate::host::Host;
-use crate::path::{transmit, Step, Unsent};
+use crate::path::{transmit, Step};
 use crate::wire::{Header, Operation, Reth};
 use crate::{Event, Nanos};
 use verbs::Work;
@@ -34,8 +34,8 @@ impl Requester {
             Some(request) if request.psns() == 1 => (self.repeat(now, host, request), then),
             _ => (self.ping(host), None),
         };
-        if let Err(step @ (Step::Blocked | Step::Dropped)) = result {
-            return step;
+        if result == Err(Step::Blocked) {
+            return Step::Blocked;
         }
         self.probe = then;
         Step::Worked
@@ -107,10 +107,7 @@ impl Requester {
             ack_request: true,
             ..self.path.header(empty, self.acked.psn.minus(1))
         };
-        transmit::<_, ()>(host, &header, 0, |_, _| Ok(())).map_err(|unsent| match unsent {
-            Unsent::Dropped => Step::Dropped,
-            _ => Step::Blocked,
-        })?;
+        transmit::<_, ()>(host, &header, 0, |_, _| Ok(())).map_err(|_| Step::Blocked)?;
         self.echoes.expect(self.next.psn);
         Ok(())
     }

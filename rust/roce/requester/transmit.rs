@@ -52,9 +52,8 @@ impl Requester {
             return Step::Idle;
         }
         if let Err(step) = self.send(host, &request) {
-            if step == Step::Dropped {
-                self.refused |= is_fresh;
-                // No route may ever come back, and only the timeout ends that.
+            if step == Step::Blocked {
+                // The link may never have room again, and only the timeout ends that.
                 self.timers.sent(now);
             }
             return step;
@@ -73,7 +72,6 @@ impl Requester {
         self.next = request.end;
         if is_fresh {
             self.fresh = request.end;
-            self.refused = false;
             self.reads_in_flight = self.reads_in_flight.saturating_add(is_read.into());
         }
         Step::Worked
@@ -118,14 +116,12 @@ impl Requester {
     pub(super) fn send(&mut self, host: &mut impl Host, request: &Request) -> Result<(), Step> {
         let at = request.at;
         let is_repeat = at.is_before(self.fresh);
-        let replay = is_repeat || self.refused;
         let offset = self.path.mtu.offset(at.packet);
         transmit(host, &request.header, request.payload_len, |host, into| {
-            host.gather(at.wqe, offset, into, replay)
+            host.gather(at.wqe, offset, into, is_repeat)
         })
         .map_err(|unsent| match unsent {
             Unsent::Blocked => Step::Blocked,
-            Unsent::Dropped => Step::Dropped,
             Unsent::Payload(status) => self.halt_at(at, status),
         })?;
         if is_repeat {

@@ -18,8 +18,6 @@ struct Slot {
     msn: u32,
     /// How many packets have been sent at least once.
     sent: u32,
-    /// The packet after those has been read, but the link refused it.
-    refused: bool,
     /// The packet to send next.
     next: u32,
     /// The byte offset at which the current response ends.
@@ -83,14 +81,13 @@ impl Slot {
         let header = path.header(operation, self.first_psn.plus(self.next));
         let len = mtu.payload_len(self.end, self.next);
         let (at, is_fresh) = (self.position(self.next, mtu), self.next == self.sent);
-        let replay = !is_fresh || self.refused;
 
         match transmit(host, &header, len, |host, into| {
-            host.read(index, at, into, replay)
+            host.read(index, at, into, !is_fresh)
         }) {
             Ok(()) => {
                 if is_fresh {
-                    (self.sent, self.refused) = (after, false);
+                    self.sent = after;
                 } else {
                     host.event(Event::Retransmitted(header.psn));
                 }
@@ -98,10 +95,6 @@ impl Slot {
                 self.phase = if last { Phase::Done } else { Phase::Continuing };
             }
             Err(Unsent::Blocked) => return Ok(Step::Blocked),
-            Err(Unsent::Dropped) => {
-                self.refused |= is_fresh;
-                return Ok(Step::Dropped);
-            }
             // The duplicate may be older than the READ's completion and the key's invalidation.
             Err(Unsent::Payload(Denied)) if self.is_sent_in_full(mtu) => {
                 host.event(Event::Unexpected);
@@ -159,7 +152,6 @@ impl ReadSlots {
             first_psn: psn,
             msn,
             sent: 0,
-            refused: false,
             next: 0,
             end: message.length,
             phase: Phase::Starting,

@@ -8,7 +8,6 @@ mod counting;
 mod datagrams;
 mod hostile;
 mod lifecycle;
-mod local_drops;
 mod long_path;
 mod probes;
 mod protected;

@@ -4,7 +4,7 @@
 
 use crate::support::endpoint::*;
 use roce::wire::{Nak, Operation::*, RnrTimer, Syndrome};
-use roce::{Event, Fault, RtsConfig, MAX_MESSAGE_LEN, MAX_READ_PACKETS, MAX_UNACKED_PSNS};
+use roce::{Event, Fault, Poll, RtsConfig, MAX_MESSAGE_LEN, MAX_READ_PACKETS, MAX_UNACKED_PSNS};
 use verbs::{Remote, Status, Status::*, Work};
 
 const REMOTE: Remote = Remote {
@@ -297,4 +297,20 @@ fn an_rnr_nak_restores_the_retry_count() {
         end.skip_to_deadline();
     }
     assert_eq!(end.host.count(Event::Timeout), 3);
+}
+
+#[test]
+fn a_link_that_never_has_room_uses_up_the_retries() {
+    let mut end = posted(&[(WRITE, 1); 3]);
+    // The NAK that this draws waits too, and must delay neither the timeout nor the flush.
+    end.give(1, SendOnly(None), &[]);
+    end.host.frames_left = Some(0);
+    assert_eq!(end.poll(1000), Poll::Blocked);
+    while end.host.completed.is_empty() && end.now < 9 * ACK_TIMEOUT {
+        end.skip_to_deadline();
+        assert_eq!(end.poll(1000), Poll::Blocked);
+    }
+    assert_eq!(end.now, 8 * ACK_TIMEOUT);
+    assert_eq!(end.host.count(Event::Probe), 0);
+    assert_ends_with(end, &[RetryExceeded, Flushed, Flushed]);
 }

@@ -21,7 +21,6 @@ pub(crate) fn bad_chances(random: &mut Random) -> Faults {
         reordering: random.pick(&[0, 2, 20]),
         delay: random.pick(&[0, 2]),
         back_pressure: random.pick(&[0, 10, 60]),
-        local_drop: random.pick(&[0, 10, 60]),
         stall: random.pick(&[0, 0, 1]),
     }
 }
@@ -184,7 +183,6 @@ fn data_and_completions_survive_a_bad_network() {
             ("reordering", faults.reordering),
             ("delay", faults.delay),
             ("back-pressure", faults.back_pressure),
-            ("local drop", faults.local_drop),
             ("stall", faults.stall),
             ("deferral", network.deferrals),
             (
@@ -236,30 +234,6 @@ fn back_pressure_and_stalls_lose_nothing() {
         stalls += network.happened.stall;
     });
     assert!(blocked > 0 && stalls > 0);
-}
-
-#[test]
-fn local_drops_leave_no_gap_and_repeat_nothing() {
-    let mut drops = 0;
-    for_each_seed(200, |mut random| {
-        let mut network = random_network(Random(random.next()), Mtu::Bytes256);
-        network.chances.local_drop = 50;
-        let mut workloads = [0, 1].map(Workload::new);
-        for workload in &mut workloads {
-            for _ in 0..WQES_PER_SIDE {
-                let kind = random.pick(&[Kind::Send(None), Kind::Write(None), Kind::Read]);
-                let length = random.below(2000);
-                workload.post(&mut network, kind, random.bytes(length), false);
-            }
-        }
-        network.run_to_end();
-        for (workload, node) in workloads.iter_mut().zip(&network.nodes) {
-            workload.verify(&network);
-            assert_eq!(node.endpoint.host.events, []);
-        }
-        drops += network.happened.local_drop;
-    });
-    assert!(drops > 0);
 }
 
 #[test]

@@ -80,12 +80,7 @@ pub fn check(bytes: &[u8]) {
         match step {
             0..=2 if run.jobs.len() < MOST_WQES => run.post(input),
             0..=4 => run.transmit(None),
-            5 if input.flag() => run.transmit(Some(input.below(40))),
-            5 => {
-                run.end.host.room = Some(input.below(40));
-                run.transmit(None);
-                run.end.host.room = None;
-            }
+            5 => run.transmit(Some(input.below(40))),
             6..=8 => run.deliver(some(input, &run)),
             9 => drop(run.in_flight.drain(..some(input, &run))),
             10 => {

@@ -73,7 +73,7 @@ pub fn check(bytes: &[u8]) {
             11 => run.post_receive(input.length(run.mtu, REGION_PACKETS)),
             12 if input.rarely() => run.revoke(input.pick(&[PLAIN, COUNTED, READ_ONLY])),
             12 => run.end.host.counting.out_of_memory = input.flag(),
-            _ => run.transmit(Some(input.below(12))),
+            _ => run.transmit(Some(input.below(6))),
         }
     }
     run.finish();
@@ -279,12 +279,7 @@ impl Run {
     /// Lets the link take some frames, or all, and checks each.
     fn transmit(&mut self, frames: Option<u32>) {
         let was_alive = self.is_alive();
-        // It has no frame for the next, or refuses it.
-        let host = &mut self.end.host;
-        (host.frames_left, host.room) = match frames {
-            Some(count) if count % 2 == 0 => (None, Some(count / 2)),
-            _ => (frames.map(|count| count / 2), None),
-        };
+        self.end.host.frames_left = frames;
         for sent in self.end.sent() {
             match sent.header.operation {
                 Acknowledge(aeth) => self.check_reply(sent.psn, aeth.syndrome),

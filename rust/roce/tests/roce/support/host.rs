@@ -59,9 +59,6 @@ pub(crate) struct Model {
     pub(crate) counting: Counting,
     /// How many more frames the link gives; `None` for any number.
     pub(crate) frames_left: Option<u32>,
-    /// How many more frames the link takes before it refuses them; `None` for any number.
-    pub(crate) room: Option<u32>,
-    pub(crate) refused: u32,
     pub(crate) outbox: Vec<Vec<u8>>,
     pub(crate) events: Vec<Event>,
     /// The bytes of a buffer that each payload came from, and whether it was a replay.
@@ -389,14 +386,8 @@ impl Link for Model {
         Some(vec![0xa5; len])
     }
 
-    fn send(&mut self, frame: Vec<u8>) -> Result<(), Dropped> {
-        if self.room == Some(0) {
-            self.refused += 1;
-            return Err(Dropped);
-        }
-        self.room = self.room.map(|room| room - 1);
+    fn send(&mut self, frame: Vec<u8>) {
         self.outbox.push(frame);
-        Ok(())
     }
 }
 

@@ -24,8 +24,6 @@ pub(crate) struct Faults {
     pub(crate) delay: u32,
     /// The link runs out of frames.
     pub(crate) back_pressure: u32,
-    /// The link refuses a packet that has been built.
-    pub(crate) local_drop: u32,
     /// An endpoint does not run for tens of milliseconds.
     pub(crate) stall: u32,
 }
@@ -159,9 +157,6 @@ impl Network {
         endpoint.host.frames_left = random
             .percent(self.chances.back_pressure)
             .then(|| random.below(4));
-        endpoint.host.room = random
-            .percent(self.chances.local_drop)
-            .then(|| random.below(4));
         node.wake_at = match endpoint.poll(1 + random.below(64)) {
             Poll::Blocked => {
                 self.happened.back_pressure += 1;
@@ -170,7 +165,6 @@ impl Network {
             Poll::Idle if node.backlog.is_empty() => None,
             Poll::Idle | Poll::Again => Some(self.now + MICROSECOND),
         };
-        self.happened.local_drop += std::mem::take(&mut endpoint.host.refused);
         assert!(endpoint
             .connection
             .deadline()
