@@ -107,7 +107,7 @@ impl Connection {
                     self.established = true;
                     host.event(Event::Established);
                 }
-                responder.receive(host, packet)
+                responder.receive(now, host, packet)
             }
             _ => {
                 host.event(Event::Unexpected);
@@ -155,7 +155,18 @@ impl Connection {
 
     /// Returns when to poll if nothing else happens first. Polling early is harmless.
     pub fn deadline(&self) -> Option<Nanos> {
-        self.requester.as_ref()?.deadline()
+        let timers = self.requester.as_ref()?.deadline();
+        let hold = self.responder.as_ref()?.hold.deadline();
+        timers.zip(hold).map(|(a, b)| a.min(b)).or(timers).or(hold)
+    }
+
+    /// Has the next poll send the ACK that waits for a request, if there is one.
+    ///
+    /// Call it before the last poll of a connection, or the peer's last SEND may fail.
+    pub fn release_ack(&mut self) {
+        if let Some(responder) = &mut self.responder {
+            responder.hold.release();
+        }
     }
 
     /// Returns the QP's state. The requester ends with an error, whoever has found it.
@@ -174,9 +185,11 @@ impl Connection {
             let last_word = self.responder.as_mut().map(|r| r.send_reply(host));
             return Ok([flush, last_word.unwrap_or(Step::Idle)]);
         }
-        let response = self.responder.as_mut().map(|r| r.step(host)).transpose()?;
-        let request = self.requester.as_mut().map(|r| r.step(now, host));
-        Ok([response, request.transpose()?].map(|step| step.unwrap_or(Step::Idle)))
+        match (&mut self.responder, &mut self.requester) {
+            (Some(responder), Some(requester)) => exchange(now, host, responder, requester),
+            (Some(responder), None) => Ok([responder.step(host)?, Step::Idle]),
+            (None, _) => Ok([Step::Idle; 2]),
+        }
     }
 
     fn flush(&mut self, host: &mut impl Host) -> Step {
@@ -196,4 +209,31 @@ impl Connection {
         self.follow(host);
         host.event(Event::Fatal(fault));
     }
+}
+
+/// Sends a response and a request. A held ACK becomes the response that follows that request.
+fn exchange(
+    now: Nanos,
+    host: &mut impl Host,
+    responder: &mut Responder,
+    requester: &mut Requester,
+) -> Result<[Step; 2], Fault> {
+    if responder.hold.is_on() {
+        responder.hold.expire(now);
+        if !requester.may_precede_ack(now, host) {
+            responder.hold.release();
+        }
+    }
+    let mut response = responder.step(host)?;
+    let unsent = requester.fresh_psn();
+    let request = requester.step(now, host)?;
+    if responder.hold.awaits_request() {
+        if requester.fresh_psn() != unsent {
+            responder.hold.requested(now);
+        } else if request == Step::Idle && responder.hold.is_on() && requester.is_stuck(host) {
+            responder.hold.release();
+            response = Step::Worked;
+        }
+    }
+    Ok([response, request])
 }

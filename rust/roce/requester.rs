@@ -24,12 +24,13 @@ mod window;
 
 use crate::host::Host;
 use crate::path::{Path, Step};
+use crate::wire::Psn;
 use crate::{Event, Fault, Nanos, RtsConfig};
 use cursor::Cursor;
 use echoes::Echoes;
 use round_trip::{RoundTrip, SHORTEST_PATIENCE};
 use timers::{Expiry, Timers};
-use verbs::Status;
+use verbs::{Notice, Status, Work, Wqe};
 use window::Window;
 
 /// A local error that waits for earlier WQEs to finish. Nothing from its WQE on is sent.
@@ -56,6 +57,8 @@ pub(crate) struct Requester {
     newest: Cursor,
     /// The same, leaving out READ requests that take several PSNs.
     newest_single: Cursor,
+    /// The packets before `next` since the last that asked for an answer.
+    unasked: u32,
     window: Window,
     timers: Timers,
     round_trip: RoundTrip,
@@ -84,6 +87,7 @@ impl Requester {
             fresh: start,
             newest: start,
             newest_single: start,
+            unasked: 0,
             window: Window::new(),
             timers: Timers::new(config, SHORTEST_PATIENCE),
             round_trip: RoundTrip::default(),
@@ -100,6 +104,34 @@ impl Requester {
 
     pub(crate) fn deadline(&self) -> Option<Nanos> {
         self.timers.deadline()
+    }
+
+    /// Returns the first PSN that has never been sent.
+    #[inline]
+    pub(crate) fn fresh_psn(&self) -> Psn {
+        self.fresh.psn
+    }
+
+    /// Tells whether the next packet, whenever it comes, may go ahead of an ACK that is owed.
+    ///
+    /// An invalidation may not: the peer drops it while its request with that key is unacknowledged.
+    pub(crate) fn may_precede_ack(&self, now: Nanos, host: &mut impl Host) -> bool {
+        let at = self.next;
+        let invalidates = |wqe: Wqe| {
+            matches!(wqe.work, Work::Send(Some(Notice::Invalidate(_))))
+                && at.packet.saturating_add(1) == self.path.mtu.packets(wqe.length)
+        };
+        at == self.fresh
+            && self.probe.is_none()
+            && self.deadline().is_none_or(|deadline| now < deadline)
+            && !host.wqe(at.wqe).is_some_and(invalidates)
+    }
+
+    /// Tells, after an idle step, whether a post would not be enough to send something.
+    pub(crate) fn is_stuck(&self, host: &mut impl Host) -> bool {
+        self.timers.is_paused()
+            || !self.window.holds(self.unacked().saturating_add(1))
+            || host.wqe(self.next.wqe).is_some()
     }
 
     /// Sends one packet or runs one local WQE.
@@ -163,6 +195,7 @@ impl Requester {
 
     fn rewind(&mut self) {
         self.next = self.acked;
+        self.unasked = 0;
         self.probe = None;
         self.recovering = true;
         self.window.shrink();

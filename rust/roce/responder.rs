@@ -6,14 +6,16 @@
 //! lets them wait for the link.
 
 mod admission;
+mod hold;
 mod message;
 mod reads;
 
 use crate::host::Host;
 use crate::path::{transmit, Path, Step};
-use crate::wire::{Aeth, Nak, Operation, Packet, Psn, Reth, RnrTimer, Syndrome};
-use crate::{Event, Fault, Receipt, RtrConfig};
+use crate::wire::{Aeth, Header, Nak, Operation, Packet, Psn, Reth, RnrTimer, Syndrome};
+use crate::{Event, Fault, Nanos, Receipt, RtrConfig};
 use admission::{authorise, Refusal};
+use hold::{Hold, MOST_MESSAGES};
 use message::Incoming;
 use reads::ReadSlots;
 use verbs::{Access, Notice, Status};
@@ -30,6 +32,9 @@ pub(crate) struct Responder {
     last_stored: Option<Psn>,
     /// The ACK or NAK that is owed.
     reply: Option<(Syndrome, Psn)>,
+    pub(crate) hold: Hold,
+    /// The `msn` that the peer has been told.
+    reported_msn: u32,
     /// The peer has been or will be told to go back to `expected`, so later PSNs draw no NAK.
     gap_reported: bool,
     /// The latest request that was dropped for being ahead, if a NAK is owed for it.
@@ -47,6 +52,8 @@ impl Responder {
             reads: ReadSlots::new(config.max_dest_rd_atomic),
             last_stored: None,
             reply: None,
+            hold: Hold::default(),
+            reported_msn: 0,
             gap_reported: false,
             dropped: None,
         }
@@ -66,13 +73,15 @@ impl Responder {
 
     pub(crate) fn receive(
         &mut self,
+        now: Nanos,
         host: &mut impl Host,
         packet: &Packet<'_>,
     ) -> Result<Receipt, Fault> {
         let psn = packet.header.psn;
         if psn == self.expected {
-            return self.execute(host, packet);
+            return self.execute(now, host, packet);
         }
+        self.hold.release();
         if psn.is_before(self.expected) {
             self.on_duplicate(host, packet);
         } else {
@@ -96,6 +105,7 @@ impl Responder {
     /// fails a READ whose responses are interrupted even by an earlier one.
     pub(crate) fn step(&mut self, host: &mut impl Host) -> Result<Step, Fault> {
         match self.reads.send_response(host, self.path) {
+            Ok(Step::Idle) if self.hold.is_on() => Ok(Step::Idle),
             Ok(Step::Idle) => Ok(self.send_reply(host)),
             Ok(step) => Ok(step),
             Err(denied_at) => {
@@ -119,6 +129,7 @@ impl Responder {
             Ok(()) => (self.reply, self.dropped) = (None, None),
             Err(_) => return Step::Blocked,
         }
+        self.reported_msn = self.msn;
         match syndrome {
             Syndrome::Nak(nak) => host.event(Event::NakSent(nak)),
             Syndrome::Rnr(_) => host.event(Event::RnrSent),
@@ -137,11 +148,17 @@ impl Responder {
         held
     }
 
-    fn execute(&mut self, host: &mut impl Host, packet: &Packet<'_>) -> Result<Receipt, Fault> {
+    fn execute(
+        &mut self,
+        now: Nanos,
+        host: &mut impl Host,
+        packet: &Packet<'_>,
+    ) -> Result<Receipt, Fault> {
         // The peer answers a request whose ACK was lost, so that will be sent again and needs its
         // key. Once it is acknowledged, the peer's own retransmission gets through.
         if let Some(Notice::Invalidate(key)) = packet.header.operation.notice() {
             if host.uses_key(key) {
+                self.hold.release();
                 host.event(Event::OutOfSequence);
                 return Ok(Receipt::Consumed);
             }
@@ -152,7 +169,7 @@ impl Responder {
             Operation::ReadRequest(_) if self.reads.is_full() => return Ok(Receipt::Deferred),
             Operation::ReadRequest(reth) => self.accept_read(host, reth, packet.payload),
             _ if self.reads.is_busy() => return Ok(Receipt::Deferred),
-            _ => self.store(host, packet),
+            _ => self.store(now, host, packet),
         };
         let (nak, status, fault) = match result {
             Ok(()) => {
@@ -191,10 +208,17 @@ impl Responder {
         Err(fault)
     }
 
-    fn store(&mut self, host: &mut impl Host, packet: &Packet<'_>) -> Result<(), Refusal> {
+    fn store(
+        &mut self,
+        now: Nanos,
+        host: &mut impl Host,
+        packet: &Packet<'_>,
+    ) -> Result<(), Refusal> {
         self.incoming.store(host, self.path.mtu, packet)?;
         if self.incoming == Incoming::Nothing {
-            self.msn = self.msn.wrapping_add(1);
+            self.end_message(now, &packet.header);
+        } else if packet.header.ack_request {
+            self.hold.release();
         }
         let psn = self.expected;
         self.expected = psn.plus(1);
@@ -204,6 +228,28 @@ impl Responder {
             self.reply = Some((Syndrome::Ack, psn));
         }
         Ok(())
+    }
+
+    /// Counts a SEND or WRITE whose last packet has `header`, and decides whether its ACK waits.
+    #[inline]
+    fn end_message(&mut self, now: Nanos, header: &Header) {
+        self.msn = self.msn.wrapping_add(1);
+        let is_send = matches!(
+            header.operation,
+            Operation::SendLast(_) | Operation::SendOnly(_)
+        );
+        if is_send || header.operation.notice().is_some() {
+            self.hold.received(now);
+        }
+        let is_due = self.reply.is_some() && !self.hold.is_on();
+        if is_due || self.msn.wrapping_sub(self.reported_msn) > MOST_MESSAGES {
+            self.hold.release();
+        } else if header.ack_request {
+            match is_send {
+                true => self.hold.begin(now),
+                false => self.hold.release(),
+            }
+        }
     }
 
     fn accept_read(
@@ -220,7 +266,8 @@ impl Responder {
         self.reads.accept(host, reth, self.expected, self.msn);
         self.expected = self.expected.plus(self.path.mtu.packets(reth.length));
         // The first response acknowledges all that came before.
-        self.reply = None;
+        (self.reply, self.reported_msn) = (None, self.msn);
+        self.hold.release();
         Ok(())
     }
 
@@ -254,5 +301,6 @@ impl Responder {
     fn report_gap(&mut self, syndrome: Syndrome) {
         self.reply = Some((syndrome, self.expected));
         self.gap_reported = true;
+        self.hold.release();
     }
 }

@@ -31,7 +31,7 @@ impl Requester {
         let Some(wqe) = self.sendable_wqe(host, at) else {
             return Step::Idle;
         };
-        let Some(request) = self.request(at, &wqe) else {
+        let Some(mut request) = self.request(at, &wqe) else {
             return self.pass_local(host, &wqe);
         };
         let is_fresh = at == self.fresh;
@@ -51,6 +51,7 @@ impl Requester {
         if !self.window.holds(request.end.psn.since(self.acked.psn)) {
             return Step::Idle;
         }
+        request.header.ack_request = self.needs_answer(host, &wqe, &request);
         if let Err(step) = self.send(host, &request) {
             if step == Step::Blocked {
                 // The link may never have room again, and only the timeout ends that.
@@ -65,6 +66,10 @@ impl Requester {
         } else if request.header.ack_request {
             self.round_trip.sent(now, at.psn);
         }
+        self.unasked = match request.header.ack_request {
+            true => 0,
+            false => self.unasked.saturating_add(1),
+        };
         self.newest = at;
         if request.psns() == 1 {
             self.newest_single = at;
@@ -75,6 +80,34 @@ impl Requester {
             self.reads_in_flight = self.reads_in_flight.saturating_add(is_read.into());
         }
         Step::Worked
+    }
+
+    /// Decides whether `request`, which is a packet of `wqe` and goes next, sets AckReq.
+    fn needs_answer(&self, host: &mut impl Host, wqe: &Wqe, request: &Request) -> bool {
+        let is_due = self.unasked.saturating_add(1) >= ACK_INTERVAL;
+        let end = request.end;
+        if end.wqe == request.at.wqe && !matches!(wqe.work, Work::Read(_)) {
+            return is_due;
+        }
+        // The ACK of what follows at once covers a WRITE too. With loss about, a spare one helps.
+        let has_room = self
+            .window
+            .holds(end.psn.since(self.acked.psn).saturating_add(1));
+        if !matches!(wqe.work, Work::Write(..)) || !has_room || self.window.has_shrunk() {
+            return true;
+        }
+        let follower = self.sendable_wqe(host, end);
+        match follower.filter(|next| !next.fence && next.length <= MAX_MESSAGE_LEN) {
+            Some(Wqe {
+                work: Work::Send(_),
+                ..
+            }) => false,
+            Some(Wqe {
+                work: Work::Write(..),
+                ..
+            }) => is_due,
+            _ => true,
+        }
     }
 
     pub(super) fn sendable_wqe(&self, host: &mut impl Host, at: Cursor) -> Option<Wqe> {
@@ -169,7 +202,7 @@ impl Requester {
             at,
             header: Header {
                 solicited: wqe.solicited && last && consumes_receive,
-                ack_request: last || ordinal % ACK_INTERVAL == 0,
+                ack_request: true,
                 ..self.path.header(operation, at.psn)
             },
             payload_len: mtu.payload_len(wqe.length, at.packet),

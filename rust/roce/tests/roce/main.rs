@@ -6,6 +6,7 @@
 
 mod counting;
 mod datagrams;
+mod held_acks;
 mod hostile;
 mod lifecycle;
 mod long_path;
