@@ -5,8 +5,8 @@ top := $(dir $(lastword $(MAKEFILE_LIST)))
 
 # Settings reach the scripts through the environment, and as plain text:
 # neither make nor a shell interprets a "$" or ";" in a path.
-settings := APPEND BENCH CPUS GDB INSTALL_MOD_PATH JOBS KDIR KERNEL KVER MEM MIRROR MODULES OUT \
-	PARALLEL ROUNDS SCRIPT SERIES TEST TIMEOUT TOLERATE
+settings := APPEND BENCH CPUS GDB ICOUNT INSTALL_MOD_PATH JOBS KDIR KERNEL KVER MEM MIRROR \
+	MODULES OUT PARALLEL ROUNDS SCRIPT SERIES TEST TIMEOUT TOLERATE
 $(foreach name,$(settings),$(eval override $(name) := $$(value $(name))))
 export $(settings)
 
@@ -87,6 +87,7 @@ Guests:
   TIMEOUT=600          seconds from boot until the run fails; 4 hours for a shell or gdb
   APPEND=text          further kernel arguments
   PARALLEL=0           emulate all of a guest's CPUs in one thread, as "make test" does
+  ICOUNT=1             one CPU, whose clock advances a nanosecond for each instruction
   TOLERATE=function    go on after a kernel warning in that function
   GDB=1, GDB=wait      listen for gdb; "wait" stops before the first instruction
 

@@ -24,6 +24,11 @@ check_settings()
 	fi
 	: "${TIMEOUT:=600}"
 	check_timeout
+	[[ ${ICOUNT:=0} == [01] ]] || die "ICOUNT must be 0 or 1, not '$ICOUNT'"
+	if ((ICOUNT)); then
+		# Each guest would have a clock of its own, and the CPUs of one would share it.
+		[[ $nodes == 1 && ${CPUS:=1} == 1 ]] || die "ICOUNT=1 needs one guest with one CPU"
+	fi
 	[[ ${CPUS:=2} =~ ^[1-9][0-9]{0,2}$ && $CPUS -le 255 ]] ||
 		die "CPUS must be a number from 1 to 255, not '$CPUS'"
 
@@ -127,9 +132,9 @@ sandbox_options+=(
 sandbox --bind "$build" /rsig/build /rsig/src/tools/vm/prepare-boot.sh
 
 accelerator=tcg
-((PARALLEL)) || accelerator+=,thread=single
+((PARALLEL && !ICOUNT)) || accelerator+=,thread=single
 # /dev/kvm can exist, and never run a guest, where the CPU has neither flag.
-if [[ -w /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo; then
+if ((!ICOUNT)) && [[ -w /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo; then
 	accelerator=kvm
 	sandbox_options+=(--dev-bind /dev/kvm /dev/kvm)
 fi
@@ -141,6 +146,6 @@ fi
 
 sandbox --chdir /rsig/src/tools python3 -m vm --nodes="$nodes" --cpus="$CPUS" \
 	--memory-mib="$memory_mib" --timeout="$TIMEOUT" --accelerator="$accelerator" \
-	--gdb="$GDB" --append="${APPEND:-}" --tolerate="$TOLERATE" ||
+	--gdb="$GDB" --append="${APPEND:-}" --tolerate="$TOLERATE" --icount="$ICOUNT" ||
 	die "logs and disk images are in $out"
 [[ -n ${OUT:-} ]] || rm -rf "$out"

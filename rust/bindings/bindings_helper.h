@@ -7,11 +7,14 @@
 #include <linux/if_arp.h>
 #include <linux/if_vlan.h>
 #include <linux/netdevice.h>
+#include <linux/netfilter.h>
+#include <linux/percpu.h>
 #include <linux/random.h>
 #include <linux/sched/mm.h>
 #include <linux/skbuff.h>
 #include <linux/workqueue.h>
 #include <linux/xarray.h>
+#include <net/ip6_checksum.h>
 #include <net/ip6_route.h>
 #include <net/udp_tunnel.h>
 #include <rdma/ib_addr.h>
@@ -34,4 +37,5 @@
 /* bindgen cannot evaluate these macros. */
 enum {
 	SHIM_PORT_ROCE_V2 = RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP,
+	SHIM_SKB_CB_SIZE = 48,
 };

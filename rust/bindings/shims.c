@@ -11,7 +11,10 @@
 #include "shims/debugfs.c"
 #include "shims/net.c"
 #include "shims/rdma.c"
+#include "shims/receive.c"
+#include "shims/skb.c"
 #include "shims/trace.c"
+#include "shims/transmit.c"
 #include "shims/vector.c"
 
 /* Compiled on its own, so that only rdma_ulp.ko depends on rdma_cm. */

@@ -5,6 +5,7 @@
 use crate::bindings;
 
 /// Continues a little-endian CRC-32, with no inversion before or after.
+#[inline]
 pub fn crc32_le(crc: u32, bytes: &[u8]) -> u32 {
     // SAFETY: The pointer and length come from one slice, which is only read.
     unsafe { bindings::crc32_le(crc, bytes.as_ptr().cast(), bytes.len()) }

@@ -11,6 +11,7 @@ pub(crate) struct BottomHalvesOff(NotThreadSafe);
 
 impl BottomHalvesOff {
     /// Disables bottom halves. Interrupts must be on.
+    #[inline]
     pub(crate) fn new() -> Self {
         // SAFETY: Balanced in `drop`, on the same thread.
         unsafe { bindings::shim_local_bh_disable() };
@@ -19,10 +20,22 @@ impl BottomHalvesOff {
 }
 
 impl Drop for BottomHalvesOff {
+    #[inline]
     fn drop(&mut self) {
         // SAFETY: Balances `new`.
         unsafe { bindings::shim_local_bh_enable() };
     }
+}
+
+/// Runs `f` with bottom halves off, unless this is a hard interrupt or those are off. The softirqs
+/// that it raises run as soon as they may.
+#[inline]
+pub fn try_without_bottom_halves<T>(f: impl FnOnce() -> T) -> Option<T> {
+    // SAFETY: It only reads this CPU's state.
+    unsafe { bindings::shim_may_disable_bh() }.then(|| {
+        let _bh = BottomHalvesOff::new();
+        f()
+    })
 }
 
 /// Lets other tasks run, between two batches of long-running work. May sleep.

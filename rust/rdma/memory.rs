@@ -5,6 +5,7 @@
 //! A provider moves payloads through a QP's [`Queues`](crate::queue::Queues). All that it sees of a
 //! registration is the [`Lists`] that a signature MR's [`Offload`] gets for the length of one call.
 
+mod rwlock;
 mod segment;
 
 mod list;
@@ -17,7 +18,7 @@ mod region;
 mod keys;
 mod mr;
 
-pub(crate) use keys::{KeyTable, Keys, Use};
+pub(crate) use keys::{KeyTable, Keys, RecentKeys, Use};
 pub use list::{List, Lists};
 pub(crate) use mr::{Kind, Mr};
 pub use offload::{Entries, Handover, Offload, Posted, QueueSpace};

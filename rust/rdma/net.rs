@@ -1,17 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Network devices, packets, routes and UDP sockets.
+//! Network devices, batches of UDP packets, routes and sockets.
 
+mod buffer;
 mod device;
-mod packet;
+mod skb;
+
+mod arrival;
 mod pool;
-mod route;
 mod socket;
+
+mod backlog;
+mod batch;
 mod udp;
 
+mod route;
+
+pub use arrival::{Arrival, Segments};
+pub use backlog::Backlog;
+pub use batch::{Batch, Departure};
+pub use buffer::Buffer;
 pub use device::{Interface, NetDevice};
-pub use packet::{Packet, PacketOwner, PacketQueue};
-pub use pool::PacketPool;
+pub use pool::BufferPool;
 pub use route::{Flow, Route};
-pub use socket::SendSocket;
+pub use socket::{SendSocket, Sender};
 pub use udp::{Receiver, UdpListener};

@@ -32,4 +32,4 @@ mod registration;
 
 pub use limits::Limits;
 pub use registration::Registration;
-pub use traits::{Command, MrCounter, Provider, QueuePair, SignatureMr};
+pub use traits::{Command, Doorbell, MrCounter, Provider, QueuePair, SignatureMr};

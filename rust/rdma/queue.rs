@@ -7,6 +7,7 @@
 
 mod address;
 mod attrs;
+mod key_uses;
 mod ring;
 mod upcall;
 

@@ -2,7 +2,7 @@
 
 //! Which packets may reach a queue pair.
 
-use crate::wire::{has_valid_icrc, IpPacket, Qpn};
+use crate::wire::{Icrc, IpHeader, Packet, Qpn, ICRC_LEN};
 use verbs::DEFAULT_PKEY;
 
 /// The bit of a partition key that tells full members from limited ones.
@@ -24,21 +24,66 @@ pub enum Rejection {
     Partition,
 }
 
-/// Returns the QP that the whole IP packet `bytes` is for. `crc32` is as for [`crate::wire::icrc`].
-pub fn addressee(bytes: &[u8], crc32: impl FnMut(u32, &[u8]) -> u32) -> Result<Qpn, Rejection> {
-    if !has_valid_icrc(bytes, crc32) {
-        return Err(Rejection::Icrc);
+/// What all packets of a received batch have in common.
+pub struct Ingress<'a> {
+    /// Their IP header.
+    pub ip: IpHeader<'a>,
+    icrc: Icrc,
+    is_batch: bool,
+}
+
+impl<'a> Ingress<'a> {
+    /// Takes the IP and UDP headers of one packet, or else those of a batch as GSO and GRO have them.
+    #[inline]
+    pub fn new(headers: &'a [u8], is_batch: bool) -> Option<Self> {
+        Some(Self {
+            ip: IpHeader::parse(headers)?,
+            icrc: Icrc::new(headers)?,
+            is_batch,
+        })
     }
-    let packet = IpPacket::parse(bytes)
-        .ok_or(Rejection::Malformed)?
-        .transport;
+
+    /// Checks the ICRC of packet `index`, whose UDP payload is `bytes`. `crc32` is as for [`Icrc`].
+    #[inline]
+    pub fn verify(
+        &mut self,
+        index: u16,
+        bytes: &[u8],
+        mut crc32: impl FnMut(u32, &[u8]) -> u32,
+    ) -> Result<(), Rejection> {
+        let mut fits = |id| {
+            let is_placed = !self.is_batch || self.icrc.set_packet(bytes.len(), id).is_some();
+            is_placed && self.icrc.verify(bytes, &mut crc32)
+        };
+        // GRO also joins packets that all have one identification, and does not say so.
+        let is_intact = fits(self.ip.id.wrapping_add(index)) || (index > 0 && fits(self.ip.id));
+        is_intact.then_some(()).ok_or(Rejection::Icrc)
+    }
+}
+
+/// The bytes at the start of a UDP payload that [`addressee`] needs.
+pub const ADDRESSEE_LEN: usize = 8;
+
+/// Returns the QP that a packet claims to be for, before anything about it is checked.
+#[inline]
+pub fn addressee([_, _, _, _, qpn @ ..]: [u8; ADDRESSEE_LEN]) -> Qpn {
+    Qpn::new(u32::from_be_bytes(qpn))
+}
+
+/// Parses a UDP payload whose ICRC is right, unless no QP may get it.
+#[inline]
+pub fn admit(bytes: &[u8]) -> Result<Packet<'_>, Rejection> {
+    let (transport, _) = bytes
+        .split_last_chunk::<ICRC_LEN>()
+        .ok_or(Rejection::Malformed)?;
+    let packet = Packet::parse(transport).map_err(|_| Rejection::Malformed)?;
     if packet.header.dest_qpn == Qpn::GSI && !is_cm_message(packet.payload) {
         return Err(Rejection::Malformed);
     }
     if packet.header.pkey | PKEY_FULL_MEMBER != DEFAULT_PKEY {
         return Err(Rejection::Partition);
     }
-    Ok(packet.header.dest_qpn)
+    Ok(packet)
 }
 
 /// Any host can reach QP 1, where RoCE has only the connection manager. Given other datagrams, the

@@ -17,8 +17,8 @@ mod units;
 
 pub use bytes::ParseError;
 pub use fields::{Aeth, Deth, Nak, Reth, RnrTimer, Syndrome};
-pub use icrc::{has_valid_icrc, icrc, write_icrc, ICRC_LEN};
-pub use ip::{Envelope, IpPacket, GRH_LEN, UDP_PORT};
+pub use icrc::{Icrc, ICRC_LEN};
+pub use ip::{Envelope, IpHeader, GRH_LEN, MAX_HEADERS_LEN, UDP_PORT};
 pub use operation::Operation;
 pub use packet::{Header, Packet, BTH_LEN};
 pub use units::{Mtu, Nanos, Psn, Qpn};

@@ -16,7 +16,7 @@ POLL_SECONDS = 0.05
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="vm", description=__doc__)
     parser.add_argument("--nodes", type=int, choices=(1, 2), required=True)
-    for name in ("--cpus", "--memory-mib", "--timeout"):
+    for name in ("--cpus", "--memory-mib", "--timeout", "--icount"):
         parser.add_argument(name, type=int, required=True)
     for name in ("--accelerator", "--gdb", "--append", "--tolerate"):
         parser.add_argument(name, required=True)
@@ -45,9 +45,8 @@ def main() -> None:
         guests = []
         for node in nodes:
             size = (args.cpus, args.memory_mib)
-            guest = Guest(
-                Machine(node, *size, args.accelerator, args.gdb, args.append, args.tolerate)
-            )
+            settings = (args.accelerator, args.gdb, args.append, args.tolerate)
+            guest = Guest(Machine(node, *size, *settings, icount=bool(args.icount)))
             stack.callback(guest.stop)
             guests.append(guest)
         supervise(guests, args.timeout)

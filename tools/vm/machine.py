@@ -37,6 +37,9 @@ KERNEL_ARGUMENTS = (
     "sysctl.kernel.panic_on_rcu_stall=1",
 )
 
+# Each round of a string instruction would count as one, so the kernel is made to copy by words.
+ICOUNT_ARGUMENTS = ("clocksource=tsc", "tsc=reliable", "clearcpuid=erms,fsrm")
+
 
 def _share(tag: str, folder: Path, extra: str = "") -> list[str]:
     return [
@@ -54,6 +57,7 @@ class Machine:
     gdb: str
     append: str
     tolerate: str  # the kernel function, if any, whose warnings do not end the run
+    icount: bool  # whether the clock counts instructions
 
     @property
     def folder(self) -> Path:
@@ -76,6 +80,7 @@ class Machine:
             "qemu-system-x86_64",
             *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"),
             *("-machine", "q35,sata=off", "-accel", self.accelerator, "-cpu", "max"),
+            *(("-icount", "shift=0,sleep=off") if self.icount else ()),
             *("-smp", str(self.cpus), "-m", f"{self.memory_mib}M"),
             *("-kernel", str(RUN / "vmlinuz"), "-initrd", str(RUN / "initramfs")),
             *("-append", self._kernel_arguments()),
@@ -101,6 +106,8 @@ class Machine:
             arguments += [f"TERM={os.environ['TERM']}", f"COLUMNS={columns}", f"LINES={lines}"]
         if self.gdb != "0":
             arguments.append("nokaslr")
+        if self.icount:
+            arguments += ICOUNT_ARGUMENTS
         if self.tolerate:
             arguments.append("panic_on_warn=0")
         return " ".join([*arguments, self.append])

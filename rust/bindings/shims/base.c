@@ -47,14 +47,60 @@ void shim_memalloc_noio_restore(unsigned int flags)
 	memalloc_noio_restore(flags);
 }
 
-unsigned int shim_memalloc_noreclaim_save(void)
+bool shim_may_disable_bh(void)
 {
-	return memalloc_noreclaim_save();
+	return !irqs_disabled() && !in_hardirq() && !in_nmi();
 }
 
-void shim_memalloc_noreclaim_restore(unsigned int flags)
+void shim_rwlock_init(rwlock_t *lock)
 {
-	memalloc_noreclaim_restore(flags);
+	rwlock_init(lock);
+}
+
+void shim_read_lock(rwlock_t *lock)
+{
+	read_lock(lock);
+}
+
+void shim_read_unlock(rwlock_t *lock)
+{
+	read_unlock(lock);
+}
+
+void shim_write_lock(rwlock_t *lock)
+{
+	write_lock(lock);
+}
+
+void shim_write_unlock(rwlock_t *lock)
+{
+	write_unlock(lock);
+}
+
+/* Rust has no per-CPU address space, so it holds these pointers as numbers. */
+unsigned long shim_alloc_percpu_counters(size_t count)
+{
+	return (unsigned long)__alloc_percpu(array_size(count, sizeof(u64)), sizeof(u64));
+}
+
+void shim_free_percpu_counters(unsigned long counters)
+{
+	free_percpu((u64 __percpu *)counters);
+}
+
+void shim_percpu_counter_add(unsigned long counters, size_t index, u64 amount)
+{
+	this_cpu_add(((u64 __percpu *)counters)[index], amount);
+}
+
+u64 shim_percpu_counter_sum(unsigned long counters, size_t index)
+{
+	u64 sum = 0;
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		sum += READ_ONCE(per_cpu_ptr((u64 __percpu *)counters, cpu)[index]);
+	return sum;
 }
 
 struct workqueue_struct *shim_alloc_reclaim_workqueue(const char *name)

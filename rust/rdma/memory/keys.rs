@@ -7,6 +7,7 @@ use super::{
     segment::Segment,
 };
 use crate::{id_table::IdTable, log, workqueue::QueueRef};
+use core::cell::Cell;
 use kernel::{prelude::*, sync::Arc};
 use pi::Memory;
 use verbs::{Access, Denied};
@@ -23,8 +24,41 @@ impl<A: Attachment> KeyTable<A> {
         Self(self.0.clone())
     }
 
-    pub(crate) fn of(&self, pd: PdId) -> Keys<'_, A> {
-        Keys { table: self, pd }
+    #[inline]
+    pub(crate) fn of<'a>(&'a self, pd: PdId, recent: &'a RecentKeys<A>) -> Keys<'a, A> {
+        Keys {
+            table: self,
+            recent,
+            pd,
+        }
+    }
+}
+
+/// The last DMA MR and the last other MR that were used, each with its place in the table. So a
+/// message looks its key up once. Each packet still checks what that key grants.
+pub(crate) struct RecentKeys<A>([(Cell<u32>, Kept<A>); 2]);
+
+type Kept<A> = Cell<Option<Arc<Region<A>>>>;
+
+impl<A> Default for RecentKeys<A> {
+    fn default() -> Self {
+        Self(Default::default())
+    }
+}
+
+impl<A> RecentKeys<A> {
+    #[inline]
+    fn take(&self, id: u32) -> Option<Arc<Region<A>>> {
+        let (_, region) = self.0.iter().find(|(kept, _)| kept.get() == id)?;
+        region.take().filter(|region| !region.is_retired())
+    }
+
+    #[inline]
+    fn keep(&self, id: u32, region: Arc<Region<A>>) {
+        let [dma, other] = &self.0;
+        let (kept, place) = region.registrable().map_or(dma, |_| other);
+        kept.set(id);
+        place.set(Some(region));
     }
 }
 
@@ -47,39 +81,43 @@ impl Use {
     }
 }
 
-/// The keys of one PD. All methods but `peek` and `attachment` may sleep.
+/// The keys of one PD. All methods but `peek` and `attachment` need bottom halves off.
 ///
 /// A DMA key names all memory, and lends it only if it has remote rights. So a local use needs a
 /// work request that names the bytes.
 pub(crate) struct Keys<'a, A> {
     table: &'a KeyTable<A>,
+    recent: &'a RecentKeys<A>,
     pd: PdId,
 }
 
 impl<A: Attachment> Keys<'_, A> {
-    fn region(&self, key: u32) -> Result<Arc<Region<A>>, Denial> {
-        match self.table.0.get(key >> 8) {
-            None => Err("no MR has the key"),
-            Some(region) if region.pd != self.pd => Err("the key is of another PD"),
-            Some(region) => Ok(region),
+    #[inline]
+    fn find<T>(&self, key: u32, f: impl FnOnce(&Region<A>) -> T) -> Result<T, Denial> {
+        let id = key >> 8;
+        let region = self.recent.take(id).or_else(|| self.table.0.get(id));
+        let region = region.ok_or("no MR has the key")?;
+        if region.pd != self.pd {
+            return Err("the key is of another PD");
         }
+        let result = f(&region);
+        self.recent.keep(id, region);
+        Ok(result)
     }
 
+    #[inline]
     fn with_region(
         &self,
         key: u32,
         f: impl FnOnce(&Region<A>) -> Result<(), Denial>,
     ) -> Result<(), Denied> {
-        let result = self.region(key).and_then(|region| f(&region));
-        result.map_err(|denial| {
-            log::debug(fmt!("key {key:#x} refused: {denial}"));
-            Denied
-        })
+        let result = self.find(key, f).and_then(|result| result);
+        result.map_err(|denial| refuse(key, denial))
     }
 
     /// Calls `f` for the MR of `key`, whether or not that is registered.
     pub(crate) fn attachment<T>(&self, key: u32, f: impl FnOnce(&A) -> T) -> Option<T> {
-        self.region(key).ok()?.attachment().map(f)
+        self.find(key, |region| region.attachment().map(f)).ok()?
     }
 
     pub(crate) fn check(
@@ -124,20 +162,22 @@ impl<A: Attachment> Keys<'_, A> {
         })
     }
 
-    /// Like [`Self::read`], but fails for all but a DMA key, and so never sleeps.
+    /// Like [`Self::read`], but fails for all but a DMA key, and so takes no lock.
     ///
     /// # Safety
     ///
     /// As for [`Self::read`].
     pub(crate) unsafe fn peek(&self, at: Use, bytes: &mut [u8]) -> Option<()> {
         let request = at.request(Access::LOCAL_READ, Access::REMOTE_READ, bytes.len());
-        let region = self.region(at.key).ok();
-        let region = region.filter(|region| region.registrable().is_err())?;
         let copy = |_: Target<'_>| {
             // SAFETY: As in `read`.
             unsafe { Segment::of_ram(at.address, bytes.len())?.read(0, bytes) }
         };
-        region.with(&request, copy).ok()
+        self.find(at.key, |region| {
+            region.registrable().err()?;
+            region.with(&request, copy).ok()
+        })
+        .ok()?
     }
 
     /// Stores a payload. It is the `last` if its message has no more for this key.
@@ -182,4 +222,10 @@ impl<A: Attachment> Keys<'_, A> {
     pub(crate) fn invalidate_for_peer(&self, key: u32) -> Result<(), Denied> {
         self.with_region(key, |region| region.registrable()?.invalidate_for_peer(key))
     }
+}
+
+#[cold]
+fn refuse(key: u32, denial: Denial) -> Denied {
+    log::debug(fmt!("key {key:#x} refused: {denial}"));
+    Denied
 }

@@ -4,7 +4,10 @@
 
 use super::segment::Segment;
 use core::ops::Range;
-use kernel::prelude::*;
+use kernel::{
+    prelude::*,
+    sync::atomic::{Atomic, Relaxed},
+};
 use pi::{
     vector::{Span, Spans},
     Fault, Memory,
@@ -23,7 +26,7 @@ pub(super) struct SegmentList {
     /// The vector may have more room than the consumer asked for.
     capacity: usize,
     /// Where the last access ended, which is where the next one usually starts.
-    recent: usize,
+    recent: Atomic<usize>,
 }
 
 impl SegmentList {
@@ -31,7 +34,7 @@ impl SegmentList {
         Ok(Self {
             extents: KVec::with_capacity(capacity as usize, GFP_KERNEL)?,
             capacity: capacity as usize,
-            recent: 0,
+            recent: Atomic::new(0),
         })
     }
 
@@ -68,7 +71,7 @@ impl SegmentList {
     /// and its part of `0..len`.
     #[inline]
     fn walk(
-        &mut self,
+        &self,
         offset: usize,
         len: usize,
         mut copy: impl FnMut(Segment, usize, Range<usize>) -> Option<()>,
@@ -85,15 +88,17 @@ impl SegmentList {
 
     /// Returns the segment that holds byte `position`, and the offset in it.
     #[inline]
-    fn seek(&mut self, position: usize) -> Option<(Segment, usize)> {
+    fn seek(&self, position: usize) -> Option<(Segment, usize)> {
         let start = |extent: &Extent| (extent.end - extent.segment.len) as usize;
         let holds = |extent: &Extent| (start(extent)..extent.end as usize).contains(&position);
-        if !self.extents.get(self.recent).is_some_and(holds) {
-            self.recent = self
+        let mut recent = self.recent.load(Relaxed);
+        if !self.extents.get(recent).is_some_and(holds) {
+            recent = self
                 .extents
                 .partition_point(|extent| extent.end as usize <= position);
+            self.recent.store(recent, Relaxed);
         }
-        let extent = self.extents.get(self.recent)?;
+        let extent = self.extents.get(recent)?;
         Some((extent.segment, position - start(extent)))
     }
 }
@@ -104,7 +109,7 @@ impl SegmentList {
 ///
 /// The segments are lent to the device during `'a`, and for writing if `writable`.
 pub struct List<'a> {
-    segments: &'a mut SegmentList,
+    segments: &'a SegmentList,
     writable: bool,
 }
 
@@ -112,7 +117,7 @@ impl<'a> List<'a> {
     /// # Safety
     ///
     /// The arguments must meet the type invariant.
-    pub(super) unsafe fn new(segments: &'a mut SegmentList, writable: bool) -> Self {
+    pub(super) unsafe fn new(segments: &'a SegmentList, writable: bool) -> Self {
         // INVARIANT: By the safety requirements.
         Self { segments, writable }
     }

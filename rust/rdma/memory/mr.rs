@@ -168,8 +168,6 @@ impl<A: Attachment> Mr<A> {
 
 impl<A> Drop for Mr<A> {
     fn drop(&mut self) {
-        if let Ok(registrable) = self.region.registrable() {
-            registrable.retire();
-        }
+        self.region.retire();
     }
 }

@@ -57,10 +57,11 @@ pub struct Posted {
     pub fence: bool,
 }
 
-/// The half of a signature MR that payloads reach, one at a time and under the MR's mutex.
+/// The half of a signature MR that payloads reach, one at a time and under the MR's lock.
+/// No method may sleep.
 ///
 /// Keys, rights and bounds are checked first. Offsets and lengths count bytes on the wire.
-pub trait Offload: Send {
+pub trait Offload: Send + Sync {
     /// Makes the handover that was posted with `key` the live one, and returns its length.
     ///
     /// The last one may not have been invalidated. An error fails the work request.

@@ -5,16 +5,18 @@
 use super::{
     list::{List, Lists, SegmentList},
     offload::{Entries, Offload},
+    rwlock::RwLock,
 };
 use crate::{
     compat::{new_spinlock_irq, SpinLockIrq},
+    context::BottomHalvesOff,
     log,
 };
 use kernel::{
     prelude::*,
     sync::{
-        atomic::{Atomic, Relaxed},
-        new_mutex, Arc, Mutex,
+        atomic::{Atomic, AtomicFlag, Relaxed},
+        Arc,
     },
 };
 use verbs::Access;
@@ -61,8 +63,16 @@ pub(super) struct Request {
     pub(super) length: usize,
 }
 
+impl Request {
+    #[inline]
+    fn writes(&self) -> bool {
+        self.access == Access::LOCAL_WRITE || self.access == Access::REMOTE_WRITE
+    }
+}
+
 impl Grant {
     /// Returns the offset of a request that is allowed.
+    #[inline]
     fn admit(&self, request: &Request) -> Result<usize, Denial> {
         if request.key != self.key {
             return Err("the key is stale");
@@ -118,16 +128,22 @@ impl Live {
         }
     }
 
-    fn open(&mut self, request: &Request) -> Result<Target<'_>, Denial> {
-        let offset = self.grant.ok_or(UNREGISTERED)?.admit(request)?;
-        let writable = [Access::LOCAL_WRITE, Access::REMOTE_WRITE].contains(&request.access);
-        let [data, prot] = &mut self.lists;
+    #[inline]
+    fn open(&self, request: &Request) -> Result<Target<'_>, Denial> {
+        let offset = self.grant.as_ref().ok_or(UNREGISTERED)?.admit(request)?;
         // SAFETY: The grant has the right, and cannot be taken while `self` is borrowed.
+        let data = unsafe { List::new(&self.lists[0], request.writes()) };
+        Ok(Target::Plain(data, offset))
+    }
+
+    #[inline]
+    fn open_signature(&mut self, request: &Request) -> Result<Target<'_>, Denial> {
+        let offset = self.grant.as_ref().ok_or(UNREGISTERED)?.admit(request)?;
+        let ([data, prot], writable) = (&self.lists, request.writes());
+        // SAFETY: As in `open`.
         let (data, prot) = unsafe { (List::new(data, writable), List::new(prot, writable)) };
-        Ok(match &mut self.offload {
-            Some(offload) => Target::Signature(&mut **offload, Lists { data, prot }, offset),
-            None => Target::Plain(data, offset),
-        })
+        let offload = self.offload.as_deref_mut().ok_or(UNREGISTERED)?;
+        Ok(Target::Signature(offload, Lists { data, prot }, offset))
     }
 }
 
@@ -146,7 +162,9 @@ pub(super) struct Registrable {
     /// Locked for each copy, so none is still running when an invalidation completes. It is emptied
     /// when the MR is destroyed, because the region itself is dropped from an RCU callback.
     #[pin]
-    live: Mutex<Option<Live>>,
+    live: RwLock<Option<Live>>,
+    /// Its offload has state, so its copies take turns. Those of any other MR run side by side.
+    is_signature: bool,
 }
 
 impl Registrable {
@@ -163,6 +181,7 @@ impl Registrable {
             lists: lists()?,
             fresh: false,
         };
+        let is_signature = offload.is_some();
         let live = Live {
             grant: None,
             last: None,
@@ -173,7 +192,8 @@ impl Registrable {
             staged <- new_spinlock_irq!(staged),
             mapping: Atomic::new(FIRST_MAPPING.fetch_add(1 << 32, Relaxed)),
             post: Atomic::new(0),
-            live <- new_mutex!(Some(live)),
+            live <- RwLock::new(Some(live)),
+            is_signature,
         });
         KBox::pin_init(this, GFP_KERNEL)
     }
@@ -206,9 +226,18 @@ impl Registrable {
     ///
     /// The consumer must have posted `grant` and not yet been told of its end. Nothing that it has
     /// posted later to the same queue may have run, and all earlier local work must have.
-    pub(super) unsafe fn register(&self, mut grant: Grant) -> Result<(), Denial> {
-        let mut live = self.live.lock();
-        let live = Option::as_mut(&mut live).ok_or("the MR is destroyed")?;
+    pub(super) unsafe fn register(&self, grant: Grant) -> Result<(), Denial> {
+        self.live.write_urgently(|live| {
+            let live = live.as_mut().ok_or("the MR is destroyed")?;
+            // SAFETY: By the safety requirements.
+            unsafe { self.take_over(live, grant) }
+        })
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::register`].
+    unsafe fn take_over(&self, live: &mut Live, mut grant: Grant) -> Result<(), Denial> {
         if !self.take_lists(&mut live.lists, grant.mapping) {
             live.invalidate();
             // ib_srp gives a registration up like this, if it cannot map the rest of a command.
@@ -247,28 +276,30 @@ impl Registrable {
     /// Revokes the key for the MR's owner, whatever its low byte: consumers advance that before they
     /// know that their post has succeeded.
     pub(super) fn invalidate(&self) {
-        if let Some(live) = &mut *self.live.lock() {
-            live.invalidate();
-        }
+        self.live
+            .write_urgently(|live| live.as_mut().map(Live::invalidate));
     }
 
     /// Revokes `key` for the peer, which must have been given it. That is refused while a
     /// registration waits, or the consumer might take for revoked what is about to become live.
     pub(super) fn invalidate_for_peer(&self, key: u32) -> Result<(), Denial> {
-        let mut live = self.live.lock();
-        let last = Some((key, self.post.load(Relaxed)));
-        let live = Option::as_mut(&mut live).filter(|live| live.last == last);
-        let live = live.ok_or("the key is stale")?;
-        if live.grant.is_some_and(|grant| !grant.access.is_remote()) {
-            return Err("the key has no remote right");
-        }
-        live.invalidate();
-        Ok(())
+        self.live.write_urgently(|live| {
+            let last = Some((key, self.post.load(Relaxed)));
+            let live = live.as_mut().filter(|live| live.last == last);
+            let live = live.ok_or("the key is stale")?;
+            if live.grant.is_some_and(|grant| !grant.access.is_remote()) {
+                return Err("the key has no remote right");
+            }
+            live.invalidate();
+            Ok(())
+        })
     }
 
-    /// Waits for a copy in progress, and refuses all later ones.
-    pub(super) fn retire(&self) {
-        let live = self.live.lock().take();
+    /// Waits for the copies in progress, and refuses all later ones. May sleep.
+    fn retire(&self) {
+        let bh = BottomHalvesOff::new();
+        let live = self.live.write_urgently(Option::take);
+        drop(bh);
         drop(live);
     }
 }
@@ -286,6 +317,8 @@ pub(super) enum Backing {
 pub(super) struct Region<A> {
     pub(super) pd: PdId,
     backing: Backing,
+    /// Its MR is destroyed, so its key may come to name another.
+    retired: AtomicFlag,
     #[pin]
     attachment: A,
 }
@@ -295,6 +328,7 @@ impl<A: Attachment> Region<A> {
         let region = pin_init!(Self {
             pd,
             backing,
+            retired: AtomicFlag::new(false),
             attachment <- A::new(),
         });
         Arc::pin_init(region, GFP_KERNEL)
@@ -302,6 +336,19 @@ impl<A: Attachment> Region<A> {
 }
 
 impl<A> Region<A> {
+    /// Ends it with its MR. May sleep.
+    pub(super) fn retire(&self) {
+        self.retired.store(true, Relaxed);
+        if let Ok(registrable) = self.registrable() {
+            registrable.retire();
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_retired(&self) -> bool {
+        self.retired.load(Relaxed)
+    }
+
     pub(super) fn registrable(&self) -> Result<&Registrable, Denial> {
         match &self.backing {
             Backing::Registrable(registrable) => Ok(registrable),
@@ -314,8 +361,9 @@ impl<A> Region<A> {
         self.registrable().ok().map(|_| &self.attachment)
     }
 
-    /// Runs `copy` if `request` is allowed. The key cannot be revoked meanwhile. It may sleep,
-    /// unless this is a DMA MR.
+    /// Runs `copy` if `request` is allowed. The key cannot be revoked meanwhile. Bottom halves must
+    /// be off, unless this is a DMA MR.
+    #[inline]
     pub(super) fn with(
         &self,
         request: &Request,
@@ -334,14 +382,13 @@ impl<A> Region<A> {
                 everything.admit(request)?;
                 copy(Target::Dma)
             }
-            Backing::Registrable(ref registrable) => {
-                let mut live = registrable.live.lock();
-                copy(
-                    Option::as_mut(&mut live)
-                        .ok_or(UNREGISTERED)?
-                        .open(request)?,
-                )
-            }
+            Backing::Registrable(ref mr) if mr.is_signature => mr.live.write(|live| {
+                let live = live.as_mut().ok_or(UNREGISTERED)?;
+                live.open_signature(request).map(copy)
+            })?,
+            Backing::Registrable(ref mr) => mr
+                .live
+                .read(|live| live.as_ref().ok_or(UNREGISTERED)?.open(request).map(copy))?,
         };
         done.ok_or("the address is not memory")
     }

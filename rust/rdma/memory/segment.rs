@@ -19,6 +19,7 @@ impl Segment {
     /// Returns the `len` bytes at a DMA address, if they are RAM.
     ///
     /// It checks each page, so ask for a packet's worth at a time.
+    #[inline]
     pub(super) fn of_ram(address: u64, len: usize) -> Option<Self> {
         let address = usize::try_from(address).ok()?;
         let mut pages = (address & PAGE_MASK..address.checked_add(len)?).step_by(PAGE_SIZE);

@@ -1,14 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Sending IP packets.
+//! Sending UDP packets.
 
-use super::{NetDevice, Packet};
+use super::{
+    batch::Departure,
+    device::NetDevice,
+    socket::{SendSocket, Sender},
+};
 use crate::{bindings, context::BottomHalvesOff, errno::EAFNOSUPPORT};
 use core::net::IpAddr;
 use kernel::{
     error::{from_err_ptr, to_result},
     prelude::*,
-    types::ScopeGuard,
+    sync::aref::ARef,
 };
 
 /// How the stack queues a stream of packets.
@@ -20,80 +24,85 @@ pub struct Flow {
     pub priority: u8,
 }
 
-/// The way to one destination. It does not follow routing changes, so keep it only briefly.
+/// The way to one destination. It may be dropped in any context.
 ///
 /// # Invariants
 ///
 /// `dst` is an owned reference to an output route of the family that `ipv6` gives.
-pub struct Route<'a> {
-    device: &'a NetDevice,
+pub struct Route {
+    device: ARef<NetDevice>,
     dst: *mut bindings::dst_entry,
+    cookie: u32,
     ipv6: bool,
 }
 
-impl<'a> Route<'a> {
+// SAFETY: Any thread may use and release the reference.
+unsafe impl Send for Route {}
+
+impl Route {
     /// Finds the route from `source` to `destination` through the interface with this `index`, in
-    /// `device`'s namespace.
+    /// `device`'s namespace. Does not sleep.
     pub fn lookup(
-        device: &'a NetDevice,
+        device: &NetDevice,
         index: i32,
         source: IpAddr,
         destination: IpAddr,
     ) -> Result<Self> {
-        let raw = device.as_raw();
-        // A route may be allocated, and reclaim can wait for the packet.
-        // SAFETY: It only sets a flag of the current task.
-        let saved = unsafe { bindings::shim_memalloc_noreclaim_save() };
-        let _scope = ScopeGuard::new(|| {
-            // SAFETY: This ends the scope that began above.
-            unsafe { bindings::shim_memalloc_noreclaim_restore(saved) }
-        });
-        let dst = match (source, destination) {
-            (IpAddr::V4(from), IpAddr::V4(to)) => {
-                let [from, to] = [from, to].map(|address| u32::from_ne_bytes(address.octets()));
-                // SAFETY: The device is alive.
-                unsafe { bindings::shim_ip_route_output(raw, index, from, to) }
-            }
-            (IpAddr::V6(from), IpAddr::V6(to)) => {
-                let [from, to] = [from.octets(), to.octets()];
-                // SAFETY: The device is alive, and both addresses have 16 bytes.
-                unsafe { bindings::shim_ip6_route_output(raw, index, from.as_ptr(), to.as_ptr()) }
-            }
-            _ => return Err(EAFNOSUPPORT),
+        let (ipv6, mut cookie) = (source.is_ipv6(), 0);
+        let mut look_up = |from: &[u8], to: &[u8]| {
+            let (device, from, to) = (device.as_raw(), from.as_ptr(), to.as_ptr());
+            // SAFETY: The device is alive, and both addresses have the length of their family.
+            unsafe { bindings::shim_route_output(device, index, ipv6, from, to, &mut cookie) }
         };
-        // INVARIANT: Both lookups return an owned reference.
+        let dst = from_err_ptr(match (source, destination) {
+            (IpAddr::V4(from), IpAddr::V4(to)) => look_up(&from.octets(), &to.octets()),
+            (IpAddr::V6(from), IpAddr::V6(to)) => look_up(&from.octets(), &to.octets()),
+            _ => return Err(EAFNOSUPPORT),
+        })?;
+        // INVARIANT: The lookup returns an owned reference.
         Ok(Self {
-            device,
-            dst: from_err_ptr(dst)?,
-            ipv6: source.is_ipv6(),
+            device: device.into(),
+            dst,
+            cookie,
+            ipv6,
         })
     }
 
-    /// Sends a packet from [`super::PacketPool::lend`] whose IP header, without options, is
-    /// filled in.
+    /// Returns how many packets it takes at once. That is 0 when it is out of date.
+    #[inline]
+    pub fn most_segments(&self) -> u32 {
+        // SAFETY: The route is alive.
+        unsafe { bindings::shim_route_segments(self.dst, self.cookie) }
+    }
+
+    /// Sends packets, which are charged to `socket`.
     ///
-    /// Fails if the stack dropped the packet at once: with `ENOBUFS` if a queue or the device had
-    /// no room for it. Interrupts must be on.
-    pub fn send(&self, mut packet: Packet, flow: Flow) -> Result {
-        let well_formed = match &*packet.bytes_mut() {
-            bytes @ [first, ..] if self.ipv6 => first >> 4 == 6 && bytes.len() >= 40,
-            bytes @ [first, ..] => *first == 0x45 && bytes.len() >= 20,
-            [] => false,
-        };
-        if !well_formed {
+    /// Fails if the stack dropped them at once: with `ENOBUFS` if a queue or the device had no room.
+    /// Interrupts must be on.
+    pub fn send<T: Sender>(
+        &self,
+        packets: Departure,
+        socket: &SendSocket<T>,
+        flow: Flow,
+    ) -> Result {
+        if packets.ipv6 != self.ipv6 {
             return Err(EINVAL);
         }
+        let (Departure { skb, segment_len, .. }, Flow { number, priority }) = (packets, flow);
         let _bh = BottomHalvesOff::new();
-        // SAFETY: The device and route are alive. The packet is new, starts with a whole header of
+        // SAFETY: The device and the route are alive. The buffer is new, starts with whole headers of
         // the route's family, and is handed over.
-        to_result(unsafe {
-            let (device, skb) = (self.device.as_raw(), packet.into_raw());
-            bindings::shim_ip_local_out(device, self.dst, skb, flow.priority, flow.number)
-        })
+        unsafe {
+            socket.charge(&skb);
+            let (device, skb) = (self.device.as_raw(), skb.into_raw());
+            let status =
+                bindings::shim_udp_local_out(device, self.dst, skb, segment_len, priority, number);
+            to_result(status)
+        }
     }
 }
 
-impl Drop for Route<'_> {
+impl Drop for Route {
     fn drop(&mut self) {
         // SAFETY: We own this reference.
         unsafe { bindings::dst_release(self.dst) };

@@ -2,13 +2,12 @@
 
 //! Receiving UDP packets.
 
-use super::{NetDevice, Packet, PacketPool};
+use super::{arrival::Arrival, device::NetDevice, skb::Skb};
 use crate::{
     bindings,
     errno::{EAFNOSUPPORT, EPFNOSUPPORT},
     log,
 };
-use core::ptr::NonNull;
 use kernel::{
     container_of,
     error::{from_err_ptr, to_result},
@@ -19,16 +18,16 @@ use kernel::{
 
 /// Takes the packets that arrive at a [`UdpListener`].
 pub trait Receiver: Send + Sync + 'static {
-    /// Returns where packets that arrive in pieces are put together.
-    fn pool(&self) -> &PacketPool;
-
-    /// Called in softirq context, on several CPUs at once, also for a packet that there was no
-    /// memory to put together.
-    fn receive(&self, packet: Result<Packet>);
+    /// Called in softirq context, on several CPUs at once.
+    fn receive(&self, arrival: Arrival);
 }
 
 /// An owned tunnel socket.
-struct Socket(*mut bindings::sock);
+struct Socket {
+    raw: *mut bindings::sock,
+    /// Whether it holds the hook that lets batches through, for its whole namespace.
+    keeps_batches: bool,
+}
 
 // SAFETY: The socket is only ever released, which any thread may do.
 unsafe impl Send for Socket {}
@@ -37,9 +36,12 @@ unsafe impl Sync for Socket {}
 
 impl Drop for Socket {
     fn drop(&mut self) {
-        // SAFETY: We own the socket. The grace period lets calls to its receiver end.
+        // SAFETY: We own the socket. The grace period lets calls to its receiver and hook end.
         unsafe {
-            bindings::shim_udp_tunnel_close(self.0);
+            if self.keeps_batches {
+                bindings::shim_stop_keeping_roce_batches(self.raw);
+            }
+            bindings::shim_udp_tunnel_close(self.raw);
             bindings::synchronize_net();
         }
     }
@@ -147,11 +149,20 @@ impl<T: Receiver> UdpListener<T> {
                     data,
                 )
             })
-            .map(Socket)
+            .map(|raw| Socket {
+                raw,
+                keeps_batches: false,
+            })
         };
+        let mut ipv4 = open(false)?;
+        if *interface == *self.device {
+            // SAFETY: The socket is alive, and undoes this as it is dropped.
+            to_result(unsafe { bindings::shim_keep_roce_batches(ipv4.raw) })?;
+            ipv4.keeps_batches = true;
+        }
         Ok(Binding {
             interface: interface.as_raw().addr(),
-            _ipv4: open(false)?,
+            _ipv4: ipv4,
             _ipv6: match open(true) {
                 Err(EAFNOSUPPORT | EPFNOSUPPORT) => None,
                 result => Some(result?),
@@ -214,15 +225,15 @@ impl<T: Receiver> UdpListener<T> {
     unsafe extern "C" fn receive(sock: *mut bindings::sock, skb: *mut bindings::sk_buff) -> c_int {
         // SAFETY: `encap_rcv` is given a packet to keep, with its data at the UDP header, and
         // runs under RCU.
-        let packet = unsafe { Packet::from_received(NonNull::new_unchecked(skb), sock) };
+        let arrival = unsafe { Skb::from_raw(skb).and_then(|skb| Arrival::from_socket(skb, sock)) };
         // SAFETY: By the safety requirements.
         let receiver = unsafe {
             bindings::shim_rcu_dereference_sk_user_data(sock)
                 .cast::<T>()
                 .as_ref()
         };
-        if let (Some(receiver), Some(packet)) = (receiver, packet) {
-            receiver.receive(receiver.pool().linearize(packet));
+        if let (Some(receiver), Some(arrival)) = (receiver, arrival) {
+            receiver.receive(arrival);
         }
         0
     }

@@ -6,7 +6,7 @@ use super::{
     limits::Limits,
     object::{DeviceObject, QpObject},
     qp::INTEGRITY_EN,
-    traits::{Provider, QueuePair},
+    traits::{Doorbell, Provider, QueuePair},
 };
 use crate::{
     bindings,
@@ -160,7 +160,7 @@ pub(super) unsafe extern "C" fn modify_qp<P: Provider>(
             Ok(())
         });
         made.ok_or(EINVAL)??;
-        qp.value.wake();
+        qp.value.doorbell().ring();
         Ok(0)
     })
 }

@@ -4,11 +4,11 @@
 
 use super::{
     object::{AhObject, DeviceObject, MrObject, Qp, QpObject, SrqObject},
-    traits::{Provider, QueuePair},
+    traits::{Doorbell, Provider, QueuePair},
 };
 use crate::{
     bindings, log,
-    memory::{Handover, QueueSpace, Use},
+    memory::{Handover, QueueSpace, RecentKeys, Use},
     queue::{Destination, Detail, QpKind, Request, Sge, Ticket, Unaligned, WorkQueue},
     signature,
 };
@@ -99,9 +99,10 @@ pub(super) unsafe extern "C" fn post_recv<P: Provider>(
             _ => queue_receive::<P>(&mut queue, wr),
         })
     };
+    let doorbell = (state == QpState::Error).then(|| qp.value.doorbell());
     drop(queue);
-    if state == QpState::Error {
-        qp.value.wake();
+    if let Some(doorbell) = doorbell {
+        doorbell.ring();
     }
     status
 }
@@ -156,8 +157,9 @@ pub(super) unsafe extern "C" fn post_send<P: Provider>(
             Ok((*wr).0.next)
         })
     };
+    let doorbell = qp.value.doorbell();
     drop(queue);
-    qp.value.wake();
+    doorbell.ring();
     status
 }
 
@@ -250,7 +252,7 @@ impl<P: Provider> SendWr<'_, P> {
         // SAFETY: By the type invariant. The request names the bytes, and is not yet queued.
         unsafe {
             let keys = &DeviceObject::<P>::get(self.device).keys;
-            keys.of(self.qp.posting.pd).peek(start, bytes)
+            keys.of(self.qp.posting.pd, &RecentKeys::default()).peek(start, bytes)
         }
     }
 

@@ -10,9 +10,10 @@ use crate::{
     bindings,
     errno::EOPNOTSUPP,
     log,
-    queue::{Ends, Posting, QpCaps, QpId, QpKind, QpLock, Queues, Srq, Target},
+    queue::{Ends, Posting, QpAttrs, QpCaps, QpId, QpKind, QpLock, Queues, Srq, Target},
 };
 use kernel::{error::from_result, prelude::*};
+use verbs::QpState;
 
 pub(super) const INTEGRITY_EN: u32 = bindings::IB_QP_CREATE_INTEGRITY_EN as u32;
 
@@ -165,6 +166,9 @@ pub(super) unsafe extern "C" fn destroy_qp<P: Provider>(
             QpObject::<P>::take(qp),
         )
     };
+    // Like any QP that is reset, it may still owe its peer an ACK.
+    let attrs = QpAttrs::default();
+    (qp.lock).with(|context, queues| qp.value.enter(context, queues, QpState::Reset, &attrs));
     qp.lock.empty();
     drop(qp);
     device.quotas.qps.release();

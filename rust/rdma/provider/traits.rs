@@ -99,11 +99,14 @@ pub type Command<'a> = &'a dyn Fn(&mut [u8]) -> Option<()>;
 
 /// A queue pair whose context is a `C`.
 pub trait QueuePair<A: Attachment, C>: Send + Sync {
+    /// What tells it of new work.
+    type Doorbell: Doorbell;
+
     /// Returns its number, in 24 bits. That of the GSI QP is 1, whatever this says.
     fn number(&self) -> u32;
 
     /// Prepares for a valid transition, which is then made unless this fails. One to the error or
-    /// the reset state is always made. May sleep.
+    /// the reset state is always made, and a QP is reset as it is destroyed. Called under the [`QpLock`].
     fn enter(&self, context: &mut C, queues: &Queues<A>, state: QpState, attrs: &QpAttrs)
         -> Result;
 
@@ -111,8 +114,16 @@ pub trait QueuePair<A: Attachment, C>: Send + Sync {
     /// interrupts off.
     fn screen(&self, command: Command<'_>) -> Result;
 
-    /// Says that there may be sends to serve or receives to flush. Called in any context.
-    fn wake(&self);
+    /// Returns its doorbell. Called in any context.
+    fn doorbell(&self) -> Self::Doorbell;
+}
+
+/// It stands apart from its QP, which the completion of a request may let the consumer destroy
+/// before the post has returned.
+pub trait Doorbell {
+    /// Says that there may be sends to serve or receives to flush. Called in any context, within a
+    /// verb: so it must call no handler.
+    fn ring(self);
 }
 
 /// The half of a signature MR that its consumer's verbs reach, in any context.

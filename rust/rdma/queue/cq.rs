@@ -26,7 +26,10 @@ pub(crate) enum Arm {
 struct State {
     entries: Ring<Completion>,
     armed: Option<Arm>,
+    /// How often the consumer's handler has been called.
+    notified: u32,
     overflowed: bool,
+    told_of_overflow: bool,
 }
 
 #[pin_data]
@@ -43,16 +46,20 @@ pub(crate) struct Cq(Arc<Shared>);
 /// A completion was lost because the CQ was full.
 pub struct Overflow;
 
-/// The consumer has asked to hear of a completion, which is now in the CQ.
-#[must_use = "the CQ is no longer armed, so its consumer would wait for ever"]
-pub(super) struct Notification;
+/// The consumer has asked to hear of a completion, which is now in the CQ. That stays armed until it
+/// has heard, so a QP that is destroyed before then takes no call from the others.
+#[derive(Clone, Copy)]
+#[must_use = "the consumer would wait for ever"]
+pub(super) struct Notification(u32);
 
 impl Cq {
     pub(crate) fn new(entries: u32, consumer: &Target<bindings::ib_cq>) -> Result<Self> {
         let state = State {
             entries: Ring::new(entries)?,
             armed: None,
+            notified: 0,
             overflowed: false,
+            told_of_overflow: false,
         };
         let shared = pin_init!(Shared {
             state <- new_spinlock_irq!(state),
@@ -61,7 +68,7 @@ impl Cq {
         Ok(Self(Arc::pin_init(shared, GFP_KERNEL)?))
     }
 
-    /// Adds a completion. The caller may add more before it passes a notification on.
+    /// Adds a completion. It calls no handler: the caller passes a notification or an overflow on.
     pub(super) fn push(
         &self,
         completion: Completion,
@@ -70,21 +77,31 @@ impl Cq {
         let urgent = solicited || completion.status != Status::Success;
         let mut state = self.0.state.lock();
         if state.entries.push(completion).is_err() {
-            let first = !core::mem::replace(&mut state.overflowed, true);
-            drop(state);
-            if first {
-                log::warn(fmt!("a CQ has overflowed, and completions are lost"));
-                self.0.consumer.raise(bindings::IB_EVENT_CQ_ERR);
-            }
+            state.overflowed = true;
             return Err(Overflow);
         }
-        let armed = state.armed.take_if(|arm| urgent || *arm == Arm::Any);
-        Ok(armed.map(|_| Notification))
+        let is_wanted = state.armed.is_some_and(|arm| urgent || arm == Arm::Any);
+        Ok(is_wanted.then_some(Notification(state.notified)))
     }
 
-    /// Calls the consumer's handler.
-    pub(super) fn notify(&self, _: Notification) {
-        self.0.consumer.completion();
+    /// Calls the consumer's handler, unless that has happened since the completion.
+    pub(super) fn notify(&self, Notification(notified): Notification) {
+        let mut state = self.0.state.lock();
+        if state.notified == notified {
+            (state.armed, state.notified) = (None, notified.wrapping_add(1));
+            drop(state);
+            self.0.consumer.completion();
+        }
+    }
+
+    /// Tells the consumer, once, if the CQ has overflowed.
+    pub(super) fn report_overflow(&self) {
+        let mut state = self.0.state.lock();
+        if state.overflowed && !core::mem::replace(&mut state.told_of_overflow, true) {
+            drop(state);
+            log::warn(fmt!("a CQ has overflowed, and completions are lost"));
+            self.0.consumer.raise(bindings::IB_EVENT_CQ_ERR);
+        }
     }
 
     /// Drops the completions of a QP that is reset or destroyed, since they point at it.

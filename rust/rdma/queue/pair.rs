@@ -14,7 +14,7 @@ use super::{
 use crate::{
     bindings,
     compat::{new_spinlock_irq, SpinLockIrq},
-    memory::{Attachment, KeyTable, PdId},
+    memory::{Attachment, KeyTable, Keys, PdId, RecentKeys},
 };
 use core::cell::Cell;
 use kernel::{
@@ -90,6 +90,7 @@ pub(super) struct Written {
 pub(super) struct Outlet {
     cq: Cq,
     held: Cell<Option<Notification>>,
+    overflowed: Cell<bool>,
 }
 
 impl Outlet {
@@ -97,12 +98,22 @@ impl Outlet {
         Self {
             cq: cq.clone(),
             held: Cell::new(None),
+            overflowed: Cell::new(false),
         }
     }
 
+    #[inline]
+    fn has_news(&self) -> bool {
+        self.held.get().is_some() || self.overflowed.get()
+    }
+
+    #[inline]
     fn notify(&self) {
         if let Some(notification) = self.held.take() {
             self.cq.notify(notification);
+        }
+        if self.overflowed.take() {
+            self.cq.report_overflow();
         }
     }
 }
@@ -116,7 +127,8 @@ pub(crate) struct Ends<'a> {
     pub(crate) srq: Option<&'a Srq>,
 }
 
-/// A QP, as its transport serves it. Each method may sleep, and call the consumer's handlers.
+/// A QP, as its transport serves it. No method sleeps. Only [`Self::notify`] and those about an
+/// SRQ call the consumer's handlers, which must not happen within the consumer's own post.
 ///
 /// Send requests have consecutive indices, which wrap at 2^32. Offsets and lengths count bytes on
 /// the wire.
@@ -126,7 +138,8 @@ pub(crate) struct Ends<'a> {
 /// Only this removes entries from `posting`. It is not `Sync`, so none goes while a method copies.
 pub struct Queues<A: Attachment> {
     pub(super) posting: Arc<Posting>,
-    pub(super) keys: KeyTable<A>,
+    keys: KeyTable<A>,
+    recent_keys: RecentKeys<A>,
     pub(super) id: QpId,
     pub(super) consumer: Upcall<bindings::ib_qp>,
     pub(super) sends: Outlet,
@@ -142,6 +155,8 @@ pub struct Queues<A: Attachment> {
     pub(super) written: Cell<Written>,
     /// A bit for each [`QpEvent`] that is yet to be raised.
     pub(super) unraised: Cell<u32>,
+    /// Likewise for those that have been raised, and wait for [`Self::notify`].
+    undelivered: Cell<u32>,
     pub(super) reported_last_wqe: Cell<bool>,
     lost_completions: Cell<u32>,
 }
@@ -156,6 +171,7 @@ impl<A: Attachment> Queues<A> {
         Self {
             posting,
             keys,
+            recent_keys: RecentKeys::default(),
             id: ends.id,
             consumer: ends.consumer.upcall(),
             sends: Outlet::new(ends.send_cq),
@@ -167,9 +183,15 @@ impl<A: Attachment> Queues<A> {
             received: Cell::new(0),
             written: Cell::default(),
             unraised: Cell::new(0),
+            undelivered: Cell::new(0),
             reported_last_wqe: Cell::new(false),
             lost_completions: Cell::new(0),
         }
+    }
+
+    #[inline]
+    pub(super) fn keys(&self, pd: PdId) -> Keys<'_, A> {
+        self.keys.of(pd, &self.recent_keys)
     }
 
     /// Returns the state.
@@ -190,6 +212,7 @@ impl<A: Attachment> Queues<A> {
     /// Takes the state and the attributes that the consumer has asked for.
     pub(super) fn set(&mut self, state: QpState, attrs: QpAttrs) {
         self.attrs = attrs;
+        self.undelivered.set(0);
         self.posting.state.store(state as u32, Relaxed);
         match state {
             QpState::Rtr => self.unraised.set(u32::MAX),
@@ -202,8 +225,10 @@ impl<A: Attachment> Queues<A> {
     pub(super) fn discard_work(&mut self) {
         self.posting.send.lock().clear();
         self.posting.recv.lock().clear();
-        self.sends.cq.forget(self.id);
-        self.receives.cq.forget(self.id);
+        for outlet in [&self.sends, &self.receives] {
+            outlet.cq.forget(self.id);
+            outlet.held.set(None);
+        }
         self.locals_run.set(0);
         self.read.set(0);
         self.received.set(0);
@@ -211,7 +236,7 @@ impl<A: Attachment> Queues<A> {
         self.reported_last_wqe.set(false);
     }
 
-    /// Reports an event, if a peer could have caused it: once, in the state that goes with it, and
+    /// Has the next [`Self::notify`] report an event, if a peer could have caused it: once, in the state that goes with it, and
     /// on a QP that its consumer has made ready and not ended. Handlers count on that.
     pub fn raise(&self, event: QpEvent) {
         let state = match event {
@@ -221,15 +246,29 @@ impl<A: Attachment> Queues<A> {
         let (bit, unraised) = (1 << event as u32, self.unraised.get());
         if self.state() == state && unraised & bit != 0 {
             self.unraised.set(unraised & !bit);
-            self.consumer.raise(event as u32);
+            self.undelivered.set(self.undelivered.get() | bit);
         }
     }
 
-    /// Calls the handlers of the CQs that have got completions, as each run must before it ends.
-    /// A handler starts a softirq or a task, so each call should cover several completions.
+    /// Returns whether [`Self::notify`] has anything to tell.
+    #[inline]
+    pub fn has_news(&self) -> bool {
+        self.sends.has_news() || self.receives.has_news() || self.undelivered.get() != 0
+    }
+
+    /// Calls the handlers of the CQs that have got completions, and then that of the QP for its
+    /// events. A handler starts a softirq or a task, so each call should cover several completions.
+    #[inline]
     pub fn notify(&self) {
         self.sends.notify();
         self.receives.notify();
+        let mut events = self.undelivered.take();
+        while events != 0 {
+            // The highest is `Established`, which must not come after a failure.
+            let event = events.ilog2();
+            events ^= 1 << event;
+            self.consumer.raise(event);
+        }
     }
 
     /// Returns how many completions have found their CQ full since the last call.
@@ -244,12 +283,9 @@ impl<A: Attachment> Queues<A> {
         }
         match outlet.cq.push(completion, solicited) {
             Ok(None) => {}
-            Ok(Some(notification)) => {
-                // One is still held if the consumer has armed the CQ again meanwhile.
-                outlet.notify();
-                outlet.held.set(Some(notification));
-            }
+            Ok(notification @ Some(_)) => outlet.held.set(notification),
             Err(_) => {
+                outlet.overflowed.set(true);
                 let lost = &self.lost_completions;
                 lost.set(lost.get().saturating_add(1));
             }
@@ -292,8 +328,7 @@ impl<A: Attachment> Queues<A> {
             let (part, rest) = payload.split_at(length.min(payload.len()));
             // SAFETY: The entry names the bytes, and stays by the type invariant.
             unsafe {
-                self.keys
-                    .of(pd)
+                self.keys(pd)
                     .write(start, part, last || part.len() == length)
             }
             .map_err(|_| Status::LocalProtection)?;

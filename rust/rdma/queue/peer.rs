@@ -2,7 +2,7 @@
 
 //! How a transport serves the peer's READs, WRITEs and invalidations.
 //!
-//! Each call checks its key anew, since that can be revoked at any time.
+//! Each call checks what its key grants, since that can be revoked at any time.
 
 use super::{
     attrs::QpKind,
@@ -31,12 +31,12 @@ impl<A: Attachment> Queues<A> {
             log::debug(fmt!("the QP lacks the remote right"));
             return Err(Denied);
         }
-        Ok(self.keys.of(self.posting.pd))
+        Ok(self.keys(self.posting.pd))
     }
 
     /// Calls `f` for the MR of `key`, unless that is a DMA MR. It need not be registered.
     pub fn attachment<T>(&self, key: u32, f: impl FnOnce(&A) -> T) -> Option<T> {
-        self.keys.of(self.posting.pd).attachment(key, f)
+        self.keys(self.posting.pd).attachment(key, f)
     }
 
     /// Checks the rights and bounds of a whole message.

@@ -58,7 +58,8 @@ impl Promise {
     pub fn keep(self, status: Status) -> Result<(), Overflow> {
         if let Some((cq, opcode)) = &*self.outlet.lock() {
             let completion = Completion::new(self.ticket, QpId::NONE, status, *opcode);
-            if let Some(notification) = cq.push(completion, true)? {
+            let pushed = cq.push(completion, true);
+            if let Some(notification) = pushed.inspect_err(|_| cq.report_overflow())? {
                 cq.notify(notification);
             }
         }

@@ -5,6 +5,7 @@
 use super::{
     address::Destination,
     completion::Ticket,
+    key_uses::{KeyUses, Trail},
     work_queue::{Entry, Sge, WorkQueue},
 };
 use crate::memory::{Grant, PdId, QueueSpace};
@@ -34,6 +35,9 @@ pub(super) struct Queued {
     pub(super) request: Request,
     /// The registrations and invalidations that were posted before it, since the last reset.
     pub(super) earlier_locals: u64,
+    /// Where to look for earlier requests with its MR: the one that it registers or invalidates, or
+    /// else that of its SGEs.
+    pub(super) trail: Trail,
 }
 
 impl Request {
@@ -49,6 +53,7 @@ pub(crate) struct SendQueue {
     entries: WorkQueue<Queued>,
     space: QueueSpace,
     locals: u64,
+    uses: KeyUses,
 }
 
 impl SendQueue {
@@ -60,11 +65,17 @@ impl SendQueue {
                 extra_slots: 0,
             },
             locals: 0,
+            uses: KeyUses::new(0),
         })
     }
 
     pub(super) fn entries(&self) -> &WorkQueue<Queued> {
         &self.entries
+    }
+
+    /// Returns where to look for requests with the MR of `key`.
+    pub(super) fn trail(&self, key: u32) -> Trail {
+        self.uses.trail(key)
     }
 
     /// As [`WorkQueue::post`].
@@ -79,15 +90,21 @@ impl SendQueue {
         max_length: u32,
         request: impl FnOnce(QueueSpace) -> Result<Request>,
     ) -> Result {
-        let (space, locals) = (&mut self.space, &mut self.locals);
+        let index = self.entries.oldest().wrapping_add(self.entries.len());
+        let (space, locals, uses) = (&mut self.space, &mut self.locals, &mut self.uses);
         let request = || {
             let request = request(*space)?;
             space.extra_slots = space.extra_slots.wrapping_add(request.extra_slots());
             let earlier_locals = *locals;
             *locals += u64::from(request.work.is_local());
+            let trail = match request.work {
+                Work::Register(key) | Work::Invalidate(key) => uses.trail(key),
+                _ => [uses.add(index, sges.iter().map(|sge| sge.0.lkey)); 2],
+            };
             Ok(Queued {
                 request,
                 earlier_locals,
+                trail,
             })
         };
         // SAFETY: By the safety requirements.
@@ -106,5 +123,6 @@ impl SendQueue {
     pub(super) fn clear(&mut self) {
         self.entries.clear();
         (self.space.extra_slots, self.locals) = (0, 0);
+        self.uses = KeyUses::new(self.entries.oldest());
     }
 }

@@ -8,6 +8,7 @@
 use super::{
     address::Destination,
     completion::Completion,
+    key_uses::Trail,
     pair::Queues,
     send_queue::{Detail, Queued, SendQueue},
     work_queue::Piece,
@@ -45,9 +46,28 @@ impl<A: Attachment> Queues<A> {
 
     /// Returns whether any send has an SGE with exactly `key`.
     pub fn sends_use(&self, key: u32) -> bool {
-        let queue = self.posting.send.lock();
-        let mut keys = queue.entries().keys(u32::MAX);
-        keys.any(|used| used == key)
+        let trail = self.posting.send.lock().trail(key);
+        self.is_on_trail(trail, u32::MAX, |used| used == key)
+    }
+
+    /// Returns whether one of the `count` oldest sends is on `trail` and has a key that `matches`.
+    fn is_on_trail(&self, trail: Trail, count: u32, matches: impl Fn(u32) -> bool) -> bool {
+        trail.into_iter().any(|mut index| {
+            let mut below = count;
+            loop {
+                // Interrupts are on between the steps.
+                let queue = self.posting.send.lock();
+                let entries = queue.entries();
+                let age = index.wrapping_sub(entries.oldest());
+                let Some(entry) = entries.get(index).filter(|_| age < below) else {
+                    return false;
+                };
+                if entries.keys(index).any(&matches) {
+                    return true;
+                }
+                (index, below) = (entry.item.trail[0], age);
+            }
+        })
     }
 
     /// Returns whether the handover of `key` is the newest send. Then no completion and no later
@@ -91,7 +111,7 @@ impl<A: Attachment> Queues<A> {
             let Piece { start, length, pd } = piece.ok_or(Status::LocalProtection)?;
             let (part, rest) = payload.split_at_mut(length.min(payload.len()));
             // SAFETY: The entry names the bytes, and stays by the type invariant.
-            unsafe { self.keys.of(pd).read(start, part, replay) }
+            unsafe { self.keys(pd).read(start, part, replay) }
                 .map_err(|_| Status::LocalProtection)?;
             offset += part.len();
             payload = rest;
@@ -107,7 +127,7 @@ impl<A: Attachment> Queues<A> {
         let piece = self.posting.send.lock().entries().piece(index, 0);
         let Piece { start, pd, .. } = piece.filter(|piece| piece.length >= bytes.len())?;
         // SAFETY: The entry names the bytes, and stays by the type invariant.
-        unsafe { self.keys.of(pd).peek(start, bytes) }
+        unsafe { self.keys(pd).peek(start, bytes) }
     }
 
     /// Stores the next part of the response to the oldest send, which must be a READ.
@@ -137,21 +157,24 @@ impl<A: Attachment> Queues<A> {
         let request = entries
             .get(index)
             .filter(|entry| entry.item.earlier_locals == turn && self.state() == QpState::Rts)
-            .map(|entry| (entry.item.request.work, entry.item.request.detail));
-        let (key, grant) = match request {
-            Some((Work::Invalidate(key), _)) => (key, None),
-            Some((_, Detail::Registration(grant) | Detail::Handover { grant, .. })) => {
+            .map(|entry| (&entry.item.request, entry.item.trail));
+        let Some((request, trail)) = request else {
+            return LocalOutcome::Failed(Status::LocalOperation);
+        };
+        let (key, grant) = match (request.work, request.detail) {
+            (Work::Invalidate(key), _) => (key, None),
+            (_, Detail::Registration(grant) | Detail::Handover { grant, .. }) => {
                 (grant.key, Some(grant))
             }
             _ => return LocalOutcome::Failed(Status::LocalOperation),
         };
         let earlier = index.wrapping_sub(entries.oldest());
-        if entries.keys(earlier).any(|used| same_mr(used, key)) {
+        drop(queue);
+        if earlier > 0 && self.is_on_trail(trail, earlier, |used| same_mr(used, key)) {
             return LocalOutcome::NotYet;
         }
-        drop(queue);
 
-        let keys = self.keys.of(self.posting.pd);
+        let keys = self.keys(self.posting.pd);
         let result = match grant {
             // SAFETY: The entry stays by the type invariant, and it is its turn.
             Some(grant) => unsafe { keys.register(grant) },
@@ -174,6 +197,7 @@ impl<A: Attachment> Queues<A> {
         let Queued {
             request,
             earlier_locals,
+            ..
         } = entry.item;
         let is_done = match request.work {
             Work::Read(_) => self.read.take() == entry.length,

@@ -153,12 +153,9 @@ impl<T> WorkQueue<T> {
         })
     }
 
-    /// Returns the keys in the SGEs of up to `count` of the oldest entries.
-    pub(super) fn keys(&self, count: u32) -> impl Iterator<Item = u32> + '_ {
-        (0..count)
-            .map_while(|age| self.sges(self.oldest().wrapping_add(age)))
-            .flatten()
-            .map(|sge| sge.key)
+    /// Returns the keys in the SGEs of entry `index`.
+    pub(super) fn keys(&self, index: u32) -> impl Iterator<Item = u32> + '_ {
+        self.sges(index).into_iter().flatten().map(|sge| sge.key)
     }
 
     /// Moves the oldest entry to `to`. Returns `None` if there is none, or no room for it.

@@ -21,17 +21,20 @@ pub enum ParseError {
 pub(super) struct Reader<'a>(pub(super) &'a [u8]);
 
 impl Reader<'_> {
+    #[inline]
     pub(super) fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
         let (head, rest) = self.0.split_first_chunk()?;
         self.0 = rest;
         Some(*head)
     }
 
+    #[inline]
     pub(super) fn u32(&mut self) -> Option<u32> {
         self.array().map(u32::from_be_bytes)
     }
 
     /// Reads a word made of one byte and a 24-bit number.
+    #[inline]
     pub(super) fn u8_u24(&mut self) -> Option<(u8, u32)> {
         self.u32().map(|word| ((word >> 24) as u8, word & MASK_24))
     }
@@ -41,6 +44,7 @@ impl Reader<'_> {
 pub(super) struct Writer<'a>(pub(super) &'a mut [u8]);
 
 impl Writer<'_> {
+    #[inline]
     pub(super) fn array<const N: usize>(&mut self, bytes: [u8; N]) -> Option<()> {
         let (head, rest) = core::mem::take(&mut self.0).split_first_chunk_mut()?;
         *head = bytes;
@@ -48,11 +52,13 @@ impl Writer<'_> {
         Some(())
     }
 
+    #[inline]
     pub(super) fn u32(&mut self, value: u32) -> Option<()> {
         self.array(value.to_be_bytes())
     }
 
     /// Writes a word made of one byte and a 24-bit number.
+    #[inline]
     pub(super) fn u8_u24(&mut self, high: u8, low: u32) -> Option<()> {
         self.u32((u32::from(high) << 24) | (low & MASK_24))
     }

@@ -20,56 +20,107 @@ pub(super) const UDP_LEN: usize = 8;
 const IPV4_VARIANT: &[(usize, u8)] = &[(1, 0xff), (8, 0xff), (10, 0xff), (11, 0xff)];
 /// Traffic class, flow label, hop limit.
 const IPV6_VARIANT: &[(usize, u8)] = &[(0, 0x0f), (1, 0xff), (2, 0xff), (3, 0xff), (7, 0xff)];
-/// The UDP checksum, and the BTH byte with the congestion marks.
-const UDP_BTH_VARIANT: &[(usize, u8)] = &[(6, 0xff), (7, 0xff), (UDP_LEN + 4, 0xff)];
+/// The byte of the BTH with the congestion marks.
+const BTH_MARKS: usize = 4;
 
-/// Computes the ICRC as it appears on the wire.
+/// The ICRCs of the packets that have one IP and UDP header.
 ///
-/// `datagram` runs from the IP header up to, but without, the ICRC. Its length fields must already
-/// count the ICRC. IPv4 may have options; IPv6 may have no extension headers. `crc32` updates a
-/// reflected CRC-32 without inverting it before or after, as the kernel's `crc32_le` does.
-///
-/// Returns `None` if `datagram` is not IP, or ends before the end of the BTH.
-pub fn icrc(datagram: &[u8], mut crc32: impl FnMut(u32, &[u8]) -> u32) -> Option<[u8; ICRC_LEN]> {
-    let first = *datagram.first()?;
-    let (ip_len, ip_variant) = match first >> 4 {
-        4 => (usize::from(first & 0x0f).checked_mul(4)?, IPV4_VARIANT),
-        6 => (IPV6_LEN, IPV6_VARIANT),
-        _ => return None,
-    };
-    if ip_len < IPV4_MIN_LEN {
-        return None;
+/// Each method takes a function that updates a reflected CRC-32 without inverting it before or after,
+/// as the kernel's `crc32_le` does.
+pub struct Icrc {
+    /// What the ICRC covers up to the end of the BTH.
+    start: [u8; LRH_LEN + IPV4_MAX_LEN + UDP_LEN + BTH_LEN],
+    ip_len: u8,
+    is_ipv4: bool,
+}
+
+impl Icrc {
+    /// Takes exactly an IP and a UDP header. IPv4 may have options; IPv6 may have no extension headers.
+    #[inline]
+    pub fn new(headers: &[u8]) -> Option<Self> {
+        let first = *headers.first()?;
+        let (ip_len, is_ipv4) = match first {
+            0x45..=0x4f => ((first & 0x0f).wrapping_mul(4), true),
+            0x60..=0x6f => (IPV6_LEN as u8, false),
+            _ => return None,
+        };
+        if headers.len().checked_sub(UDP_LEN)? != ip_len.into() {
+            return None;
+        }
+        let mut start = [0xff; LRH_LEN + IPV4_MAX_LEN + UDP_LEN + BTH_LEN];
+        let copy = start.get_mut(LRH_LEN..)?.get_mut(..headers.len())?;
+        copy.copy_from_slice(headers);
+        match is_ipv4 {
+            true => set_bits(copy, IPV4_VARIANT),
+            false => set_bits(copy, IPV6_VARIANT),
+        }?;
+        // The UDP checksum.
+        *copy.last_chunk_mut()? = [0xff; 2];
+        Some(Self {
+            start,
+            ip_len,
+            is_ipv4,
+        })
     }
-    let (headers, rest) = datagram.split_at_checked(ip_len.checked_add(UDP_LEN + BTH_LEN)?)?;
 
-    let mut buffer = [0xff; LRH_LEN + IPV4_MAX_LEN + UDP_LEN + BTH_LEN];
-    let masked = buffer.get_mut(..headers.len().checked_add(LRH_LEN)?)?;
-    let copy = masked.get_mut(LRH_LEN..)?;
-    copy.copy_from_slice(headers);
-    set_bits(copy, ip_variant)?;
-    set_bits(copy.get_mut(ip_len..)?, UDP_BTH_VARIANT)?;
+    /// Gives the headers what segmentation does to each packet of a batch: the lengths for a UDP
+    /// payload of `len` bytes, and the IPv4 identification `id`.
+    #[inline]
+    pub fn set_packet(&mut self, len: usize, id: u16) -> Option<()> {
+        let udp_len = u16::try_from(len.checked_add(UDP_LEN)?).ok()?;
+        let (ip, udp) = (self.start.get_mut(LRH_LEN..)?).split_at_mut_checked(self.ip_len.into())?;
+        if self.is_ipv4 {
+            set_word(ip, 2, udp_len.checked_add(self.ip_len.into())?)?;
+            set_word(ip, 4, id)?;
+        } else {
+            set_word(ip, 4, udp_len)?;
+        }
+        set_word(udp, 4, udp_len)
+    }
 
-    let crc = crc32(!0, masked);
-    Some((!crc32(crc, rest)).to_le_bytes())
+    /// Returns the ICRC as it appears on the wire. `transport` runs from the BTH up to the ICRC.
+    #[inline]
+    pub fn compute(
+        &mut self,
+        transport: &[u8],
+        mut crc32: impl FnMut(u32, &[u8]) -> u32,
+    ) -> Option<[u8; ICRC_LEN]> {
+        let (bth, rest) = transport.split_first_chunk::<BTH_LEN>()?;
+        let len = usize::from(self.ip_len).checked_add(LRH_LEN + UDP_LEN + BTH_LEN)?;
+        let start = self.start.get_mut(..len)?;
+        let copy = start.last_chunk_mut::<BTH_LEN>()?;
+        *copy = *bth;
+        copy[BTH_MARKS] = 0xff;
+        let crc = crc32(!0, start);
+        Some((!crc32(crc, rest)).to_le_bytes())
+    }
+
+    /// Fills in the ICRC that ends a UDP payload.
+    #[inline]
+    pub fn write(&mut self, bytes: &mut [u8], crc32: impl FnMut(u32, &[u8]) -> u32) -> Option<()> {
+        let (transport, trailer) = bytes.split_last_chunk_mut()?;
+        *trailer = self.compute(transport, crc32)?;
+        Some(())
+    }
+
+    /// Returns whether a UDP payload ends with its ICRC.
+    #[inline]
+    pub fn verify(&mut self, bytes: &[u8], crc32: impl FnMut(u32, &[u8]) -> u32) -> bool {
+        let parts = bytes.split_last_chunk();
+        parts.is_some_and(|(transport, trailer)| self.compute(transport, crc32) == Some(*trailer))
+    }
 }
 
-/// Fills in the ICRC that ends the whole IP packet `bytes`. `crc32` is as for [`icrc`].
-pub fn write_icrc(bytes: &mut [u8], crc32: impl FnMut(u32, &[u8]) -> u32) -> Option<()> {
-    let (covered, trailer) = bytes.split_last_chunk_mut()?;
-    *trailer = icrc(covered, crc32)?;
-    Some(())
-}
-
-/// Returns whether the whole IP packet `bytes` ends with its ICRC. `crc32` is as for [`icrc`].
-pub fn has_valid_icrc(bytes: &[u8], crc32: impl FnMut(u32, &[u8]) -> u32) -> bool {
-    bytes
-        .split_last_chunk()
-        .is_some_and(|(covered, trailer)| icrc(covered, crc32) == Some(*trailer))
-}
-
+#[inline]
 fn set_bits(header: &mut [u8], bits: &[(usize, u8)]) -> Option<()> {
     for &(offset, mask) in bits {
         *header.get_mut(offset)? |= mask;
     }
+    Some(())
+}
+
+#[inline]
+fn set_word(header: &mut [u8], offset: usize, value: u16) -> Option<()> {
+    *header.get_mut(offset..)?.first_chunk_mut()? = value.to_be_bytes();
     Some(())
 }

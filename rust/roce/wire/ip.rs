@@ -5,8 +5,7 @@
 //! The ICRC covers the IP header, so that is written here and not left to the network stack.
 
 use super::bytes::Writer;
-use super::icrc::{ICRC_LEN, IPV4_MIN_LEN, IPV6_LEN, UDP_LEN};
-use super::packet::Packet;
+use super::icrc::{IPV4_MIN_LEN, IPV6_LEN, UDP_LEN};
 use core::net::IpAddr;
 
 /// The UDP destination port of RoCEv2.
@@ -15,10 +14,14 @@ pub const UDP_PORT: u16 = 4791;
 /// The room for the IP header at the start of a datagram receive.
 pub const GRH_LEN: usize = 40;
 
+/// The longest IP and UDP headers that are sent.
+pub const MAX_HEADERS_LEN: usize = IPV6_LEN + UDP_LEN;
+
 const PROTOCOL_UDP: u8 = 17;
 const DONT_FRAGMENT: u16 = 0x4000;
-/// These bits of the traffic class would ask switches for marks that nothing here heeds.
 const ECN_MASK: u8 = 3;
+const ECN_CAPABLE: u8 = 2;
+const CONGESTION_EXPERIENCED: u8 = 3;
 const DEFAULT_HOP_LIMIT: u8 = 64;
 
 /// What the headers of all packets to one peer have in common.
@@ -32,6 +35,8 @@ pub struct Envelope {
     pub source_port: u16,
     /// The TOS byte or traffic class. Its ECN bits are not sent.
     pub traffic_class: u8,
+    /// Whether switches may mark the packets instead of dropping them.
+    pub heeds_marks: bool,
     /// The IPv6 flow label.
     pub flow_label: u32,
     /// The TTL or hop limit, or 0 for the usual one.
@@ -39,33 +44,35 @@ pub struct Envelope {
 }
 
 impl Envelope {
-    /// Returns the length of the IP and UDP headers.
+    /// Returns the headers for a UDP payload of `len` bytes, but for the IPv4 checksum.
+    ///
+    /// The packets of a batch count up from the IPv4 identification `id`.
     #[inline]
-    pub fn headers_len(&self) -> usize {
-        match self.source {
-            IpAddr::V4(_) => IPV4_MIN_LEN + UDP_LEN,
-            IpAddr::V6(_) => IPV6_LEN + UDP_LEN,
-        }
-    }
-
-    /// Fills in the headers of the whole IP packet `bytes`, but for the IPv4 checksum.
-    #[inline]
-    pub fn write(&self, bytes: &mut [u8]) -> Option<()> {
-        let total_len = u16::try_from(bytes.len()).ok()?;
-        let ip_len = self.headers_len().checked_sub(UDP_LEN)?;
-        let udp_len = total_len.checked_sub(ip_len as u16)?;
+    pub fn write<'a>(
+        &self,
+        room: &'a mut [u8; MAX_HEADERS_LEN],
+        len: usize,
+        id: u16,
+    ) -> Option<&'a [u8]> {
+        let ip_len = match self.source {
+            IpAddr::V4(_) => IPV4_MIN_LEN,
+            IpAddr::V6(_) => IPV6_LEN,
+        };
+        let udp_len = u16::try_from(len.checked_add(UDP_LEN)?).ok()?;
+        let total_len = udp_len.checked_add(ip_len as u16)?;
         let hops = match self.hop_limit {
             0 => DEFAULT_HOP_LIMIT,
             hops => hops,
         };
-        let class = self.traffic_class & !ECN_MASK;
-        let mut to = Writer(bytes);
+        let ecn = if self.heeds_marks { ECN_CAPABLE } else { 0 };
+        let class = (self.traffic_class & !ECN_MASK) | ecn;
+        let mut to = Writer(room);
         match (self.source, self.destination) {
             (IpAddr::V4(source), IpAddr::V4(destination)) => {
                 to.array([0x45, class])?;
                 to.array(total_len.to_be_bytes())?;
-                // A packet that is never fragmented needs no identification (RFC 6864).
-                to.u32(DONT_FRAGMENT.into())?;
+                to.array(id.to_be_bytes())?;
+                to.array(DONT_FRAGMENT.to_be_bytes())?;
                 to.array([hops, PROTOCOL_UDP, 0, 0])?;
                 to.array(source.octets())?;
                 to.array(destination.octets())?;
@@ -80,66 +87,90 @@ impl Envelope {
             _ => return None,
         }
         // RoCEv2 leaves the UDP checksum zero.
-        let udp = [self.source_port, UDP_PORT, udp_len, 0];
-        udp.into_iter()
-            .try_for_each(|word| to.array(word.to_be_bytes()))
+        for word in [self.source_port, UDP_PORT, udp_len, 0] {
+            to.array(word.to_be_bytes())?;
+        }
+        room.get(..ip_len.checked_add(UDP_LEN)?)
     }
 }
 
-/// A received packet.
-pub struct IpPacket<'a> {
+/// The IP header of received packets.
+pub struct IpHeader<'a> {
     /// The peer's address.
     pub source: IpAddr,
     /// The local address.
     pub destination: IpAddr,
-    /// What follows the UDP header.
-    pub transport: Packet<'a>,
-    /// The IP header, without options.
-    ip_header: &'a [u8],
+    /// Whether a switch has marked them.
+    pub is_congested: bool,
+    /// The IPv4 identification, or 0.
+    pub id: u16,
+    /// The header, without options.
+    bytes: &'a [u8],
 }
 
-impl<'a> IpPacket<'a> {
-    /// Parses a whole packet, whose IP and UDP lengths the network stack has checked.
+impl<'a> IpHeader<'a> {
+    /// Parses the start of `bytes`, whose lengths the network stack has checked.
     #[inline]
     pub fn parse(bytes: &'a [u8]) -> Option<Self> {
-        let first = *bytes.first()?;
-        let (source, destination, fixed_len, ip_len) = match first >> 4 {
+        let [first, second] = field(bytes, 0)?;
+        let (source, destination, class, id, len) = match first >> 4 {
             4 => (
                 field::<4>(bytes, 12)?.into(),
                 field::<4>(bytes, 16)?.into(),
+                second,
+                u16::from_be_bytes(field(bytes, 4)?),
                 IPV4_MIN_LEN,
-                usize::from(first & 0xf).checked_mul(4)?,
             ),
             6 if field(bytes, 6)? == [PROTOCOL_UDP] => (
                 field::<16>(bytes, 8)?.into(),
                 field::<16>(bytes, 24)?.into(),
-                IPV6_LEN,
+                second >> 4,
+                0,
                 IPV6_LEN,
             ),
             _ => return None,
         };
-        let (start, end) = (
-            ip_len.checked_add(UDP_LEN)?,
-            bytes.len().checked_sub(ICRC_LEN)?,
-        );
         Some(Self {
             source,
             destination,
-            transport: Packet::parse(bytes.get(start..end)?).ok()?,
-            ip_header: bytes.get(..fixed_len)?,
+            is_congested: class & ECN_MASK == CONGESTION_EXPERIENCED,
+            id,
+            bytes: bytes.get(..len)?,
         })
     }
 
-    /// Returns the start of a datagram receive, which ends with the IP header.
-    pub fn grh(&self) -> [u8; GRH_LEN] {
+    /// Returns the start of a datagram receive, which ends with the IP header. A datagram that came
+    /// in a batch needs that header made its own: by its `id`, and its UDP payload's `len`.
+    pub fn grh(&self, len: usize, id: u16) -> Option<[u8; GRH_LEN]> {
         let mut grh = [0; GRH_LEN];
-        for (to, from) in grh.iter_mut().rev().zip(self.ip_header.iter().rev()) {
-            *to = *from;
+        let header = grh.get_mut(GRH_LEN.checked_sub(self.bytes.len())?..)?;
+        header.copy_from_slice(self.bytes);
+        let udp_len = u16::try_from(len.checked_add(UDP_LEN)?).ok()?;
+        if self.source.is_ipv6() {
+            Writer(header.get_mut(4..)?).array(udp_len.to_be_bytes())?;
+            return Some(grh);
         }
-        grh
+        let ip_len = u16::from(header.first()? & 0x0f).checked_mul(4)?;
+        let mut to = Writer(header.get_mut(2..)?);
+        to.array(udp_len.checked_add(ip_len)?.to_be_bytes())?;
+        to.array(id.to_be_bytes())?;
+        // The core tells IPv4 from IPv6 by a valid checksum.
+        Writer(header.get_mut(10..)?).array([0; 2])?;
+        let checksum = checksum(header);
+        Writer(header.get_mut(10..)?).array(checksum.to_be_bytes())?;
+        Some(grh)
     }
 }
 
+fn checksum(header: &[u8]) -> u16 {
+    let words = (0..header.len()).step_by(2).filter_map(|at| field(header, at));
+    !words.map(u16::from_be_bytes).fold(0, |sum: u16, word| {
+        let (sum, carry) = sum.overflowing_add(word);
+        sum.wrapping_add(carry.into())
+    })
+}
+
+#[inline]
 fn field<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {
     bytes.get(offset..)?.first_chunk().copied()
 }

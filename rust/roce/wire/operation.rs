@@ -112,6 +112,7 @@ impl Operation {
         (READ_RESPONSE_FIRST..=ACKNOWLEDGE).contains(&self.opcode())
     }
 
+    #[inline]
     pub(super) fn read(opcode: u8, from: &mut Reader<'_>) -> Result<Self, ParseError> {
         match opcode {
             // No atomic is ever requested, so there is nothing for this to answer.
@@ -123,6 +124,7 @@ impl Operation {
         }
     }
 
+    #[inline]
     fn read_extensions(opcode: u8, from: &mut Reader<'_>) -> Option<Self> {
         let immediate = |from: &mut Reader<'_>| from.array().map(Immediate);
         Some(match opcode {
@@ -206,6 +208,7 @@ impl Operation {
         lengths.into_iter().flatten().fold(0, usize::saturating_add)
     }
 
+    #[inline]
     pub(super) fn write_extensions(&self, to: &mut Writer<'_>) -> Option<()> {
         if let Some(deth) = self.deth() {
             deth.write(to)?;

@@ -16,6 +16,9 @@ const PAD_MASK: u8 = 0x30;
 const PAD_SHIFT: u32 = 4;
 const VERSION_MASK: u8 = 0x0f;
 
+// The byte before the QP number. A CNP has it, and a receiver ignores it.
+const BECN: u8 = 0x40;
+
 // The byte before the PSN.
 const ACK_REQUEST: u8 = 0x80;
 
@@ -49,6 +52,7 @@ impl Header {
     /// Writes the headers and the padding into `frame`, and returns the room for the payload.
     ///
     /// Returns `None` unless `frame` is exactly [`Header::packet_len`] long.
+    #[inline]
     pub fn write<'a>(&self, frame: &'a mut [u8], payload_len: usize) -> Option<&'a mut [u8]> {
         if frame.len() != self.packet_len(payload_len) {
             return None;
@@ -58,12 +62,14 @@ impl Header {
         let mut to = Writer(frame);
         to.array([self.operation.opcode(), flags])?;
         to.array(self.pkey.to_be_bytes())?;
-        to.u32(self.dest_qpn.get())?;
+        to.u8_u24(flag(matches!(self.operation, Operation::Cnp), BECN), self.dest_qpn.get())?;
         to.u8_u24(flag(self.ack_request, ACK_REQUEST), self.psn.get())?;
         self.operation.write_extensions(&mut to)?;
 
         let (payload, pad) = to.0.split_at_mut_checked(payload_len)?;
-        pad.fill(0);
+        if !pad.is_empty() {
+            pad.fill(0);
+        }
         Some(payload)
     }
 }
@@ -79,6 +85,7 @@ pub struct Packet<'a> {
 
 impl<'a> Packet<'a> {
     /// Parses a UDP payload from the BTH up to, but without, the ICRC.
+    #[inline]
     pub fn parse(transport: &'a [u8]) -> Result<Self, ParseError> {
         use ParseError::{Length, Truncated, Version};
 

@@ -25,7 +25,7 @@ impl Diagnostics {
     pub(crate) fn new(name: &CStr) -> Result<Arc<Self>> {
         let this = Self {
             name: SharedName::new(name),
-            counters: Counters::new(),
+            counters: Counters::new()?,
             injector: Injector::new()?,
             logged: Logged::new(),
         };

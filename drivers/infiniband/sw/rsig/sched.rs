@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The one place where a QP runs: under its lock, in its mailbox's work item or a neighbour's.
+//! The one place where a QP runs: under its lock, in whichever context has its turn.
 
 mod clock;
 

@@ -9,7 +9,7 @@ mod ud;
 
 pub(crate) use endpoint::{Endpoint, Next, Queues};
 
-use crate::net::Unwoken;
+use crate::net::{Link, Place};
 use kernel::prelude::*;
 use rc::Rc;
 use rdma::queue::{QpAttrs, QpKind};
@@ -33,24 +33,58 @@ impl Transport {
         matches!(self, Self::Rc(_)) && queues.state().is_receiving()
     }
 
+    /// Returns whether it can do anything within a consumer's verb.
+    pub(crate) fn runs_in_verbs(&self, queues: &Queues) -> bool {
+        matches!(self, Self::Rc(_)) && queues.state() == QpState::Rts
+    }
+
     /// Prepares for a valid transition of the QP.
-    pub(crate) fn enter(&mut self, queues: &Queues, state: QpState, attrs: &QpAttrs) -> Result {
+    pub(crate) fn enter(
+        &mut self,
+        queues: &Queues,
+        link: &mut Link,
+        state: QpState,
+        attrs: &QpAttrs,
+    ) -> Result {
         match self {
-            Self::Rc(rc) => rc.enter(queues, state, attrs),
+            Self::Rc(rc) => rc.enter(queues, link, state, attrs),
             Self::Ud => Ok(()),
         }
     }
 
-    /// Does a bounded amount of whatever there is to do, and heeds the QP's wakes.
+    /// Has the next run send an ACK that waits for a request. Returns whether there may be one.
+    pub(crate) fn release_ack(&mut self) -> bool {
+        match self {
+ Self::Rc(rc) => rc.release_ack(),
+ Self::Ud => false,
+ }
+    }
+
+    /// Answers [`Next::Allocate`].
+    pub(crate) fn supply(&mut self, size: u32, buffer: Option<KVVec<u8>>) {
+        if let Self::Rc(rc) = self {
+            rc.supply(size, buffer);
+        }
+    }
+
+    /// Does a bounded amount of whatever there is to do.
     pub(crate) fn run(
         &mut self,
         endpoint: &Endpoint,
         queues: &Queues,
+        link: &mut Link,
+        place: Place,
         now: Nanos,
-    ) -> (Next, Option<Unwoken>) {
-        match self {
-            Self::Rc(rc) => rc.run(endpoint, queues, now),
-            Self::Ud => (ud::run(endpoint, queues, now), None),
+    ) -> Next {
+        link.begin_run(now);
+        let next = match self {
+            Self::Rc(rc) => rc.run(endpoint, queues, link, place, now),
+            Self::Ud => ud::run(endpoint, queues, link),
+        };
+        match (next, link.end_run()) {
+            (Next::Wait, Some(retry)) => Next::WaitUntil(retry),
+            (Next::WaitUntil(deadline), Some(retry)) => Next::WaitUntil(deadline.min(retry)),
+            (next, _) => next,
         }
     }
 }

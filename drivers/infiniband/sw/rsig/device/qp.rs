@@ -5,7 +5,7 @@
 use crate::{
     diag::{Counter, Diagnostics},
     mr_counter::Binding,
-    net::{Mailbox, Port, Sender},
+    net::{Mailbox, Port},
     quirks::{messages, Quirk, Quirks},
     sched::{Context, Worker},
     transport::{Endpoint, Queues},
@@ -14,7 +14,7 @@ use kernel::{prelude::*, sync::Arc};
 use rdma::{
     id_table::Entry,
     log,
-    provider::{Command, QueuePair},
+    provider::{Command, Doorbell, QueuePair},
     queue::{QpAttrs, QpCaps, QpKind, QpLock},
 };
 use roce::wire::Qpn;
@@ -37,8 +37,13 @@ impl Qp {
         let number = (caps.kind == QpKind::Gsi).then_some(Qpn::GSI);
         let (entry, mailbox) = port.open(number, KBox::new(Worker(lock), GFP_KERNEL)?)?;
         let quirks = quirks.for_qp(caps.integrity);
-        let sender = Sender::new(port.clone(), mailbox.clone(), entry.id());
-        let context = Context::new(caps.kind, Endpoint { sender, quirks })?;
+        let endpoint = Endpoint {
+            port: port.clone(),
+            mailbox: mailbox.clone(),
+            number: entry.id(),
+            quirks,
+        };
+        let context = Context::new(caps.kind, endpoint)?;
         let qp = Self {
             entry,
             mailbox,
@@ -50,6 +55,8 @@ impl Qp {
 }
 
 impl QueuePair<Binding, Context> for Qp {
+    type Doorbell = Bell;
+
     fn number(&self) -> u32 {
         self.entry.id()
     }
@@ -79,7 +86,15 @@ impl QueuePair<Binding, Context> for Qp {
         Ok(())
     }
 
-    fn wake(&self) {
-        Mailbox::wake(&self.mailbox);
+    fn doorbell(&self) -> Bell {
+        Bell(self.mailbox.clone())
+    }
+}
+
+pub(crate) struct Bell(Arc<Mailbox>);
+
+impl Doorbell for Bell {
+    fn ring(self) {
+        Mailbox::wake_from_verb(self.0);
     }
 }

@@ -2,8 +2,8 @@
 
 //! The counters in `rdma statistic show`. Their names are part of the interface.
 
-use kernel::sync::atomic::{Atomic, Relaxed};
-use rdma::statistics::CounterName;
+use kernel::prelude::*;
+use rdma::statistics::{CounterName, PerCpuCounters};
 
 macro_rules! counters {
     ($($variant:ident = $name:literal,)*) => {
@@ -59,15 +59,15 @@ counters! {
     QuirkFlushedLogouts = c"quirk_flushed_logouts",
 }
 
-pub(crate) struct Counters([Atomic<u64>; Counter::NAMES.len()]);
+pub(crate) struct Counters(PerCpuCounters<{ Counter::NAMES.len() }>);
 
 impl Counters {
-    pub(crate) fn new() -> Self {
-        Self(core::array::from_fn(|_| Atomic::new(0)))
+    pub(crate) fn new() -> Result<Self> {
+        PerCpuCounters::new().map(Self)
     }
 
     pub(crate) fn read(&self, index: usize) -> u64 {
-        self.0.get(index).map_or(0, |value| value.load(Relaxed))
+        self.0.read(index).unwrap_or(0)
     }
 
     pub(crate) fn count_blocks(&self, outcome: &pi::Outcome) {
@@ -79,8 +79,8 @@ impl Counters {
     }
 
     pub(crate) fn add(&self, counter: Counter, amount: u64) {
-        if let (Some(value), 1..) = (self.0.get(counter as usize), amount) {
-            value.add(amount, Relaxed);
+        if amount > 0 {
+            self.0.add(counter as usize, amount);
         }
     }
 }

@@ -12,10 +12,11 @@ use kernel::{
     prelude::*,
     sync::{
         atomic::{Atomic, AtomicFlag, Relaxed},
-        new_mutex, Arc, Mutex,
+        Arc,
     },
 };
 use rdma::{
+    compat::{new_spinlock_irq, SpinLockIrq},
     debugfs::{Dir, Setting, Settings},
     log,
 };
@@ -32,7 +33,7 @@ impl Injector {
     pub(crate) fn new() -> Result<Arc<Self>> {
         let injector = pin_init!(Self {
             corruption <- pin_init!(Corruption {
-                rule <- new_mutex!(None),
+                rule <- new_spinlock_irq!(None),
                 armed: AtomicFlag::new(false),
             }),
             loss: Loss(Atomic::new(0)),
@@ -52,7 +53,7 @@ impl Injector {
 #[pin_data]
 pub(crate) struct Corruption {
     #[pin]
-    rule: Mutex<Option<Rule>>,
+    rule: SpinLockIrq<Option<Rule>>,
     /// Whether there is a rule.
     armed: AtomicFlag,
 }

@@ -4,7 +4,6 @@
 //!
 //! The queue may be full of others' packets, so nothing tells the QP when it has room.
 
-use core::cell::Cell;
 use roce::Nanos;
 
 const SHORTEST: Nanos = 100_000;
@@ -16,40 +15,37 @@ const PATIENCE: Nanos = 1_000_000_000;
 #[derive(Default)]
 pub(super) struct Backoff {
     /// Since when each of the QP's packets has been refused.
-    since: Cell<Option<Nanos>>,
-    until: Cell<Nanos>,
-    logged_at: Cell<Option<Nanos>>,
+    since: Option<Nanos>,
+    until: Nanos,
+    logged_at: Option<Nanos>,
 }
 
 impl Backoff {
     /// Returns when to send the packet again, or nothing if it is to count as lost.
-    pub(super) fn refused(&self, now: Nanos) -> Option<Nanos> {
-        let since = self.since.get().unwrap_or(now);
-        self.since.set(Some(since));
-        let waited = now.saturating_sub(since);
+    pub(super) fn refused(&mut self, now: Nanos) -> Option<Nanos> {
+        let waited = now.saturating_sub(*self.since.get_or_insert(now));
         if waited < PATIENCE {
-            self.until.set(now + (waited / 2).clamp(SHORTEST, LONGEST));
+            self.until = now + (waited / 2).clamp(SHORTEST, LONGEST);
         }
         self.pending(now)
     }
 
-    /// Returns the end of the wait, if that is after `now`. Freeing a refused packet can itself wake
-    /// the QP, which would spin.
+    /// Returns the end of the wait, if that is after `now`.
     pub(super) fn pending(&self, now: Nanos) -> Option<Nanos> {
-        Some(self.until.get()).filter(|&until| now < until)
+        Some(self.until).filter(|&until| now < until)
     }
 
     /// Returns whether to log a refusal. A line for each packet would crowd other warnings out.
-    pub(super) fn should_log(&self, now: Nanos) -> bool {
+    pub(super) fn should_log(&mut self, now: Nanos) -> bool {
         let is_due = |last: Nanos| now.saturating_sub(last) >= PATIENCE;
-        let due = self.logged_at.get().is_none_or(is_due);
+        let due = self.logged_at.is_none_or(is_due);
         if due {
-            self.logged_at.set(Some(now));
+            self.logged_at = Some(now);
         }
         due
     }
 
-    pub(super) fn reset(&self) {
-        self.since.set(None);
+    pub(super) fn reset(&mut self) {
+        self.since = None;
     }
 }

@@ -1,220 +1,202 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A QP's way out: to the network, or straight to another QP of the same device.
+//! A QP's way out. It collects packets into batches, and keeps one until the stack has taken it.
 
-use super::{
-    backoff::Backoff,
-    mailbox::{Mailbox, Unwoken},
-    port::Port,
-};
+use super::{backoff::Backoff, batch_size::BatchSize, mailbox::Mailbox, port::Port, way::Way};
 use crate::diag::Counter;
 use kernel::{prelude::*, sync::Arc};
 use rdma::{
-    checksum::crc32_le,
     errno::ENOBUFS,
     log,
-    net::{Flow, Packet, Route},
+    net::{Batch, Buffer, SendSocket},
     queue::AddressVector,
 };
-use roce::{
-    host::Dropped,
-    wire::{write_icrc, Envelope, Qpn, ICRC_LEN},
-    Nanos,
-};
-
-/// A peer on the same device is woken after this many packets. Fewer wait for the end of a run.
-const LOOPBACK_BATCH: u32 = 32;
+use roce::{wire::ICRC_LEN, Nanos};
 
 /// How long to wait after an allocation has failed.
 const MEMORY_RETRY_DELAY: Nanos = 1_000_000;
 
 /// A packet whose transport bytes are being filled in.
 pub(crate) struct Frame {
-    packet: Packet,
-    headers_len: usize,
+    buffer: Buffer,
+    len: usize,
 }
 
 impl AsMut<[u8]> for Frame {
     fn as_mut(&mut self) -> &mut [u8] {
-        let bytes = self.packet.bytes_mut();
-        let end = bytes.len().saturating_sub(ICRC_LEN);
-        bytes.get_mut(self.headers_len..end).unwrap_or_default()
+        self.buffer.unused(self.len).unwrap_or_default()
     }
 }
 
-/// A QP's place at its port.
-pub(crate) struct Sender {
-    pub(crate) port: Arc<Port>,
-    pub(crate) mailbox: Arc<Mailbox>,
-    pub(crate) number: u32,
+pub(crate) struct Link {
+    port: Arc<Port>,
+    number: u32,
+    socket: SendSocket<Mailbox>,
+    way: Option<Way>,
+    batch: Batch,
+    /// How many packets of the batch have gone.
+    sent: u32,
+    /// Borrowed from the pool until the run ends.
+    buffer: Option<Buffer>,
+    size: BatchSize,
     backoff: Backoff,
-}
-
-impl Sender {
-    pub(crate) fn new(port: Arc<Port>, mailbox: Arc<Mailbox>, number: u32) -> Self {
-        Self {
-            port,
-            mailbox,
-            number,
-            backoff: Backoff::default(),
-        }
-    }
-}
-
-/// Sends packets to one peer, for the length of one run.
-pub(crate) struct Link<'a> {
-    port: &'a Port,
-    sender: &'a Sender,
-    to: &'a AddressVector,
-    envelope: Envelope,
-    loopback: bool,
-    remote_qpn: Qpn,
-    route: Option<Route<'a>>,
-    /// The QP that has got looped-back packets since it was last woken, and their number.
-    unwoken: Option<(Unwoken, u32)>,
     now: Nanos,
-    /// When to try again, if there was no room for a packet and nothing will wake the QP.
-    pub(crate) retry_at: Option<Nanos>,
+    retry_at: Option<Nanos>,
 }
 
-impl<'a> Link<'a> {
-    pub(crate) fn new(
-        sender: &'a Sender,
-        to: &'a AddressVector,
-        remote_qpn: u32,
-        now: Nanos,
-    ) -> Self {
-        Self {
-            port: &sender.port,
-            sender,
-            to,
-            envelope: Envelope {
-                source: to.source,
-                destination: to.destination,
-                source_port: to.source_port(sender.number, remote_qpn),
-                traffic_class: to.traffic_class,
-                flow_label: to.flow_label,
-                hop_limit: to.hop_limit,
-            },
-            loopback: to.destination == to.source || to.destination_mac == to.source_mac,
-            remote_qpn: Qpn::new(remote_qpn),
-            route: None,
-            unwoken: None,
-            now,
+impl Link {
+    pub(crate) fn new(port: Arc<Port>, mailbox: Arc<Mailbox>, number: u32) -> Result<Self> {
+        Ok(Self {
+            socket: SendSocket::new(mailbox, port.workqueue.clone())?,
+            port,
+            number,
+            way: None,
+            batch: Batch::default(),
+            sent: 0,
+            buffer: None,
+            size: BatchSize::new(),
+            backoff: Backoff::default(),
+            now: 0,
             retry_at: None,
-        }
-    }
-
-    /// Provides a packet with `len` transport bytes, unless the QP must wait.
-    pub(crate) fn frame(&mut self, len: usize) -> Option<Frame> {
-        if let Some(time) = self.sender.backoff.pending(self.now) {
-            self.retry_at = Some(time);
-            return None;
-        }
-        let headers_len = self.envelope.headers_len();
-        let total = headers_len + len + ICRC_LEN;
-        let packet = if self.loopback {
-            // The receiver's backlog bounds these. Counting them as in flight could make two QPs
-            // wait for each other.
-            self.port.packets.get(total)
-        } else {
-            Mailbox::new_packet(&self.sender.mailbox, &self.port.packets, total)
-        };
-        if matches!(packet, Err(ENOMEM)) {
-            self.retry_at = Some(self.now + MEMORY_RETRY_DELAY);
-        }
-        Some(Frame {
-            packet: packet.ok()?,
-            headers_len,
         })
     }
 
-    /// Sends a packet, or loses it as a network might. If a local queue is full, the caller sends
-    /// it again at `retry_at`.
-    pub(crate) fn send(&mut self, frame: Frame) -> Result<(), Dropped> {
+    /// Sets the peer, and drops what has not gone to the last one.
+    pub(crate) fn aim(&mut self, to: &AddressVector, remote_qpn: u32, heeds_marks: bool) {
+        self.close();
+        self.way = Way::new(to, [self.number, remote_qpn], heeds_marks);
+    }
+
+    pub(crate) fn close(&mut self) {
+        (self.way, self.batch, self.sent) = (None, Batch::default(), 0);
+    }
+
+    pub(crate) fn begin_run(&mut self, now: Nanos) {
+        (self.now, self.retry_at) = (now, None);
+        self.size.begin(now, || self.socket.charged());
+    }
+
+    /// Returns when to run again, if there was no room for a packet and nothing will wake the QP.
+    pub(crate) fn end_run(&mut self) -> Option<Nanos> {
+        self.flush();
+        if let Some(buffer) = self.buffer.take() {
+            self.port.buffers.put(buffer);
+        }
+        self.retry_at
+    }
+
+    /// Provides a packet with `len` transport bytes, unless the QP must wait.
+    #[inline]
+    pub(crate) fn frame(&mut self, len: usize) -> Option<Frame> {
+        let total = len + ICRC_LEN;
+        if !self.batch.accepts(total) && !self.flush() {
+            return None;
+        }
+        let buffer = match self.buffer.take() {
+            Some(buffer) if buffer.room() >= total => buffer,
+            full => self.next_buffer(full, total)?,
+        };
+        Some(Frame { buffer, len })
+    }
+
+    fn next_buffer(&mut self, full: Option<Buffer>, len: usize) -> Option<Buffer> {
+        let pool = &self.port.buffers;
+        if let Some(full) = full {
+            pool.put(full);
+        }
+        let buffer = pool.take(len).ok();
+        if buffer.is_none() {
+            self.retry_at = Some(self.now + MEMORY_RETRY_DELAY);
+        }
+        buffer
+    }
+
+    /// Adds a packet to the batch, or loses it as a network might.
+    #[inline]
+    pub(crate) fn send(&mut self, frame: Frame) {
+        let (buffer, total) = (self.buffer.insert(frame.buffer), frame.len + ICRC_LEN);
         if self.port.diag.injector.loss.strikes() {
-            self.port.diag.count(Counter::InjectedDrops);
-            return Ok(());
+            return self.port.diag.count(Counter::InjectedDrops);
         }
-        let len = frame.packet.bytes().len();
-        match self.transmit(frame.packet) {
-            Ok(()) => {
-                self.sender.backoff.reset();
-                self.port.diag.count(Counter::SentPackets);
-                Ok(())
+        let (way, index) = (self.way.as_mut(), self.batch.count());
+        let sealed = way.and_then(|way| way.seal(buffer.unused(total)?, index));
+        if sealed.and_then(|()| self.batch.push(buffer, total)).is_none() {
+            self.port.diag.count(Counter::SendErrors);
+        }
+    }
+
+    /// Sends the batch, and returns whether all of it has gone.
+    pub(crate) fn flush(&mut self) -> bool {
+        if self.batch.count() == 0 {
+            return true;
+        }
+        while self.sent < self.batch.count() {
+            match self.send_some() {
+                Some(count) => self.sent += count,
+                None => return false,
             }
-            Err(error) => self.refused(error, len),
         }
+        if let Some(way) = &mut self.way {
+            way.end_batch(&self.batch);
+        }
+        (self.batch, self.sent) = (Batch::default(), 0);
+        true
+    }
+
+    /// Returns how many packets have been sent or lost, or nothing if they must wait.
+    fn send_some(&mut self) -> Option<u32> {
+        let (way, rest) = (self.way.as_mut()?, self.batch.count() - self.sent);
+        self.retry_at = self.backoff.pending(self.now);
+        if self.retry_at.is_some() || !self.socket.has_room() {
+            return None;
+        }
+        let possible = match way.most_segments(&self.port) {
+            Ok(most) => most.min(rest),
+            Err(error) => return self.refused(error, rest),
+        };
+        let count = match way.is_local() {
+            true => possible,
+            false => possible.min(self.size.segments()),
+        };
+        let segments = self.sent..self.sent + count;
+        if let Err(error) = way.send(&self.port, &self.socket, &self.batch, &segments) {
+            return self.refused(error, count);
+        }
+        if count < possible {
+            self.size.was_too_small(self.socket.charged());
+        }
+        self.backoff.reset();
+        (self.port.diag.counters).add(Counter::SentPackets, count.into());
+        Some(count)
     }
 
     #[cold]
-    fn refused(&mut self, error: Error, len: usize) -> Result<(), Dropped> {
+    fn refused(&mut self, error: Error, count: u32) -> Option<u32> {
         self.port.diag.count(Counter::SendErrors);
         let cause = match error {
             ENOBUFS => {
-                if let Some(time) = self.sender.backoff.refused(self.now) {
-                    self.retry_at = Some(time);
-                    return Err(Dropped);
-                }
+                self.size.refused(self.now);
+                self.retry_at = self.backoff.refused(self.now);
                 "the network device keeps dropping it; compare the MTUs, and see its qdisc"
+            }
+            ENOMEM => {
+                self.retry_at = self.backoff.refused(self.now);
+                "there is no memory"
             }
             EMSGSIZE => "it is above the route's MTU",
             // Routes come and go, and the QP's failure tells of one that stays away.
-            _ => return Ok(()),
+            _ => return Some(count),
         };
-        if self.sender.backoff.should_log(self.now) {
-            let (device, to) = (self.port.diag.name.get(), self.to.destination);
+        if self.retry_at.is_some() {
+            return None;
+        }
+        if self.backoff.should_log(self.now) {
+            let (device, to) = (self.port.diag.name.get(), self.way.as_ref()?.to.destination);
+            let len = self.batch.segment_len();
             log::warn(fmt!(
-                "{device}: cannot send a packet of {len} bytes to {to:?}: {cause}"
+                "{device}: cannot send a packet of {len} bytes above UDP to {to:?}: {cause}"
             ));
         }
-        Ok(())
-    }
-
-    fn transmit(&mut self, mut packet: Packet) -> Result {
-        self.envelope.write(packet.bytes_mut()).ok_or(EINVAL)?;
-        if self.loopback {
-            self.loop_back(packet);
-            return Ok(());
-        }
-        write_icrc(packet.bytes_mut(), crc32_le).ok_or(EINVAL)?;
-        let to = self.to;
-        let route = match self.route.take() {
-            Some(route) => route,
-            None => Route::lookup(
-                &self.port.netdev,
-                to.interface.index,
-                to.source,
-                to.destination,
-            )?,
-        };
-        let flow = Flow {
-            number: self.sender.number,
-            priority: to.priority,
-        };
-        self.route.insert(route).send(packet, flow)
-    }
-
-    fn loop_back(&mut self, mut packet: Packet) {
-        let look_up = || {
-            Some((
-                Unwoken::new(self.port.mailboxes.get(self.remote_qpn.get())?),
-                0,
-            ))
-        };
-        let Some((peer, count)) = self.unwoken.take().or_else(look_up) else {
-            return self.port.diag.count(Counter::UnexpectedPackets);
-        };
-        packet.set_interface(self.to.interface);
-        peer.deliver(packet, &self.port.diag);
-        match count + 1 {
-            LOOPBACK_BATCH => drop(peer),
-            count => self.unwoken = Some((peer, count)),
-        }
-    }
-
-    /// Returns the QP that dropping the link would wake.
-    pub(crate) fn take_unwoken(&mut self) -> Option<Unwoken> {
-        self.unwoken.take().map(|(peer, _)| peer)
+        Some(count)
     }
 }

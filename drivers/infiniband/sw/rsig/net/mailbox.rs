@@ -1,200 +1,199 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Where a QP is woken. Posts, packets, the timer and freed packets do no more than that.
+//! Where a QP is told of work, and which context then runs it.
+//!
+//! Whoever finds the QP idle runs it at once, as far as their context allows. What is left goes to a
+//! softirq, and what exceeds a softirq's budget to a worker thread. Until that has caught up, posts
+//! and packets are only queued, so a busy QP takes its turn like any task.
 
 use crate::diag::{Counter, Diagnostics};
 use kernel::{
     impl_has_hr_timer,
     prelude::*,
     sync::{
-        atomic::{Atomic, Full, Relaxed},
+        atomic::{Atomic, Full},
         Arc, ArcBorrow,
     },
     time::{
         hrtimer::{HrTimer, HrTimerCallback, HrTimerCallbackContext, HrTimerRestart, RelativeMode},
         Monotonic,
     },
-    workqueue::{impl_has_work, new_work, Work, WorkItem},
+    workqueue::{self, impl_has_work, new_work, Work, WorkItem},
 };
 use rdma::{
-    context::cond_resched,
-    net::{Packet, PacketOwner, PacketPool, PacketQueue, SendSocket},
+    context::{cond_resched, try_without_bottom_halves},
+    net::{Arrival, Backlog, Sender},
     workqueue::QueueRef,
 };
 
 /// The most received packets that may wait. More are dropped, and the peer sends them again.
 const MAX_BACKLOG: u32 = 1024;
-/// The most packets that the network stack may hold for one QP. `sch_fq` takes 100 of a flow.
-const MAX_IN_FLIGHT: u32 = 96;
-/// The number of packets in flight at which a QP that had too many goes on.
-const RESUME_IN_FLIGHT: u32 = MAX_IN_FLIGHT / 2;
-/// The most runs that one work item adds to its own, for QPs that get its looped-back packets.
-const MAX_PEER_RUNS: u32 = 8;
+/// The most runs in a row in a softirq.
+const SOFTIRQ_RUNS: u32 = 3;
 
-/// What a mailbox runs. Each method may sleep, and does nothing if the QP is not yet made or is
-/// destroyed. It may be dropped in any context.
+const SOFTIRQ_WORK: u64 = 0;
+const THREAD_WORK: u64 = 1;
+
+const IDLE: u32 = 0;
+/// A context has the QP's turn, and is yet to look for work or has heard of none since.
+const TAKEN: u32 = 1;
+/// Likewise, but it must look again.
+const WOKEN: u32 = 2;
+
+/// Where a QP runs. It never sleeps under its lock, and interrupts are on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Place {
+    /// Within a consumer's verb, whose locks a handler might take. So none is called.
+    Verb,
+    Softirq,
+    Thread,
+}
+
+/// What a run has left undone.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Left {
+    Nothing,
+    Work,
+    WorkThatSleeps,
+}
+
+/// What a mailbox runs. Each method does nothing if the QP is not yet made or is destroyed. It may be
+/// dropped in any context.
 pub(crate) trait Job: Send + Sync {
     /// Does a bounded amount of whatever there is to do.
-    fn run(&self) -> Option<Turn>;
-
-    /// The same, unless another thread is at it.
-    fn try_run(&self) -> Option<Turn>;
+    fn run(&self, place: Place) -> Left;
 
     /// Fails the QP if it is connected, because its network device has gone.
     fn cut_off(&self);
-}
-
-/// What is left of a run.
-pub(crate) struct Turn {
-    /// Whether the budget ran out.
-    pub(crate) again: bool,
-    pub(crate) peer: Option<Unwoken>,
 }
 
 /// Packets and RCU readers keep this alive after the QP is destroyed, and drop it in any context.
 #[pin_data]
 pub(crate) struct Mailbox {
     #[pin]
-    work: Work<Self>,
+    softirq_work: Work<Self, SOFTIRQ_WORK>,
+    #[pin]
+    thread_work: Work<Self, THREAD_WORK>,
     #[pin]
     timer: HrTimer<Self>,
     #[pin]
-    pub(crate) backlog: PacketQueue,
+    pub(crate) backlog: Backlog,
     job: KBox<dyn Job>,
-    /// Nonzero if a run is sure to call [`Self::heed_wakes`], so that waking has nothing to do.
-    awake: Atomic<u32>,
-    in_flight: Atomic<u32>,
-    socket: Arc<SendSocket>,
+    turn: Atomic<u32>,
     workqueue: QueueRef,
 }
 
 impl Mailbox {
-    pub(super) fn new(
-        job: KBox<dyn Job>,
-        workqueue: QueueRef,
-        socket: Arc<SendSocket>,
-    ) -> Result<Arc<Self>> {
+    pub(super) fn new(job: KBox<dyn Job>, workqueue: QueueRef) -> Result<Arc<Self>> {
         let mailbox = pin_init!(Self {
-            work <- new_work!("rsig::Mailbox::work"),
+            softirq_work <- new_work!("rsig::Mailbox::softirq_work"),
+            thread_work <- new_work!("rsig::Mailbox::thread_work"),
             timer <- HrTimer::new(),
-            backlog <- PacketQueue::new(),
+            backlog <- Backlog::new(),
             job,
-            awake: Atomic::new(0),
-            in_flight: Atomic::new(0),
-            socket,
+            turn: Atomic::new(IDLE),
             workqueue,
         });
         Arc::pin_init(mailbox, GFP_KERNEL)
     }
 
+    /// Returns whether the caller now has the turn. If not, whoever has it will look for work.
+    fn take_turn(&self) -> bool {
+        self.turn.xchg(WOKEN, Full) == IDLE
+    }
+
+    /// Runs the QP, whose turn the caller has. That ends if nothing is left.
+    fn run_once(&self, place: Place) -> Left {
+        // An exchange, to see what was written before the wakes that did nothing.
+        self.turn.xchg(TAKEN, Full);
+        match self.job.run(place) {
+            Left::Nothing if self.turn.cmpxchg(TAKEN, IDLE, Full).is_err() => Left::Work,
+            left => left,
+        }
+    }
+
+    // Only the holder of the turn queues work, so none is queued yet.
+    fn pass_to_softirq(this: Arc<Self>) {
+        let _ = workqueue::system_bh().enqueue::<_, SOFTIRQ_WORK>(this);
+    }
+
+    fn pass_to_thread(this: &Arc<Self>) {
+        let _ = this.workqueue.enqueue::<_, THREAD_WORK>(this.clone());
+    }
+
+    fn run_in_softirq(this: &Arc<Self>) {
+        for _ in 0..SOFTIRQ_RUNS {
+            match this.run_once(Place::Softirq) {
+                Left::Nothing => return,
+                Left::Work => {}
+                Left::WorkThatSleeps => break,
+            }
+        }
+        Self::pass_to_thread(this);
+    }
+
     /// Makes sure that a run looks for work after this call. Callable in any context.
     pub(crate) fn wake(this: &Arc<Self>) {
-        if this.awake.xchg(1, Full) == 0 {
-            // It fails if a run is already queued.
-            let _ = this.workqueue.enqueue(this.clone());
+        if this.take_turn() {
+            Self::pass_to_softirq(this.clone());
         }
     }
 
-    /// Each run starts with this. It will heed any wake, so none need queue another.
-    pub(crate) fn hold_wakes(&self) {
-        self.awake.store(1, Relaxed);
-    }
-
-    /// Each run calls this, and then looks at everything that it could have been woken for.
-    pub(crate) fn heed_wakes(&self) {
-        // An exchange, to see what was written before the wakes that did nothing.
-        self.awake.xchg(0, Full);
-    }
-
-    fn run_once(this: &Arc<Self>) -> Option<Unwoken> {
-        let turn = this.job.run().or_else(|| {
-            // A packet can find a QP before that is made. It may be by now, and have been woken.
-            this.heed_wakes();
-            this.job.run()
-        })?;
-        Self::finish(this, turn)
-    }
-
-    fn finish(this: &Arc<Self>, turn: Turn) -> Option<Unwoken> {
-        if turn.again {
-            cond_resched();
-            Self::wake(this);
+    /// The same from within a verb, which sends what it can by itself.
+    pub(crate) fn wake_from_verb(this: Arc<Self>) {
+        let ran = try_without_bottom_halves(|| {
+            if this.take_turn() && this.run_once(Place::Verb) != Left::Nothing {
+                Self::pass_to_softirq(this.clone());
+            }
+        });
+        if ran.is_none() {
+            Self::wake(&this);
         }
-        turn.peer
+    }
+
+    /// The same from a softirq that holds no QP's lock.
+    pub(super) fn wake_from_softirq(this: &Arc<Self>) {
+        if this.take_turn() {
+            Self::run_in_softirq(this);
+        }
     }
 
     /// Fails a connected QP, and has begun to flush it on return.
     pub(super) fn cut_off(this: Arc<Self>) {
         this.job.cut_off();
-        Self::run_once(&this);
+        Self::wake(&this);
     }
 
-    /// Queues a received packet, unless too many wait. The caller must wake the QP.
-    pub(super) fn deliver(&self, packet: Packet, diag: &Diagnostics) {
-        if self.backlog.depth() >= MAX_BACKLOG {
-            return diag.count(Counter::BacklogDrops);
+    /// Queues received packets, unless too many wait. The caller must wake the QP.
+    pub(super) fn deliver(&self, arrival: Arrival, diag: &Diagnostics) {
+        let count = arrival.unread().len() as u32;
+        if self.backlog.packets() + count > MAX_BACKLOG {
+            return diag.counters.add(Counter::BacklogDrops, count.into());
         }
-        self.backlog.push(packet);
-        diag.count(Counter::ReceivedPackets);
-    }
-
-    /// Allocates a packet for the network. Fails with `EAGAIN` if too many are there already; the
-    /// QP is then woken when some have left.
-    pub(super) fn new_packet(this: &Arc<Self>, pool: &PacketPool, len: usize) -> Result<Packet> {
-        if this.in_flight.load(Relaxed) >= MAX_IN_FLIGHT {
-            return Err(EAGAIN);
-        }
-        let packet = pool.lend(len, this.clone())?;
-        this.in_flight.add(1, Relaxed);
-        Ok(packet)
-    }
-}
-
-/// A mailbox that has got packets. Dropping this wakes it.
-pub(crate) struct Unwoken(Option<Arc<Mailbox>>);
-
-impl Unwoken {
-    pub(super) fn new(mailbox: Arc<Mailbox>) -> Self {
-        Self(Some(mailbox))
-    }
-
-    pub(super) fn deliver(&self, packet: Packet, diag: &Diagnostics) {
-        if let Some(mailbox) = &self.0 {
-            mailbox.deliver(packet, diag);
-        }
-    }
-
-    /// Runs the QP in this thread, unless it is busy or about to be. That saves two task switches,
-    /// which cost more than a few packets do. The caller must hold no QP's lock.
-    fn run_here(mut self) -> Option<Self> {
-        let idle = self
-            .0
-            .as_ref()
-            .filter(|mailbox| mailbox.awake.load(Relaxed) == 0)?;
-        let turn = idle.job.try_run()?;
-        Mailbox::finish(&self.0.take()?, turn)
-    }
-}
-
-impl Drop for Unwoken {
-    fn drop(&mut self) {
-        if let Some(mailbox) = &self.0 {
-            Mailbox::wake(mailbox);
-        }
+        self.backlog.push(arrival);
     }
 }
 
 impl_has_work! {
-    impl HasWork<Self> for Mailbox { self.work }
+    impl HasWork<Self, SOFTIRQ_WORK> for Mailbox { self.softirq_work }
+    impl HasWork<Self, THREAD_WORK> for Mailbox { self.thread_work }
 }
 
-impl WorkItem for Mailbox {
+impl WorkItem<SOFTIRQ_WORK> for Mailbox {
     type Pointer = Arc<Self>;
 
     fn run(this: Arc<Self>) {
-        let mut peer = Self::run_once(&this);
-        for _ in 0..MAX_PEER_RUNS {
-            peer = peer.and_then(Unwoken::run_here);
+        Self::run_in_softirq(&this);
+    }
+}
+
+impl WorkItem<THREAD_WORK> for Mailbox {
+    type Pointer = Arc<Self>;
+
+    fn run(this: Arc<Self>) {
+        if this.run_once(Place::Thread) != Left::Nothing {
+            cond_resched();
+            Self::pass_to_thread(&this);
         }
     }
 }
@@ -215,14 +214,8 @@ impl HrTimerCallback for Mailbox {
     }
 }
 
-impl PacketOwner for Mailbox {
-    fn socket(&self) -> &SendSocket {
-        &self.socket
-    }
-
-    fn packet_released(this: Arc<Self>) {
-        if this.in_flight.fetch_sub(1, Full) == RESUME_IN_FLIGHT + 1 {
-            Self::wake(&this);
-        }
+impl Sender for Mailbox {
+    fn resume(this: &Arc<Self>) {
+        Self::wake(this);
     }
 }

@@ -2,28 +2,26 @@
 
 //! What a device's QPs share of the network, and where their packets arrive.
 
-use super::mailbox::{Job, Mailbox};
+use super::{mailbox::{Job, Mailbox}, reader::Reader};
 use crate::diag::{Counter, Diagnostics};
 use kernel::{
     prelude::*,
     sync::{aref::ARef, Arc},
 };
 use rdma::{
-    checksum::crc32_le,
     id_table::{Entry, IdTable},
-    net::{NetDevice, Packet, PacketPool, Receiver, SendSocket},
+    net::{Arrival, BufferPool, NetDevice, Receiver, Segments},
     workqueue::QueueRef,
 };
-use roce::{wire::Qpn, Rejection};
+use roce::{wire::Qpn, ADDRESSEE_LEN};
 
 pub(crate) struct Port {
     pub(crate) diag: Arc<Diagnostics>,
-    pub(crate) packets: PacketPool,
     pub(crate) workqueue: QueueRef,
     pub(super) netdev: ARef<NetDevice>,
     /// By QP number.
-    pub(super) mailboxes: Arc<IdTable<Mailbox>>,
-    socket: Arc<SendSocket>,
+    mailboxes: Arc<IdTable<Mailbox>>,
+    pub(super) buffers: BufferPool,
 }
 
 impl Port {
@@ -34,10 +32,9 @@ impl Port {
     ) -> Result<Arc<Self>> {
         let port = Self {
             diag,
-            packets: PacketPool::new(netdev)?,
+            buffers: BufferPool::new()?,
             netdev: netdev.into(),
             mailboxes: IdTable::new(workqueue.clone())?,
-            socket: Arc::new(SendSocket::new(workqueue.clone())?, GFP_KERNEL)?,
             workqueue,
         };
         Ok(Arc::new(port, GFP_KERNEL)?)
@@ -49,7 +46,7 @@ impl Port {
         number: Option<Qpn>,
         job: KBox<dyn Job>,
     ) -> Result<(Entry<Mailbox>, Arc<Mailbox>)> {
-        let mailbox = Mailbox::new(job, self.workqueue.clone(), self.socket.clone())?;
+        let mailbox = Mailbox::new(job, self.workqueue.clone())?;
         let entry = match number {
             Some(number) => self.mailboxes.insert_at(number.get(), mailbox.clone()),
             None => self.mailboxes.insert(mailbox.clone()),
@@ -62,33 +59,57 @@ impl Port {
         self.mailboxes.values().for_each(Mailbox::cut_off);
     }
 
-    fn addressee(&self, packet: &Packet) -> Result<Arc<Mailbox>, Counter> {
-        let qpn = roce::addressee(packet.bytes(), crc32_le).map_err(|why| match why {
-            Rejection::Icrc => Counter::IcrcErrors,
-            Rejection::Malformed => Counter::MalformedPackets,
-            Rejection::Partition => Counter::UnexpectedPackets,
-        })?;
-        self.mailboxes
-            .get(qpn.get())
-            .ok_or(Counter::UnexpectedPackets)
+    pub(crate) fn reader(&self) -> Reader<'_> {
+        Reader::new(&self.diag, &self.buffers)
+    }
+
+    /// Queues packets for QP `number`, and returns the mailbox to wake.
+    pub(super) fn deliver(&self, number: Option<Qpn>, mut arrival: Arrival) -> Option<Arc<Mailbox>> {
+        let mailbox = number.and_then(|number| self.mailboxes.get(number.get()));
+        match &mailbox {
+            Some(mailbox) => mailbox.deliver(arrival, &self.diag),
+            // They may also be damaged, which has its own counter.
+            None => {
+                let count = arrival.unread().end;
+                self.reader().read(&mut arrival, count, |_| {
+                    self.diag.count(Counter::UnexpectedPackets);
+                    true
+                });
+            }
+        }
+        mailbox
+    }
+
+    fn serve(&self, number: Option<Qpn>, arrival: Arrival) {
+        if let Some(mailbox) = self.deliver(number, arrival) {
+            Mailbox::wake_from_softirq(&mailbox);
+        }
     }
 }
 
-impl Receiver for Port {
-    fn pool(&self) -> &PacketPool {
-        &self.packets
+fn addressee(segments: &mut Segments<'_>, index: u32) -> Option<Qpn> {
+    let mut start = [0; ADDRESSEE_LEN];
+    match segments.in_place(index, ADDRESSEE_LEN) {
+        Some(bytes) => start = bytes.try_into().ok()?,
+        None => segments.copy(index, &mut start).ok()?,
     }
+    Some(roce::addressee(start))
+}
 
-    fn receive(&self, packet: Result<Packet>) {
-        let Ok(packet) = packet else {
-            return self.diag.count(Counter::BacklogDrops);
-        };
-        match self.addressee(&packet) {
-            Ok(mailbox) => {
-                mailbox.deliver(packet, &self.diag);
-                Mailbox::wake(&mailbox);
+impl Receiver for Port {
+    /// Two QPs can have one UDP source port, and GRO then joins their packets.
+    fn receive(&self, mut arrival: Arrival) {
+        loop {
+            let (mut segments, mut unread) = (arrival.segments(), arrival.unread());
+            let first = unread.next().unwrap_or(0);
+            let number = addressee(&mut segments, first);
+            let Some(other) = unread.find(|&index| addressee(&mut segments, index) != number) else {
+                return self.serve(number, arrival);
+            };
+            match arrival.split_to(other) {
+                Ok(part) => self.serve(number, part),
+                Err(_) => (self.diag.counters).add(Counter::BacklogDrops, (other - first).into()),
             }
-            Err(counter) => self.diag.count(counter),
         }
     }
 }

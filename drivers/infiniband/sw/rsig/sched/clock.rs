@@ -30,8 +30,7 @@ impl Clock {
 
     /// Deadlines move later with nearly every packet, and waking early is harmless. So the timer is
     /// only set again when it has expired, or would be late.
-    pub(super) fn wake_by(&mut self, mailbox: &Arc<Mailbox>, deadline: Nanos) {
-        let now = self.now();
+    pub(super) fn wake_by(&mut self, mailbox: &Arc<Mailbox>, now: Nanos, deadline: Nanos) {
         if self
             .alarm
             .as_ref()
@@ -40,7 +39,7 @@ impl Clock {
             return;
         }
         self.alarm = None;
-        let delay = Delta::from_nanos(deadline.saturating_sub(now) as i64);
+        let delay = Delta::from_nanos(deadline.saturating_sub(self.now()) as i64);
         self.alarm = Some((deadline, mailbox.clone().start(delay)));
     }
 }

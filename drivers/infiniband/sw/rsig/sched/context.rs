@@ -6,26 +6,29 @@ use super::clock::Clock;
 use crate::{
     diag::Counter,
     mr_counter::Binding,
-    net::{Job, Turn},
+    net::{Job, Left, Link, Place},
     transport::{Endpoint, Next, Queues, Transport},
 };
-use kernel::prelude::*;
-use rdma::queue::{QpAttrs, QpEvent, QpKind, QpLock};
+use kernel::{alloc::flags::__GFP_NOWARN, prelude::*};
+use rdma::{context::without_io, queue::{QpAttrs, QpEvent, QpKind, QpLock}};
 use verbs::QpState;
 
 /// Enough for the deepest send queue. Handlers that post again could keep one from ever emptying.
-const MOST_FLUSH_RUNS: u32 = 256;
+const MOST_FLUSH_RUNS: u32 = 512;
 
 /// What a QP's lock protects, besides its queues.
 pub(crate) struct Context {
     clock: Clock,
     transport: Transport,
+    link: KBox<Link>,
     endpoint: Endpoint,
 }
 
 impl Context {
     pub(crate) fn new(kind: QpKind, endpoint: Endpoint) -> Result<Self> {
+        let link = Link::new(endpoint.port.clone(), endpoint.mailbox.clone(), endpoint.number)?;
         Ok(Self {
+            link: KBox::new(link, GFP_KERNEL)?,
             clock: Clock::new(),
             transport: Transport::new(kind)?,
             endpoint,
@@ -34,22 +37,26 @@ impl Context {
 
     /// Prepares for a transition that the consumer asks for. The QP is woken after it.
     pub(crate) fn enter(&mut self, queues: &Queues, state: QpState, attrs: &QpAttrs) -> Result {
+        if state == QpState::Reset && self.transport.release_ack() {
+            self.run(queues, Place::Verb);
+        }
         if state == QpState::Error {
+            self.transport.release_ack();
             // A card would by now have sent what is posted, and taken the ACKs that have arrived.
             // Consumers send a last message, and disconnect at once.
             if self.transport.is_connected(queues) {
-                self.run(queues);
+                self.run(queues, Place::Thread);
             }
             // This flushes with the quirks, and settles the counters.
             queues.enter_error();
             for _ in 0..MOST_FLUSH_RUNS {
-                self.run(queues);
+                self.run(queues, Place::Thread);
                 if queues.send(queues.oldest_send()).is_none() {
                     break;
                 }
             }
         }
-        self.transport.enter(queues, state, attrs)
+        self.transport.enter(queues, &mut self.link, state, attrs)
     }
 
     fn cut_off(&mut self, queues: &Queues) {
@@ -59,32 +66,36 @@ impl Context {
                 .report_failure(fmt!("its network device has gone"));
             queues.raise(QpEvent::Fatal);
         }
+        self.run(queues, Place::Thread);
     }
 
-    fn run(&mut self, queues: &Queues) -> Turn {
-        let mailbox = &self.endpoint.sender.mailbox;
-        mailbox.hold_wakes();
+    fn run(&mut self, queues: &Queues, place: Place) -> Next {
+        if place == Place::Verb && !self.transport.runs_in_verbs(queues) {
+            return Next::Again;
+        }
+        let (endpoint, now) = (&self.endpoint, self.clock.now());
         let was_flushing = queues.state() == QpState::Error;
-        let (mut next, peer) = self.transport.run(&self.endpoint, queues, self.clock.now());
-        queues.notify();
+        let mut next = (self.transport).run(endpoint, queues, &mut self.link, place, now);
         let lost = queues.take_lost_completions();
-        self.endpoint
-            .diag()
-            .counters
-            .add(Counter::CqOverflows, lost.into());
-
-        if was_flushing {
-            queues.report_last_wqe();
-        } else if lost > 0 || queues.state() == QpState::Error {
+        (endpoint.diag().counters).add(Counter::CqOverflows, lost.into());
+        if !was_flushing && (lost > 0 || queues.state() == QpState::Error) {
             self.fail(queues, lost > 0);
             // Receives that were posted before the failure did not wake the QP.
             next = Next::Again;
         }
-        if let Next::WaitUntil(deadline) = next {
-            self.clock.wake_by(mailbox, deadline);
+
+        if place != Place::Verb {
+            queues.notify();
+            if was_flushing {
+                queues.report_last_wqe();
+            }
+        } else if queues.has_news() {
+            return Next::Again;
         }
-        let again = matches!(next, Next::Again);
-        Turn { again, peer }
+        if let Next::WaitUntil(deadline) = next {
+            self.clock.wake_by(&endpoint.mailbox, now, deadline);
+        }
+        next
     }
 
     fn fail(&self, queues: &Queues, overflowed: bool) {
@@ -102,12 +113,24 @@ impl Context {
 pub(crate) struct Worker(pub(crate) QpLock<Binding, Context>);
 
 impl Job for Worker {
-    fn run(&self) -> Option<Turn> {
-        self.0.with(Context::run)
-    }
-
-    fn try_run(&self) -> Option<Turn> {
-        self.0.try_with(Context::run)
+    fn run(&self, place: Place) -> Left {
+        let run = |context: &mut Context, queues: &Queues| context.run(queues, place);
+        let next = match place {
+            Place::Thread => self.0.with(run),
+            // A handler may post while `ib_modify_qp` flushes under the lock.
+            _ => self.0.try_with(run).unwrap_or(Some(Next::Again)),
+        };
+        match next {
+            None | Some(Next::Wait | Next::WaitUntil(_)) => Left::Nothing,
+            Some(Next::Again) => Left::Work,
+            Some(Next::Allocate(_)) if place != Place::Thread => Left::WorkThatSleeps,
+            Some(Next::Allocate(size)) => {
+                let flags = GFP_KERNEL | __GFP_NOWARN;
+                let buffer = without_io(|| KVVec::from_elem(0, size as usize, flags).ok());
+                self.0.with(|context, _| context.transport.supply(size, buffer));
+                Left::Work
+            }
+        }
     }
 
     fn cut_off(&self) {

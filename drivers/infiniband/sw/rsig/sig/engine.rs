@@ -43,10 +43,10 @@ pub(crate) trait Control: Send + Sync {
     fn check(&self, key: u32) -> Option<SignatureError>;
 }
 
-/// The hooks that workers call, one at a time. Offsets and lengths count bytes on the wire.
+/// The hooks that QPs call, one at a time and without sleeping. Offsets and lengths count bytes on the wire.
 ///
 /// A bad block is no error here: it is counted in the outcome, and kept for [`Control::check`].
-pub(crate) trait Datapath: Send {
+pub(crate) trait Datapath: Send + Sync {
     /// Makes the registration that was posted with `key` the live one, and returns its length.
     ///
     /// The last one may not have been invalidated. An error fails the work request.

@@ -5,15 +5,15 @@
 use crate::{
     diag::{Counter, Diagnostics},
     mr_counter::Binding,
-    net::Sender,
+    net::{Mailbox, Port},
     quirks::Quirks,
 };
-use kernel::{fmt::Arguments, prelude::*};
+use kernel::{fmt::Arguments, prelude::*, sync::Arc};
 use rdma::{log, trace};
 use roce::Nanos;
 
-/// The most packets that one run receives, and the most that it sends.
-pub(super) const BUDGET: u32 = 128;
+/// The most packets that one run receives, and the most requests and responses that it sends.
+pub(super) const BUDGET: u32 = 64;
 
 pub(crate) type Queues = rdma::queue::Queues<Binding>;
 
@@ -22,16 +22,20 @@ pub(crate) enum Next {
     Wait,
     WaitUntil(Nanos),
     Again,
+    /// As soon as it has a buffer of this size, for the copy of a READ.
+    Allocate(u32),
 }
 
 pub(crate) struct Endpoint {
-    pub(crate) sender: Sender,
+    pub(crate) port: Arc<Port>,
+    pub(crate) mailbox: Arc<Mailbox>,
+    pub(crate) number: u32,
     pub(crate) quirks: Quirks,
 }
 
 impl Endpoint {
     pub(crate) fn diag(&self) -> &Diagnostics {
-        &self.sender.port.diag
+        &self.port.diag
     }
 
     pub(super) fn count(&self, counter: Counter) {
@@ -40,7 +44,7 @@ impl Endpoint {
 
     /// Makes known why the QP has entered the error state by itself.
     pub(crate) fn report_failure(&self, cause: Arguments<'_>) {
-        let (device, number) = (self.diag().name.get(), self.sender.number);
+        let (device, number) = (self.diag().name.get(), self.number);
         self.count(Counter::QpErrors);
         trace::qp_error(&device, number, cause);
         log::warn(fmt!("{device}: QP {number:#x} has failed: {cause}"));

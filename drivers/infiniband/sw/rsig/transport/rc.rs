@@ -2,6 +2,8 @@
 
 //! The reliable-connection transport: it feeds `roce`'s state machine.
 
+mod copies;
+
 mod host;
 
 mod early;
@@ -10,20 +12,21 @@ mod memory;
 mod inbox;
 
 use super::endpoint::{Endpoint, Next, Queues, BUDGET};
-use crate::net::{Link, Unwoken};
-use host::{Host, Ledger};
+use crate::net::{Link, Place};
+use copies::Copies;
+use host::Host;
 use inbox::Inbox;
 use kernel::prelude::*;
 use rdma::queue::QpAttrs;
 use roce::{
     wire::{Mtu, Psn, Qpn, RnrTimer},
-    Connection, Nanos, Poll, RtrConfig, RtsConfig, MAX_COPIED_BYTES,
+    Connection, Nanos, Poll, RtrConfig, RtsConfig,
 };
 use verbs::{QpState, DEFAULT_PKEY};
 
 pub(crate) struct Rc {
     connection: Connection,
-    ledger: Ledger,
+    copies: Copies,
     inbox: Inbox,
 }
 
@@ -31,20 +34,22 @@ impl Rc {
     pub(super) fn new() -> Self {
         Self {
             connection: Connection::new(0),
-            ledger: Ledger::new(MAX_COPIED_BYTES),
+            copies: Copies::new(),
             inbox: Inbox::default(),
         }
     }
 
-    pub(super) fn enter(&mut self, queues: &Queues, state: QpState, attrs: &QpAttrs) -> Result {
+    pub(super) fn enter(&mut self, queues: &Queues, link: &mut Link, state: QpState, attrs: &QpAttrs) -> Result {
         let min_rnr_timer = RnrTimer::new(attrs.min_rnr_timer);
         match (queues.state(), state) {
             (_, QpState::Reset) => {
                 self.connection = Connection::new(queues.oldest_send());
-                self.ledger.close();
+                self.copies.close();
+                link.close();
                 self.inbox = Inbox::default();
             }
             (QpState::Init, QpState::Rtr) => {
+                let to = attrs.address.as_ref().ok_or(EINVAL)?;
                 let config = RtrConfig {
                     dest_qpn: Qpn::new(attrs.remote_qpn),
                     pkey: DEFAULT_PKEY,
@@ -56,6 +61,7 @@ impl Rc {
                 self.connection
                     .ready_to_receive(&config)
                     .map_err(|_| EINVAL)?;
+                link.aim(to, attrs.remote_qpn, true);
             }
             (QpState::Rtr, QpState::Rts) => {
                 let config = RtsConfig {
@@ -73,44 +79,47 @@ impl Rc {
         Ok(())
     }
 
+    pub(super) fn release_ack(&mut self) -> bool {
+        self.connection.release_ack();
+        self.connection.expected_psn().is_some()
+    }
+
+    pub(super) fn supply(&mut self, size: u32, buffer: Option<KVVec<u8>>) {
+        self.copies.supply(size, buffer);
+    }
+
     pub(super) fn run(
         &mut self,
         endpoint: &Endpoint,
         queues: &Queues,
+        link: &mut Link,
+        place: Place,
         now: Nanos,
-    ) -> (Next, Option<Unwoken>) {
-        let (sender, attrs) = (&endpoint.sender, queues.attrs());
-        let to = attrs.address.as_ref();
+    ) -> Next {
         let mut host = Host {
             endpoint,
             queues,
-            link: to.map(|to| Link::new(sender, to, attrs.remote_qpn, now)),
-            ledger: &mut self.ledger,
+            link,
+            copies: &mut self.copies,
             recent: None,
         };
-        self.inbox.receive(&mut self.connection, &mut host, now);
-        queues.notify();
-        // Consumers often post as soon as they get a completion, and this poll is in time for that.
-        sender.mailbox.heed_wakes();
+        if place != Place::Verb {
+            self.inbox.receive(&mut self.connection, &mut host, now);
+            // The consumer can start while the answers are sent.
+            queues.notify();
+        }
         let poll = self.connection.poll(now, &mut host, BUDGET);
         if queues.state() == QpState::Error {
-            host.ledger.close();
-            self.inbox.early.clear();
+            self.copies.close();
+            self.inbox.forget_early();
         }
 
-        let can_receive = match self.inbox.deferred {
-            Some(_) => poll != Poll::Blocked,
-            None => sender.mailbox.backlog.depth() > 0,
-        };
-        if poll == Poll::Again || can_receive {
-            return (Next::Again, None);
+        if let Some(size) = self.copies.wanted() {
+            return Next::Allocate(size);
         }
-        let peer = host.link.as_mut().and_then(Link::take_unwoken);
-        let retry = host.link.and_then(|link| link.retry_at);
-        let deadline = [self.connection.deadline(), retry]
-            .into_iter()
-            .flatten()
-            .min();
-        (deadline.map_or(Next::Wait, Next::WaitUntil), peer)
+        if poll == Poll::Again || self.inbox.can_receive(endpoint, poll == Poll::Blocked) {
+            return Next::Again;
+        }
+        self.connection.deadline().map_or(Next::Wait, Next::WaitUntil)
     }
 }

@@ -3,39 +3,44 @@
 //! The datagram transport, by which QP 1 carries the connection manager's messages.
 
 use super::endpoint::{Endpoint, Next, Queues, BUDGET};
-use crate::{diag::Counter, net::Link};
-use rdma::{net::Packet, queue::Origin};
+use crate::{
+    diag::Counter,
+    net::{Link, Offer},
+};
+use rdma::{net::Interface, queue::Origin};
 use roce::{
-    wire::{IpPacket, Psn, Qpn, GRH_LEN},
-    DatagramQp, Nanos,
+    wire::{Psn, Qpn, GRH_LEN},
+    DatagramQp,
 };
 use verbs::{QpState, Status};
 
-pub(super) fn run(endpoint: &Endpoint, queues: &Queues, now: Nanos) -> Next {
-    let mailbox = &endpoint.sender.mailbox;
+pub(super) fn run(endpoint: &Endpoint, queues: &Queues, link: &mut Link) -> Next {
     let qp = DatagramQp {
-        qpn: Qpn::new(endpoint.sender.number),
+        qpn: Qpn::new(endpoint.number),
         qkey: queues.attrs().qkey,
     };
-    mailbox.heed_wakes();
-    for _ in 0..BUDGET {
-        let packet = mailbox.backlog.pop();
-        if let Some(packet) = &packet {
-            if receive(qp, queues, packet).is_none() {
+    let mut received = 0;
+    while received < BUDGET {
+        let Some(mut arrival) = endpoint.mailbox.backlog.pop() else {
+            break;
+        };
+        let (interface, count) = (arrival.interface(), arrival.unread().end);
+        received += endpoint.port.reader().read(&mut arrival, count, |offer| {
+            endpoint.count(Counter::ReceivedPackets);
+            if receive(qp, queues, &offer, interface).is_none() {
                 endpoint.count(Counter::UnexpectedPackets);
             }
-        }
-        let progress = match queues.state() {
-            QpState::Error => Ok(flush(queues)),
-            _ => send_oldest(qp, endpoint, queues, now),
-        };
-        match progress {
-            Ok(false) if packet.is_none() => return Next::Wait,
-            Err(next) if packet.is_none() => return next,
-            _ => {}
-        }
+            true
+        });
     }
-    Next::Again
+    let has_more = (0..BUDGET).all(|_| match queues.state() {
+        QpState::Error => flush(queues),
+        _ => send_oldest(qp, queues, link),
+    });
+    match has_more || received >= BUDGET {
+        true => Next::Again,
+        false => Next::Wait,
+    }
 }
 
 fn flush(queues: &Queues) -> bool {
@@ -44,34 +49,31 @@ fn flush(queues: &Queues) -> bool {
 }
 
 /// Returns `None` if the packet is dropped.
-fn receive(qp: DatagramQp, queues: &Queues, packet: &Packet) -> Option<()> {
-    let ip = IpPacket::parse(packet.bytes()).filter(|_| queues.state().is_receiving())?;
-    let (sender, message) = qp.accept(&ip.transport, queues.next_receive()?)?;
+fn receive(qp: DatagramQp, queues: &Queues, offer: &Offer<'_>, from: Interface) -> Option<()> {
+    let Offer { ip, packet, .. } = offer;
+    queues.state().is_receiving().then_some(())?;
+    let (sender, message) = qp.accept(packet, queues.next_receive()?)?;
+    let grh = ip.grh(offer.bytes.len(), ip.id.wrapping_add(offer.index))?;
     let stored = queues
-        .scatter_receive(0, &ip.grh(), false)
-        .and_then(|()| queues.scatter_receive(GRH_LEN as u32, ip.transport.payload, true));
+        .scatter_receive(0, &grh, false)
+        .and_then(|()| queues.scatter_receive(GRH_LEN as u32, packet.payload, true));
     let origin = Origin {
         qpn: sender.get(),
         ipv6: ip.source.is_ipv6(),
-        vlan: packet.interface().vlan,
+        vlan: from.vlan,
     };
     queues.complete_receive(stored.map(|()| message), Some(origin));
     Some(())
 }
 
-/// Returns whether there was a send, or how long to wait if the link has no room for it.
-fn send_oldest(
-    qp: DatagramQp,
-    endpoint: &Endpoint,
-    queues: &Queues,
-    now: Nanos,
-) -> Result<bool, Next> {
+/// Returns whether there was a send, and room for it.
+fn send_oldest(qp: DatagramQp, queues: &Queues, link: &mut Link) -> bool {
     let index = queues.oldest_send();
     let Some(wqe) = queues.send(index) else {
-        return Ok(false);
+        return false;
     };
     let Some(to) = queues.destination(index) else {
-        return Ok(queues.complete_send(Status::LocalOperation));
+        return queues.complete_send(Status::LocalOperation);
     };
     let peer = DatagramQp {
         qpn: Qpn::new(to.qpn),
@@ -79,21 +81,23 @@ fn send_oldest(
     };
     let header = match qp.header(peer, Psn::new(queues.attrs().send_psn).plus(index), &wqe) {
         Ok(header) => header,
-        Err(status) => return Ok(queues.complete_send(status)),
+        Err(status) => return queues.complete_send(status),
     };
 
+    if !link.flush() {
+        return false;
+    }
+    link.aim(&to.address, to.qpn, false);
     let length = wqe.length as usize;
-    let mut link = Link::new(&endpoint.sender, &to.address, to.qpn, now);
-    let wait = |link: &Link<'_>| link.retry_at.map_or(Next::Wait, Next::WaitUntil);
     let Some(mut frame) = link.frame(header.packet_len(length)) else {
-        return Err(wait(&link));
+        return false;
     };
     let filled = header
         .write(frame.as_mut(), length)
         .ok_or(Status::LocalOperation)
         .and_then(|payload| queues.gather(index, 0, payload, false));
-    if filled.is_ok() && link.send(frame).is_err() {
-        return Err(wait(&link));
+    if filled.is_ok() {
+        link.send(frame);
     }
-    Ok(queues.complete_send(filled.err().unwrap_or(Status::Success)))
+    queues.complete_send(filled.err().unwrap_or(Status::Success))
 }

@@ -1,51 +1,44 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The READ responses that have overtaken a lost one.
+//! The packets that have overtaken a lost one.
 
-use super::host::Host;
 use kernel::{
     alloc::flags::{GFP_NOWAIT, __GFP_NOWARN},
     prelude::*,
 };
-use rdma::net::Packet;
 use roce::{
-    wire::{IpPacket, Psn},
-    Connection, Nanos, Receipt,
+    wire::{Packet, Psn},
+    Receipt,
 };
 
-/// They are in order, with the next one last. A QP that loses nothing allocates nothing.
+/// Copies, since a packet would keep its whole batch. They are in order, with the next one last. A QP
+/// that loses nothing allocates nothing.
 #[derive(Default)]
-pub(super) struct EarlyResponses(KVec<(Psn, Packet)>);
+pub(super) struct EarlyPackets(KVec<(Psn, KVec<u8>)>);
 
-impl EarlyResponses {
-    /// Keeps a packet, if there is memory. It is asked for again in any case.
-    pub(super) fn keep(&mut self, psn: Psn, packet: Packet) {
+impl EarlyPackets {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Keeps a packet's UDP payload, if there is memory. Otherwise it will be sent again.
+    pub(super) fn keep(&mut self, psn: Psn, bytes: &[u8]) {
         let place = self.0.partition_point(|(kept, _)| psn.is_before(*kept));
         let is_new = self.0.get(place).is_none_or(|(kept, _)| *kept != psn);
-        if is_new && self.0.reserve(1, GFP_NOWAIT | __GFP_NOWARN).is_ok() {
-            let _ = self.0.insert_within_capacity(place, (psn, packet));
+        let (flags, mut copy) = (GFP_NOWAIT | __GFP_NOWARN, KVec::new());
+        if is_new && self.0.reserve(1, flags).is_ok() && copy.extend_from_slice(bytes, flags).is_ok() {
+            let _ = self.0.insert_within_capacity(place, (psn, copy));
         }
     }
 
-    /// Gives the connection those whose turn has come.
-    pub(super) fn catch_up(
-        &mut self,
-        connection: &mut Connection,
-        host: &mut Host<'_>,
-        now: Nanos,
-    ) {
-        while let Some((_, next)) = self.0.last() {
-            let next = IpPacket::parse(next.bytes());
-            if next
-                .is_some_and(|ip| connection.catch_up(now, host, &ip.transport) == Receipt::Early)
-            {
-                return;
-            }
-            self.0.pop();
+    /// Offers them in order until one stays. Returns whether that is deferred.
+    pub(super) fn catch_up(&mut self, mut offer: impl FnMut(&Packet<'_>) -> Receipt) -> bool {
+        while let Some((_, bytes)) = self.0.last() {
+            match roce::admit(bytes).map_or(Receipt::Consumed, |packet| offer(&packet)) {
+                Receipt::Consumed => self.0.pop(),
+                receipt => return receipt == Receipt::Deferred,
+            };
         }
-    }
-
-    pub(super) fn clear(&mut self) {
-        self.0.clear();
+        false
     }
 }

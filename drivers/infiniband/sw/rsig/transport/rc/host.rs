@@ -2,9 +2,9 @@
 
 //! The queues and the link that a QP lends to its connection for one run.
 
+use super::copies::Copies;
 use crate::{
     diag::Counter,
-    mr_counter::Tally,
     net::{Frame, Link},
     quirks::{messages, Quirk},
     transport::endpoint::{Endpoint, Queues},
@@ -14,14 +14,11 @@ use rdma::{queue::QpEvent, trace};
 use roce::{host, Event, Fault};
 use verbs::{LocalOutcome, QpState, Received, Status, Work, Wqe};
 
-pub(super) type Ledger = roce::Ledger<Tally, KVVec<u8>>;
-
 pub(super) struct Host<'a> {
     pub(super) endpoint: &'a Endpoint,
     pub(super) queues: &'a Queues,
-    /// There is none before the QP is ready to receive.
-    pub(super) link: Option<Link<'a>>,
-    pub(super) ledger: &'a mut Ledger,
+    pub(super) link: &'a mut Link,
+    pub(super) copies: &'a mut Copies,
     /// The last WQE that was looked up. Each packet asks for its own several times.
     pub(super) recent: Option<(u32, Wqe)>,
 }
@@ -120,11 +117,11 @@ impl host::Link for Host<'_> {
     type Frame = Frame;
 
     fn frame(&mut self, len: usize) -> Option<Frame> {
-        self.link.as_mut()?.frame(len)
+        self.link.frame(len)
     }
 
-    fn send(&mut self, frame: Frame) -> Result<(), host::Dropped> {
-        self.link.as_mut().ok_or(host::Dropped)?.send(frame)
+    fn send(&mut self, frame: Frame) {
+        self.link.send(frame);
     }
 }
 
@@ -136,7 +133,7 @@ impl host::Observer for Host<'_> {
             Event::Retransmitted(psn) => {
                 trace::retransmit(
                     &self.endpoint.diag().name.get(),
-                    self.endpoint.sender.number,
+                    self.endpoint.number,
                     psn.get(),
                 );
                 Counter::RetransmittedPackets
@@ -169,8 +166,6 @@ impl Host<'_> {
     }
 
     fn report(&self, fault: Fault) {
-        // The consumer hears of earlier completions first.
-        self.queues.notify();
         self.endpoint.report_failure(fmt!("{fault:?}"));
         let (counter, event) = match fault {
             Fault::InvalidRequest => (Counter::InvalidRequests, QpEvent::InvalidRequest),

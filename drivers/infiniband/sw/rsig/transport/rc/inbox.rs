@@ -2,57 +2,129 @@
 
 //! Received packets, on their way from the mailbox into the connection.
 
-use super::{early::EarlyResponses, host::Host};
-use crate::{diag::Counter, transport::endpoint::BUDGET};
-use rdma::net::Packet;
+use super::{early::EarlyPackets, host::Host};
+use crate::{
+    diag::Counter,
+    net::Offer,
+    transport::endpoint::{Endpoint, BUDGET},
+};
+use rdma::net::{Arrival, Interface};
 use roce::{
-    wire::{Header, IpPacket, Operation},
+    wire::{Operation, Packet},
     Connection, Nanos, Receipt,
 };
 
-/// The packets that the connection has asked to be offered again.
 #[derive(Default)]
 pub(super) struct Inbox {
-    /// It comes before those in the mailbox.
-    pub(super) deferred: Option<Packet>,
-    pub(super) early: EarlyResponses,
+    /// The rest of a batch. It comes before those in the mailbox.
+    current: Option<Arrival>,
+    /// Its first packet has been offered and counted, and must wait for a poll or for memory.
+    is_deferred: bool,
+    early_requests: EarlyPackets,
+    early_responses: EarlyPackets,
+    /// Likewise the first early request.
+    is_early_deferred: bool,
 }
 
 impl Inbox {
+    pub(super) fn forget_early(&mut self) {
+        (self.early_requests, self.early_responses) = Default::default();
+        self.is_early_deferred = false;
+    }
+
+    /// Returns whether [`Self::receive`] would get anywhere, after a poll that was `blocked` or not.
+    pub(super) fn can_receive(&self, endpoint: &Endpoint, blocked: bool) -> bool {
+        if self.is_deferred || self.is_early_deferred {
+            return !blocked;
+        }
+        self.current.is_some() || endpoint.mailbox.backlog.packets() > 0
+    }
+
     pub(super) fn receive(&mut self, connection: &mut Connection, host: &mut Host<'_>, now: Nanos) {
-        let (sender, queues) = (&host.endpoint.sender, host.queues);
-        for _ in 0..BUDGET {
-            let Some(packet) = self
-                .deferred
-                .take()
-                .or_else(|| sender.mailbox.backlog.pop())
-            else {
+        let (endpoint, mut budget) = (host.endpoint, BUDGET);
+        let mut reader = endpoint.port.reader();
+        if self.is_early_deferred {
+            self.catch_up(connection, host, now);
+        }
+        while budget > 0 && !self.is_early_deferred {
+            let arrival = self.current.take();
+            let Some(mut arrival) = arrival.or_else(|| endpoint.mailbox.backlog.pop()) else {
                 return;
             };
-            let from_peer = |ip: &IpPacket<'_>| {
-                queues.attrs().address.is_some_and(|to| {
-                    (ip.source, ip.destination) == (to.destination, to.source)
-                        && packet.interface() == to.interface
-                })
-            };
-            let Some(ip) = IpPacket::parse(packet.bytes()).filter(from_peer) else {
-                host.endpoint.count(Counter::UnexpectedPackets);
-                continue;
-            };
-            let Header { operation, psn, .. } = ip.transport.header;
-            match connection.receive(now, host, &ip.transport) {
-                Receipt::Consumed => sender.port.packets.put(packet),
-                Receipt::Early => self.early.keep(psn, packet),
-                Receipt::Deferred => {
-                    self.deferred = Some(packet);
-                    return;
+            let (interface, mut is_from_peer) = (arrival.interface(), None);
+            let mut is_repeated = core::mem::take(&mut self.is_deferred);
+            budget -= reader.read(&mut arrival, budget, |offer| {
+                if self.is_early_deferred {
+                    return false;
                 }
-            }
-            self.early.catch_up(connection, host, now);
-            // The consumer can start on a message while the next is copied.
-            if matches!(operation, Operation::SendLast(_) | Operation::SendOnly(_)) {
-                queues.notify();
+                let is_new = !core::mem::take(&mut is_repeated);
+                if is_new {
+                    endpoint.count(Counter::ReceivedPackets);
+                }
+                if !*is_from_peer.get_or_insert_with(|| comes_from_peer(host, &offer, interface)) {
+                    endpoint.count(Counter::UnexpectedPackets);
+                    return true;
+                }
+                self.is_deferred = !self.offer(connection, host, &offer, now);
+                !self.is_deferred
+            });
+            if !arrival.unread().is_empty() {
+                self.current = Some(arrival);
+                return;
             }
         }
     }
+
+    /// Returns whether the packet is done with.
+    #[inline]
+    fn offer(
+        &mut self,
+        connection: &mut Connection,
+        host: &mut Host<'_>,
+        Offer { packet, bytes, .. }: &Offer<'_>,
+        now: Nanos,
+    ) -> bool {
+        if !is_ready(connection, host, packet) {
+            return false;
+        }
+        let header = &packet.header;
+        match connection.receive(now, host, packet) {
+            Receipt::Consumed => {}
+            Receipt::Deferred => return false,
+            Receipt::Early if header.operation.is_response() => {
+                self.early_responses.keep(header.psn, bytes);
+            }
+            Receipt::Early => self.early_requests.keep(header.psn, bytes),
+        }
+        if !self.early_requests.is_empty() || !self.early_responses.is_empty() {
+            self.catch_up(connection, host, now);
+        }
+        true
+    }
+
+    #[cold]
+    fn catch_up(&mut self, connection: &mut Connection, host: &mut Host<'_>, now: Nanos) {
+        let mut offer = |packet: &Packet<'_>| match is_ready(connection, host, packet) {
+            true => connection.catch_up(now, host, packet),
+            false => Receipt::Deferred,
+        };
+        self.early_responses.catch_up(&mut offer);
+        self.is_early_deferred = self.early_requests.catch_up(&mut offer);
+    }
+}
+
+#[inline]
+fn is_ready(connection: &Connection, host: &mut Host<'_>, packet: &Packet<'_>) -> bool {
+    match &packet.header.operation {
+        Operation::ReadRequest(message) if connection.expected_psn() == Some(packet.header.psn) => {
+            !host.queues.state().is_receiving() || host.prepare_read(message)
+        }
+        _ => true,
+    }
+}
+
+fn comes_from_peer(host: &Host<'_>, Offer { ip, .. }: &Offer<'_>, interface: Interface) -> bool {
+    host.queues.attrs().address.as_ref().is_some_and(|to| {
+        (ip.source, ip.destination, interface) == (to.destination, to.source, to.interface)
+    })
 }

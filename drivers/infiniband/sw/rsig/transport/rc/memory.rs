@@ -3,9 +3,9 @@
 //! The peer's READs, WRITEs and invalidations.
 
 use super::host::Host;
-use crate::diag::{Counter, Misuse};
-use kernel::{alloc::flags::__GFP_NOWARN, prelude::*};
-use rdma::{context::without_io, log};
+use crate::{diag::{Counter, Misuse}, mr_counter::Tally};
+use kernel::prelude::*;
+use rdma::log;
 use roce::{
     host::{Position, RemoteMemory},
     wire::Reth,
@@ -13,12 +13,21 @@ use roce::{
 };
 use verbs::{Access, Denied};
 
+impl Host<'_> {
+    fn tally(&self, message: &Reth, access: Access) -> Option<Tally> {
+        self.queues
+            .attachment(message.rkey, |binding| binding.tally(access))?
+    }
+
+    /// Returns whether a new READ has what it needs, or else asks for that.
+    pub(super) fn prepare_read(&mut self, message: &Reth) -> bool {
+        self.tally(message, Access::REMOTE_READ).is_none() || self.copies.prepare(message.length)
+    }
+}
+
 impl RemoteMemory for Host<'_> {
     fn announce(&mut self, message: &Reth, access: Access) {
-        let tally = self
-            .queues
-            .attachment(message.rkey, |binding| binding.tally(access));
-        self.ledger.announce(tally.flatten());
+        self.copies.ledger.announce(self.tally(message, access));
     }
 
     fn check(&mut self, message: &Reth, access: Access) -> Result<(), Denied> {
@@ -30,10 +39,8 @@ impl RemoteMemory for Host<'_> {
     }
 
     fn accept_read(&mut self, slot: u8, length: u32) {
-        let allocate =
-            |size| without_io(|| KVVec::from_elem(0, size, GFP_KERNEL | __GFP_NOWARN).ok());
-        if self.ledger.accept_read(slot, length, allocate) == Due::WhenReleased {
-            let (device, number) = (self.endpoint.diag().name.get(), self.endpoint.sender.number);
+        if self.copies.accept_read(slot, length) == Due::WhenReleased {
+            let (device, number) = (self.endpoint.diag().name.get(), self.endpoint.number);
             self.endpoint.count(Counter::DelayedReadCounts);
             log::warn(fmt!(
                 "{device}: QP {number:#x} has no room to copy a READ of {length} bytes, \
@@ -49,18 +56,18 @@ impl RemoteMemory for Host<'_> {
         into: &mut [u8],
         replay: bool,
     ) -> Result<(), Denied> {
-        self.ledger.read(slot, at, into, replay, |into| {
+        self.copies.ledger.read(slot, at, into, replay, |into| {
             self.queues
                 .read_for_peer(at.message.rkey, at.address(), into, replay)
         })
     }
 
     fn release_read(&mut self, slot: u8) {
-        self.ledger.release_read(slot);
+        self.copies.ledger.release_read(slot);
     }
 
     fn write(&mut self, at: Position, data: &[u8]) -> Result<(), Denied> {
-        self.ledger.write(at, data, |last| {
+        self.copies.ledger.write(at, data, |last| {
             self.queues
                 .write_for_peer(at.message.rkey, at.address(), data, last)
         })

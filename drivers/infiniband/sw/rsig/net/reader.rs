@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Takes received packets out of their batch, and lets only intact ones through.
+
+use crate::diag::{Counter, Diagnostics};
+use rdma::{
+    checksum::crc32_le,
+    net::{Arrival, Buffer, BufferPool},
+};
+use roce::{
+    wire::{IpHeader, Packet},
+    Ingress, Rejection,
+};
+
+/// A packet that a QP may act on.
+pub(crate) struct Offer<'a> {
+    pub(crate) ip: &'a IpHeader<'a>,
+    pub(crate) packet: Packet<'a>,
+    /// The UDP payload that it was parsed from.
+    pub(crate) bytes: &'a [u8],
+    /// Its place in its batch.
+    pub(crate) index: u16,
+}
+
+pub(crate) struct Reader<'a> {
+    diag: &'a Diagnostics,
+    pool: &'a BufferPool,
+    /// Where a packet is put together that is in pieces, or that its sender could still change.
+    scratch: Option<Buffer>,
+}
+
+/// Above the longest RoCE packet.
+const SCRATCH_LEN: usize = 4096 + 64;
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(diag: &'a Diagnostics, pool: &'a BufferPool) -> Self {
+        Self {
+            diag,
+            pool,
+            scratch: None,
+        }
+    }
+
+    /// Offers `take` each packet, up to `most`, and counts those that are not fit for it. One that it
+    /// refuses stays unread, and is the last. Returns how many have been read.
+    pub(crate) fn read(
+        &mut self,
+        arrival: &mut Arrival,
+        most: u32,
+        mut take: impl FnMut(Offer<'_>) -> bool,
+    ) -> u32 {
+        let unread = arrival.unread();
+        let (first, mut end) = (unread.start, unread.end.min(unread.start + most));
+        let Some(mut ingress) = Ingress::new(arrival.headers(), arrival.is_batch()) else {
+            self.diag
+                .counters
+                .add(Counter::MalformedPackets, (end - first).into());
+            arrival.skip_to(end);
+            return end - first;
+        };
+        let (diag, mut segments) = (self.diag, arrival.segments());
+        for index in first..end {
+            let len = segments.len_of(index);
+            let bytes = segments.in_place(index, len).map_or_else(
+                || {
+                    let room = self.scratch(len)?;
+                    let copied = segments.copy(index, room);
+                    copied.map(|()| &*room).map_err(|_| Counter::BacklogDrops)
+                },
+                Ok,
+            );
+            let parsed = bytes.and_then(|bytes| {
+                if !arrival.is_local() {
+                    ingress.verify(index as u16, bytes, crc32_le).map_err(counter)?;
+                }
+                Ok((roce::admit(bytes).map_err(counter)?, bytes))
+            });
+            match parsed {
+                Err(counter) => diag.count(counter),
+                Ok((packet, bytes)) => {
+                    let offer = Offer {
+                        ip: &ingress.ip,
+                        packet,
+                        bytes,
+                        index: index as u16,
+                    };
+                    if !take(offer) {
+                        end = index;
+                        break;
+                    }
+                }
+            }
+        }
+        arrival.skip_to(end);
+        end - first
+    }
+
+    fn scratch(&mut self, len: usize) -> Result<&mut [u8], Counter> {
+        if len > SCRATCH_LEN {
+            return Err(Counter::MalformedPackets);
+        }
+        if self.scratch.is_none() {
+            self.scratch = self.pool.take(SCRATCH_LEN).ok();
+        }
+        let room = self.scratch.as_mut().and_then(|buffer| buffer.unused(len));
+        room.ok_or(Counter::BacklogDrops)
+    }
+}
+
+impl Drop for Reader<'_> {
+    fn drop(&mut self) {
+        if let Some(buffer) = self.scratch.take() {
+            self.pool.put(buffer);
+        }
+    }
+}
+
+fn counter(why: Rejection) -> Counter {
+    match why {
+        Rejection::Icrc => Counter::IcrcErrors,
+        Rejection::Malformed => Counter::MalformedPackets,
+        Rejection::Partition => Counter::UnexpectedPackets,
+    }
+}

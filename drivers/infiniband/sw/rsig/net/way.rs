@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The way to one peer: through the network, or straight to another QP of the same device.
+
+use super::{mailbox::Mailbox, port::Port};
+use core::ops::Range;
+use kernel::prelude::*;
+use rdma::{
+    checksum::crc32_le,
+    net::{Batch, Flow, Route, SendSocket},
+    queue::AddressVector,
+};
+use roce::wire::{Envelope, Icrc, Qpn, MAX_HEADERS_LEN};
+
+pub(super) struct Way {
+    pub(super) to: AddressVector,
+    remote_qpn: Qpn,
+    envelope: Envelope,
+    flow: Flow,
+    /// Packets that are looped back need none.
+    icrc: Option<Icrc>,
+    route: Option<Route>,
+    /// The IPv4 identification of the batch's first packet. It counts on, or GRO would take two
+    /// batches for packets with a fixed one.
+    first_id: u16,
+}
+
+impl Way {
+    pub(super) fn new(
+        to: &AddressVector,
+        [number, remote_qpn]: [u32; 2],
+        heeds_marks: bool,
+    ) -> Option<Self> {
+        let envelope = Envelope {
+            source: to.source,
+            destination: to.destination,
+            source_port: to.source_port(number, remote_qpn),
+            traffic_class: to.traffic_class,
+            heeds_marks,
+            flow_label: to.flow_label,
+            hop_limit: to.hop_limit,
+        };
+        let icrc = Icrc::new(envelope.write(&mut [0; MAX_HEADERS_LEN], 0, 0)?)?;
+        let is_local = to.destination == to.source || to.destination_mac == to.source_mac;
+        Some(Self {
+            to: *to,
+            remote_qpn: Qpn::new(remote_qpn),
+            envelope,
+            flow: Flow {
+                number,
+                priority: to.priority,
+            },
+            icrc: (!is_local).then_some(icrc),
+            route: None,
+            first_id: 0,
+        })
+    }
+
+    pub(super) fn is_local(&self) -> bool {
+        self.icrc.is_none()
+    }
+
+    fn id(&self, index: u32) -> u16 {
+        self.first_id.wrapping_add(index as u16)
+    }
+
+    /// Fills in the ICRC of what will be packet `index` of the batch.
+    pub(super) fn seal(&mut self, bytes: &mut [u8], index: u32) -> Option<()> {
+        let id = self.id(index);
+        let Some(icrc) = &mut self.icrc else {
+            *bytes.last_chunk_mut()? = [0; roce::wire::ICRC_LEN];
+            return Some(());
+        };
+        icrc.set_packet(bytes.len(), id)?;
+        icrc.write(bytes, crc32_le)
+    }
+
+    pub(super) fn end_batch(&mut self, batch: &Batch) {
+        self.first_id = self.id(batch.count());
+    }
+
+    /// Brings the route up to date, and returns how many packets it takes at once.
+    pub(super) fn most_segments(&mut self, port: &Port) -> Result<u32> {
+        if self.is_local() {
+            return Ok(u32::MAX);
+        }
+        if let Some(most @ 1..) = self.route.as_ref().map(Route::most_segments) {
+            return Ok(most);
+        }
+        self.route = None;
+        let to = &self.to;
+        let route = Route::lookup(&port.netdev, to.interface.index, to.source, to.destination)?;
+        Ok(self.route.insert(route).most_segments().max(1))
+    }
+
+    /// Sends some packets of `batch`.
+    pub(super) fn send(
+        &self,
+        port: &Port,
+        socket: &SendSocket<Mailbox>,
+        batch: &Batch,
+        segments: &Range<u32>,
+    ) -> Result {
+        let (len, mut room) = (batch.len_of(segments) as usize, [0; MAX_HEADERS_LEN]);
+        let headers = self.envelope.write(&mut room, len, self.id(segments.start));
+        let packets = batch.depart(&port.netdev, headers.ok_or(EINVAL)?, segments)?;
+        if let Some(route) = &self.route {
+            return route.send(packets, socket, self.flow);
+        }
+        // The receiver's backlog bounds these. Charging them could make two QPs wait for each other.
+        let arrival = packets.loop_back(self.to.interface);
+        if let Some(mailbox) = port.deliver(Some(self.remote_qpn), arrival) {
+            Mailbox::wake(&mailbox);
+        }
+        Ok(())
+    }
+}

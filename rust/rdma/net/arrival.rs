@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Received UDP packets, alone or in a batch.
+
+use super::{device::Interface, skb::Skb};
+use crate::bindings;
+use core::ops::Range;
+use kernel::prelude::*;
+
+/// The most packets in a batch. The stack makes none that is longer.
+const MOST_SEGMENTS: u32 = 128;
+
+#[derive(Clone, Copy)]
+pub(super) struct Shape {
+    pub(super) interface: Interface,
+    pub(super) headers_len: u32,
+    pub(super) payload_len: u32,
+    /// Of each packet's payload but the last.
+    pub(super) segment_len: u32,
+    pub(super) is_local: bool,
+}
+
+/// All of an [`Arrival`] but its buffer.
+#[derive(Clone, Copy)]
+pub(super) struct Note {
+    shape: Shape,
+    next: u32,
+    end: u32,
+}
+
+/// One IP and UDP header, and the payloads of the packets that had it. Of those, it stands for a
+/// range that is still to be read.
+///
+/// # Invariants
+///
+/// `skb` starts with the headers, which are linear. Its bytes are initialised, and holders of clones
+/// copy before they write.
+pub struct Arrival {
+    pub(super) skb: Skb,
+    pub(super) note: Note,
+}
+
+impl Arrival {
+    /// # Safety
+    ///
+    /// The arguments must meet the type invariant.
+    pub(super) unsafe fn new(skb: Skb, mut shape: Shape) -> Self {
+        if shape.payload_len > shape.segment_len.saturating_mul(MOST_SEGMENTS) {
+            shape.segment_len = shape.payload_len;
+        }
+        let end = shape.payload_len.div_ceil(shape.segment_len.max(1)).max(1);
+        // INVARIANT: By the safety requirements.
+        Self {
+            skb,
+            note: Note {
+                shape,
+                next: 0,
+                end,
+            },
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `skb` must have arrived at `sock` in the current RCU section, and start at its UDP header.
+    pub(super) unsafe fn from_socket(skb: Skb, sock: *mut bindings::sock) -> Option<Self> {
+        let mut raw = bindings::shim_arrival::default();
+        // SAFETY: By the safety requirements.
+        unsafe { bindings::shim_skb_detach_received(skb.as_raw(), sock, &mut raw) }.then_some(())?;
+        let shape = Shape {
+            interface: Interface {
+                index: raw.ifindex,
+                vlan: raw.vlan_id.try_into().ok(),
+            },
+            headers_len: raw.headers_len,
+            payload_len: raw.payload_len,
+            segment_len: raw.segment_len,
+            is_local: false,
+        };
+        // SAFETY: The call has made it start with the headers, and pulled those.
+        Some(unsafe { Self::new(skb, shape) })
+    }
+
+    /// Returns the interface that it arrived on.
+    #[inline]
+    pub fn interface(&self) -> Interface {
+        self.note.shape.interface
+    }
+
+    /// Returns whether it was looped back, and has not crossed the network stack.
+    #[inline]
+    pub fn is_local(&self) -> bool {
+        self.note.shape.is_local
+    }
+
+    /// Returns whether it came as a batch. The headers then have the lengths of the whole, and the
+    /// IPv4 identification of packet 0.
+    #[inline]
+    pub fn is_batch(&self) -> bool {
+        self.note.shape.segment_len < self.note.shape.payload_len
+    }
+
+    /// Returns the IP and UDP headers.
+    #[inline]
+    pub fn headers(&self) -> &[u8] {
+        let len = self.note.shape.headers_len as usize;
+        // SAFETY: By the type invariant.
+        unsafe { core::slice::from_raw_parts(bindings::shim_skb_data(self.skb.as_raw()), len) }
+    }
+
+    /// Returns the numbers of the packets that are still to be read.
+    #[inline]
+    pub fn unread(&self) -> Range<u32> {
+        self.note.next..self.note.end
+    }
+
+    /// Marks the packets before `index` as read.
+    #[inline]
+    pub fn skip_to(&mut self, index: u32) {
+        self.note.next = index.max(self.note.next).min(self.note.end);
+    }
+
+    /// Moves the unread packets before `index` to an arrival of their own, or else drops them.
+    pub fn split_to(&mut self, index: u32) -> Result<Self> {
+        let mut note = self.note;
+        self.skip_to(index);
+        note.end = self.note.next;
+        // SAFETY: The buffer is alive, and the call returns null or an owned clone.
+        let skb = unsafe { Skb::from_raw(bindings::shim_skb_clone(self.skb.as_raw())) };
+        // INVARIANT: A clone has the same bytes.
+        Ok(Self {
+            skb: skb.ok_or(ENOMEM)?,
+            note,
+        })
+    }
+
+    /// Starts to read payloads, which is cheapest in their order.
+    #[inline]
+    pub fn segments(&self) -> Segments<'_> {
+        Segments {
+            arrival: self,
+            piece: &[],
+            start: 0,
+        }
+    }
+}
+
+/// The UDP payloads of an [`Arrival`].
+pub struct Segments<'a> {
+    arrival: &'a Arrival,
+    /// The adjacent bytes that were found last, and their offset.
+    piece: &'a [u8],
+    start: usize,
+}
+
+impl<'a> Segments<'a> {
+    #[inline]
+    fn offset(&self, index: u32) -> usize {
+        let shape = &self.arrival.note.shape;
+        let offset = index.saturating_mul(shape.segment_len);
+        shape.headers_len as usize + offset.min(shape.payload_len) as usize
+    }
+
+    /// Returns the length of payload `index`.
+    #[inline]
+    pub fn len_of(&self, index: u32) -> usize {
+        self.offset(index.saturating_add(1)) - self.offset(index)
+    }
+
+    /// Returns the first `len` bytes of payload `index`, if they can be read where they are.
+    #[inline]
+    pub fn in_place(&mut self, index: u32, len: usize) -> Option<&'a [u8]> {
+        let offset = self.offset(index);
+        if offset.wrapping_sub(self.start) >= self.piece.len() {
+            let (skb, mut size) = (self.arrival.skb.as_raw(), 0);
+            // SAFETY: The buffer is alive. The call returns null, or bytes of it that do not change.
+            self.piece = unsafe {
+                let start = bindings::shim_skb_piece(skb, offset as u32, &mut size);
+                (!start.is_null()).then(|| core::slice::from_raw_parts(start, size as usize))?
+            };
+            self.start = offset;
+        }
+        self.piece.get(offset - self.start..)?.get(..len)
+    }
+
+    /// Fills `into` from the start of payload `index`.
+    pub fn copy(&self, index: u32, into: &mut [u8]) -> Result {
+        let skb = self.arrival.skb.as_raw();
+        let (offset, len) = (self.offset(index).try_into()?, into.len().try_into()?);
+        // SAFETY: The buffer is alive, `into` is valid for writes, and the call checks the range.
+        kernel::error::to_result(unsafe {
+            bindings::skb_copy_bits(skb, offset, into.as_mut_ptr().cast(), len)
+        })
+    }
+}

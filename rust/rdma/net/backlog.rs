@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Received packets that wait.
+
+use super::{
+    arrival::{Arrival, Note},
+    skb::Skb,
+};
+use crate::bindings;
+use kernel::{
+    prelude::*,
+    sync::atomic::{Atomic, Relaxed},
+    types::Opaque,
+};
+
+static_assert!(size_of::<Note>() <= bindings::SHIM_SKB_CB_SIZE as usize);
+
+/// A first-in, first-out queue of arrivals, with its own lock. Usable in any context.
+///
+/// # Invariants
+///
+/// Each buffer on the list is that of an [`Arrival`], whose note is in its control block.
+#[pin_data(PinnedDrop)]
+pub struct Backlog {
+    #[pin]
+    list: Opaque<bindings::sk_buff_head>,
+    packets: Atomic<u32>,
+}
+
+// SAFETY: The list has its own IRQ-safe lock, and arrivals are `Send`.
+unsafe impl Send for Backlog {}
+// SAFETY: As for `Send`.
+unsafe impl Sync for Backlog {}
+
+impl Backlog {
+    /// Creates an empty queue.
+    pub fn new() -> impl PinInit<Self> {
+        pin_init!(Self {
+            // SAFETY: `slot` is valid for writes and pinned.
+            list <- Opaque::ffi_init(|slot| unsafe { bindings::shim_skb_queue_head_init(slot) }),
+            packets: Atomic::new(0),
+        })
+    }
+
+    /// Returns how many unread packets were queued a moment ago.
+    #[inline]
+    pub fn packets(&self) -> u32 {
+        self.packets.load(Relaxed)
+    }
+
+    /// Adds an arrival at the end, unless all of it has been read.
+    #[inline]
+    pub fn push(&self, arrival: Arrival) {
+        let count = arrival.unread().len() as u32;
+        if count == 0 {
+            return;
+        }
+        // First, so that it is never less than what is queued.
+        self.packets.add(count, Relaxed);
+        let Arrival { skb, note } = arrival;
+        // SAFETY: The control block is its owner's, and has room. The list is initialised, and takes
+        // over a buffer that is on no other.
+        unsafe {
+            let block = bindings::shim_skb_cb(skb.as_raw());
+            block.cast::<Note>().write_unaligned(note);
+            bindings::skb_queue_tail(self.list.get(), skb.into_raw());
+        }
+    }
+
+    /// Removes the first arrival. It takes no lock if there was none a moment ago.
+    #[inline]
+    pub fn pop(&self) -> Option<Arrival> {
+        if self.packets() == 0 {
+            return None;
+        }
+        // SAFETY: The list is initialised, and gives up its reference.
+        let skb = unsafe { Skb::from_raw(bindings::skb_dequeue(self.list.get())) }?;
+        // SAFETY: By the type invariant.
+        let note = unsafe {
+            let block = bindings::shim_skb_cb(skb.as_raw());
+            block.cast::<Note>().read_unaligned()
+        };
+        // INVARIANT: It was one.
+        let arrival = Arrival { skb, note };
+        self.packets
+            .fetch_sub(arrival.unread().len() as u32, Relaxed);
+        Some(arrival)
+    }
+}
+
+#[pinned_drop]
+impl PinnedDrop for Backlog {
+    fn drop(self: Pin<&mut Self>) {
+        while self.pop().is_some() {}
+    }
+}

@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! UDP payloads that the stack can take at once, and cut into packets later (GSO).
+
+use super::{
+    arrival::{Arrival, Shape},
+    buffer::{Buffer, Part},
+    device::{Interface, NetDevice},
+    skb::Skb,
+};
+use crate::bindings;
+use core::ops::Range;
+use kernel::prelude::*;
+
+/// As many as GRO puts together.
+const MOST_SEGMENTS: u32 = 64;
+/// With all headers, that is below 64 KiB.
+const MOST_BYTES: u32 = (1 << 16) - 256;
+/// The longest batch can span three buffers. One more stays free for whatever comes next.
+const MOST_PARTS: usize = 4;
+/// An ACK or a storage command is copied behind its headers. That spares the card a mapping, and
+/// keeps no buffer busy.
+const MOST_COPIED: u32 = 256;
+
+const IPV4_HEADERS: usize = 28;
+const IPV6_HEADERS: usize = 48;
+
+/// Payloads of one length, of which only the last may be shorter.
+///
+/// # Invariants
+///
+/// The first `parts_used` of `parts` have the `len` bytes of `count` such payloads, within the limits.
+#[derive(Default)]
+pub struct Batch {
+    parts: [Option<Part>; MOST_PARTS],
+    parts_used: usize,
+    len: u32,
+    segment_len: u32,
+    count: u32,
+}
+
+impl Batch {
+    /// Returns the number of payloads.
+    #[inline]
+    pub fn count(&self) -> u32 {
+        self.count
+    }
+
+    /// Returns the length of the first.
+    #[inline]
+    pub fn segment_len(&self) -> u32 {
+        self.segment_len
+    }
+
+    /// Returns the bytes in those `segments`.
+    #[inline]
+    pub fn len_of(&self, segments: &Range<u32>) -> u32 {
+        self.bytes(segments).len() as u32
+    }
+
+    #[inline]
+    fn bytes(&self, segments: &Range<u32>) -> Range<u32> {
+        let offset = |index: u32| index.saturating_mul(self.segment_len).min(self.len);
+        offset(segments.start)..offset(segments.end)
+    }
+
+    /// Returns whether a payload of `len` bytes can come next.
+    #[inline]
+    pub fn accepts(&self, len: usize) -> bool {
+        let longest = match self.count {
+            0 => MOST_BYTES,
+            _ if self.len < self.count * self.segment_len => 0,
+            _ => self.segment_len.min(MOST_BYTES - self.len),
+        };
+        (1..=longest as usize).contains(&len)
+            && self.count < MOST_SEGMENTS
+            && self.parts_used < MOST_PARTS
+    }
+
+    /// Adds the first `len` unused bytes of `buffer`, if it accepts them.
+    #[inline]
+    pub fn push(&mut self, buffer: &mut Buffer, len: usize) -> Option<()> {
+        self.accepts(len).then_some(())?;
+        let last = self.parts.get_mut(self.parts_used.wrapping_sub(1));
+        if (last.and_then(|part| buffer.extend(part.as_mut()?, len))).is_none() {
+            let mut part = buffer.start_part();
+            buffer.extend(&mut part, len)?;
+            *self.parts.get_mut(self.parts_used)? = Some(part);
+            self.parts_used += 1;
+        }
+        // INVARIANT: It has accepted them.
+        self.segment_len = self.segment_len.max(len as u32);
+        self.len += len as u32;
+        self.count += 1;
+        Some(())
+    }
+
+    /// Puts `headers`, of IP without options and of UDP, before some of the payloads.
+    pub fn depart(
+        &self,
+        device: &NetDevice,
+        headers: &[u8],
+        segments: &Range<u32>,
+    ) -> Result<Departure> {
+        let ipv6 = match (headers.first(), headers.len()) {
+            (Some(0x45), IPV4_HEADERS) => false,
+            (Some(0x60..=0x6f), IPV6_HEADERS) => true,
+            _ => return Err(EINVAL),
+        };
+        let bytes = self.bytes(segments);
+        let (headers_len, payload_len) = (headers.len() as u32, bytes.len() as u32);
+        let is_copied = payload_len <= MOST_COPIED;
+        let room = if is_copied { payload_len } else { 0 };
+        // SAFETY: The device is alive, and the headers end with those of UDP. The call returns null or
+        // a new buffer.
+        let skb = unsafe {
+            let (device, headers) = (device.as_raw(), headers.as_ptr());
+            Skb::from_raw(bindings::shim_alloc_udp_skb(device, headers, headers_len, room))
+        };
+        let skb = skb.ok_or(ENOMEM)?;
+
+        let mut start = 0;
+        for part in self.parts.iter().flatten() {
+            let (from, to) = (bytes.start.max(start), bytes.end.min(start + part.len));
+            if from < to {
+                let (pages, offset) = (part.pages.as_raw(), part.offset + (from - start));
+                // SAFETY: The range is within the part. The buffer has room for all copies, or for
+                // far more fragments than there are parts.
+                unsafe {
+                    if is_copied {
+                        bindings::shim_skb_put_page_data(skb.as_raw(), pages, offset, to - from);
+                    } else {
+                        bindings::shim_skb_add_page(skb.as_raw(), pages, offset, to - from);
+                    }
+                }
+            }
+            start += part.len;
+        }
+        // INVARIANT: By the above.
+        Ok(Departure {
+            skb,
+            ipv6,
+            headers_len,
+            payload_len,
+            segment_len: self.segment_len,
+        })
+    }
+}
+
+/// Packets that are ready to go.
+///
+/// # Invariants
+///
+/// `skb` is new. It has whole IP and UDP headers in its linear part, and then payloads of a [`Batch`].
+pub struct Departure {
+    pub(super) skb: Skb,
+    pub(super) ipv6: bool,
+    pub(super) segment_len: u32,
+    headers_len: u32,
+    payload_len: u32,
+}
+
+impl Departure {
+    /// Returns them as if they had arrived on `interface`.
+    pub fn loop_back(self, interface: Interface) -> Arrival {
+        let shape = Shape {
+            interface,
+            headers_len: self.headers_len,
+            payload_len: self.payload_len,
+            segment_len: self.segment_len,
+            is_local: true,
+        };
+        // SAFETY: By the type invariant. Nothing writes to a batch's payloads.
+        unsafe { Arrival::new(self.skb, shape) }
+    }
+}
