@@ -28,10 +28,12 @@ macro_rules! add_lanes {
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod crc32;
 mod pass;
 mod polynomial;
 mod span;
 
+pub use crc32::PieceCrc32;
 pub use span::{Span, Spans};
 
 use crate::{
@@ -48,7 +50,7 @@ pub enum Path {
     Avx2,
     /// The same with multiplications of twice the width, which need VPCLMULQDQ.
     WideAvx2,
-    /// Needs AVX-512 F and BW, GFNI, BMI2 and PCLMULQDQ.
+    /// Needs AVX2 and PCLMULQDQ too, and AVX-512 F and BW, GFNI and BMI2.
     Avx512,
 }
 
@@ -92,12 +94,12 @@ impl Unit<'_> {
         use std::is_x86_feature_detected as has;
 
         let usable = match path {
-            Path::Avx2 => has!("avx2"),
-            Path::WideAvx2 => has!("avx2") && has!("vpclmulqdq"),
+            Path::Avx2 => true,
+            Path::WideAvx2 => has!("vpclmulqdq"),
             Path::Avx512 => has!("avx512bw") && has!("gfni") && has!("bmi2"),
         };
         // SAFETY: The features were just detected, and a process owns its registers.
-        (usable && has!("pclmulqdq")).then(|| unsafe { Self::new(path) })
+        (usable && has!("avx2") && has!("pclmulqdq")).then(|| unsafe { Self::new(path) })
     }
 
     /// # Safety

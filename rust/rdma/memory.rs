@@ -18,6 +18,7 @@ mod region;
 mod keys;
 mod mr;
 
+pub use keys::Copier;
 pub(crate) use keys::{KeyTable, Keys, RecentKeys, Use};
 pub use list::{List, Lists};
 pub(crate) use mr::{Kind, Mr};

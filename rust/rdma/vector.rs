@@ -35,13 +35,14 @@ impl Registers {
     }
 
     /// Returns the path that they run.
+    #[inline]
     pub fn path(self) -> Path {
         self.path
     }
 
     /// Calls `f`, with a unit unless this context may not use one. `f` must not sleep, and should
     /// be brief: bottom halves are off.
-    #[inline]
+    #[inline(always)]
     pub fn claim<T>(self, f: impl FnOnce(Option<Unit<'_>>) -> T) -> T {
         // SAFETY: Callable in any context but an NMI. The section is ended below.
         let claimed = unsafe { bindings::shim_fpu_try_begin() };

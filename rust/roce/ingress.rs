@@ -51,13 +51,17 @@ impl<'a> Ingress<'a> {
         bytes: &[u8],
         mut crc32: impl FnMut(u32, &[u8]) -> u32,
     ) -> Result<(), Rejection> {
-        let mut fits = |id| {
+        let mut id = self.ip.id.wrapping_add(index);
+        loop {
             let is_placed = !self.is_batch || self.icrc.set_packet(bytes.len(), id).is_some();
-            is_placed && self.icrc.verify(bytes, &mut crc32)
-        };
-        // GRO also joins packets that all have one identification, and does not say so.
-        let is_intact = fits(self.ip.id.wrapping_add(index)) || (index > 0 && fits(self.ip.id));
-        is_intact.then_some(()).ok_or(Rejection::Icrc)
+            if is_placed && self.icrc.verify(bytes, &mut crc32) {
+                return Ok(());
+            }
+            // GRO also joins packets that all have one identification, and does not say so.
+            if core::mem::replace(&mut id, self.ip.id) == self.ip.id {
+                return Err(Rejection::Icrc);
+            }
+        }
     }
 }
 
@@ -71,7 +75,7 @@ pub fn addressee([_, _, _, _, qpn @ ..]: [u8; ADDRESSEE_LEN]) -> Qpn {
 }
 
 /// Parses a UDP payload whose ICRC is right, unless no QP may get it.
-#[inline]
+#[inline(always)]
 pub fn admit(bytes: &[u8]) -> Result<Packet<'_>, Rejection> {
     let (transport, _) = bytes
         .split_last_chunk::<ICRC_LEN>()

@@ -8,13 +8,15 @@ from pathlib import Path
 
 from testing.harness.machine import VirtualMachine
 
-from . import growth, memory, storage
+from . import congestion, cost, growth, memory, storage
 
 
 def settings_of(group: str) -> tuple[int, dict[str, str]]:
     """Returns the number of guests, and their settings."""
     if group == "growth":
         return 1, {"MODULES": str(Path(__file__).with_name("growth_module"))}
+    if group in ("cost", "congestion"):
+        return 1, {"ICOUNT": "1", "CPUS": "1", "APPEND": "nvme_core.multipath=0"}
     if group == "memory":
         return 2, {}
     if not storage.GROUPS[group].two_guests:
@@ -38,6 +40,10 @@ def main() -> None:
         machine.begin(f"bench:{args.group}")
         if args.group == "growth":
             results = growth.measure(machine.guests[0], args.rounds)
+        elif args.group == "cost":
+            results = cost.measure(machine, args.rounds)
+        elif args.group == "congestion":
+            results = congestion.measure(machine, args.rounds)
         elif args.group == "memory":
             results = memory.measure(machine.guests)
         else:

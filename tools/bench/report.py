@@ -7,8 +7,8 @@ Each line of standard input compares us with a peer, in samples paired by round:
   {"group": "plain", "case": "4K read", "unit": "IOPS", "peer": "rxe",
    "ours": [31, 29], "theirs": [20, 21], "target": 1.5}
 
-Higher is better, and the target is a ratio or null. A missed target is reported,
-but is no failure: timings depend on the machine.
+Higher is better unless "is_cost" is true, and the target is a ratio or null. A missed
+target is reported, but is no failure: timings depend on the machine.
 """
 
 import argparse
@@ -52,6 +52,7 @@ class Comparison:
     ours: list[float]
     theirs: list[float]
     target: float | None
+    is_cost: bool = False
 
     def __post_init__(self) -> None:
         if not self.ours or len(self.ours) != len(self.theirs):
@@ -72,7 +73,8 @@ class Comparison:
     def verdict(self) -> str:
         if self.target is None:
             return ""
-        return "met" if self.ratio >= self.target else "MISSED"
+        is_met = self.ratio <= self.target if self.is_cost else self.ratio >= self.target
+        return "met" if is_met else "MISSED"
 
     def row(self) -> str:
         lower, upper = quartiles(self.ratios)
@@ -128,7 +130,7 @@ def chart(results: list[Comparison]) -> str:
                 rows.append(svg_path(f"M{x(result.target)} {y - 8}v16", "black", 2))
 
     height = y + ROW_HEIGHT
-    legend = "Median ratio to the peer; higher is better. Line: quartiles. Tick: target."
+    legend = "Median ratio to the peer; higher is better, but for costs. Line: quartiles. Tick: target."
     axis = [svg_text(8, ROW_HEIGHT, legend)]
     for ratio in (2.0**power for power in range(first, last + 1)):
         axis.append(svg_text(x(ratio), 2 * ROW_HEIGHT + 4, f"{ratio:g}x", 'text-anchor="middle"'))

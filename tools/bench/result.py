@@ -12,3 +12,4 @@ class Result(NamedTuple):
     ours: list[float]
     theirs: list[float]
     target: float | None
+    is_cost: bool = False

@@ -6,7 +6,7 @@
 source "$(dirname "$0")/../workbench/common.sh"
 
 bench=$checkout/tools/bench
-all_groups=(native plain wire pi iser iser-pi wire-pi growth memory loss)
+all_groups=(native cost congestion plain wire pi iser iser-pi wire-pi growth memory loss)
 
 check_settings()
 {
@@ -33,7 +33,7 @@ run_groups()
 			rm -rf "${OUT:?}/$group"
 			mkdir "$OUT/$group"
 			"$workbench/python" -m bench "$group" "$OUT/$group" --rounds="$ROUNDS" \
-				--seconds="${TIMEOUT:-$((300 + 120 * ROUNDS))}"
+				--seconds="${TIMEOUT:-$((600 + 300 * ROUNDS))}"
 		fi
 	done
 }

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""fio over rsig and over rxe. The two cannot have links at once, so each round sets up both."""
+"""fio by the clock. rsig and rxe cannot have links at once, so each round sets each one up."""
 
 import json
 from collections import defaultdict
@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 from testing.harness.guest import SOURCE, Guest
 from testing.harness.machine import Machine
-from testing.lib.disk import Medium, await_qemu_namespace, connect, sectors_moved_by
+from testing.lib.disk import Disk, Medium, await_qemu_namespace, connect, sectors_moved_by
 from testing.lib.link import cable, loopback
 
+from . import tcp
 from .result import Result
 
 DISK_MIB = 32
+TCP = "NVMe/TCP"
 
 
 class Group(NamedTuple):
@@ -32,7 +34,7 @@ GROUPS = {
     "loss": Group("NVMe-oF, plain disk, two guests, 1% loss", 2, two_guests=True, loss=True),
     "iser": Group("iSER, plain disk, one device", transport="iser"),
     "iser-pi": Group("iSER, PI disk, one device", transport="iser", pi=True),
-    "wire-pi": Group("NVMe-oF, PI disk, two guests", pi=True, two_guests=True),
+    "wire-pi": Group("NVMe-oF, PI disk, two guests", 1, pi=True, two_guests=True),
 }
 
 
@@ -47,43 +49,55 @@ def prepare_medium(guest: Guest, pi: bool) -> Medium:
     return Medium(path)
 
 
-def sample(machine: Machine, group: Group, medium: Medium, provider: str) -> dict[str, float]:
+def run_cases(disk: Disk, runtime: str, *options: str) -> dict[str, float]:
     """Returns each case's IOPS."""
-    guests, pi = machine.guests, group.pi and provider == "rsig"
-    if group.two_guests:
-        link = cable(guests, providers=(provider, provider))
-    else:
-        link = loopback(guests[0], provider, f"{provider}0")
-    disk = connect(link, group.transport, medium=medium, pi=pi)
-    for device in link.devices if group.loss else ():
-        device.tc("qdisc add", "root netem loss 1%")
-        device.guest.defer(device.tc, "qdisc delete", "root")
-
-    meter = link.meter()
+    link, meter = disk.link, disk.link.meter()
     disk.guest.run(
-        f"env DISK={disk} RUNTIME={2 if group.loss else 1}s"
-        f" fio --output-format=json --output=fio.json {SOURCE}/tools/bench/storage.fio"
+        f"env DISK={disk} RUNTIME={runtime} fio --output-format=json --output=fio.json",
+        *options,
+        f"{SOURCE}/tools/bench/storage.fio",
     )
     jobs = json.loads(disk.guest.read("fio.json"))["jobs"]
-    if provider == "rsig":
+    if link.rsig_devices:
         link.expect_no_errors(meter)
-    if pi:
+    if disk.attribute("integrity/format").startswith("T10"):
         # Each end has checked every block that fio moved.
         least = sectors_moved_by(jobs) * 2 // len(link.devices)
         for device in link.devices:
             assert meter.at(device)["sig_blocks_checked"] >= least, "blocks went unchecked"
-    machine.tidy()
     return {job["jobname"]: job["read"]["iops"] + job["write"]["iops"] for job in jobs}
+
+
+def sample(machine: Machine, group: Group, medium: Medium, contender: str) -> dict[str, float]:
+    guests, provider = machine.guests, "rxe" if contender == "rxe" else "rsig"
+    if group.two_guests:
+        link = cable(guests, providers=(provider, provider))
+    else:
+        link = loopback(guests[0], provider, f"{provider}0")
+    if contender == TCP:
+        disk = tcp.connect_nvme(link, medium)
+    else:
+        disk = connect(link, group.transport, medium=medium, pi=group.pi and provider == "rsig")
+    for device in link.devices if group.loss else ():
+        device.tc("qdisc add", "root netem loss 1%")
+        device.guest.defer(device.tc, "qdisc delete", "root")
+
+    iops = run_cases(disk, "2s" if group.loss else "1s")
+    machine.tidy()
+    return iops
 
 
 def measure(machine: Machine, group: Group, rounds: int) -> Iterator[Result]:
     medium = prepare_medium(machine.guests[0], group.pi)
     samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    peers = ["rxe", TCP] if group.two_guests else ["rxe"]
     # Round 0 is dropped: the emulator is still translating code. The order alternates.
     for number in range(rounds + 1):
-        for provider in ("rxe", "rsig") if number % 2 else ("rsig", "rxe"):
-            for case, iops in sample(machine, group, medium, provider).items():
+        for contender in ["rsig", *peers][:: -1 if number % 2 else 1]:
+            for case, iops in sample(machine, group, medium, contender).items():
                 if number:
-                    samples[case][provider].append(iops)
-    for case, both in samples.items():
-        yield Result(group.title, case, "IOPS", "rxe", both["rsig"], both["rxe"], group.target)
+                    samples[case][contender].append(iops)
+    for peer in peers:
+        target = None if peer == TCP else group.target
+        for case, each in samples.items():
+            yield Result(group.title, case, "IOPS", peer, each["rsig"], each[peer], target)

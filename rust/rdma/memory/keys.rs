@@ -7,9 +7,9 @@ use super::{
     segment::Segment,
 };
 use crate::{id_table::IdTable, log, workqueue::QueueRef};
-use core::cell::Cell;
+use core::cell::{Cell, RefCell};
 use kernel::{prelude::*, sync::Arc};
-use pi::Memory;
+use pi::{vector::{Span, Spans}, Memory};
 use verbs::{Access, Denied};
 
 /// A device's MRs, by the upper 24 bits of their keys.
@@ -34,33 +34,34 @@ impl<A: Attachment> KeyTable<A> {
     }
 }
 
-/// The last DMA MR and the last other MR that were used, each with its place in the table. So a
-/// message looks its key up once. Each packet still checks what that key grants.
-pub(crate) struct RecentKeys<A>([(Cell<u32>, Kept<A>); 2]);
+/// What the last packet has found, so that a message looks its key up once. Each packet still checks
+/// what that key grants.
+pub(crate) struct RecentKeys<A> {
+    /// The last DMA MR and the last other one.
+    regions: RefCell<[Option<Found<A>>; 2]>,
+    /// The last page that a DMA key has named, and that is RAM.
+    page: Cell<Option<usize>>,
+}
 
-type Kept<A> = Cell<Option<Arc<Region<A>>>>;
+struct Found<A> {
+    id: u32,
+    region: Arc<Region<A>>,
+}
 
 impl<A> Default for RecentKeys<A> {
     fn default() -> Self {
-        Self(Default::default())
+        Self {
+            regions: RefCell::new([None, None]),
+            page: Cell::new(None),
+        }
     }
 }
 
-impl<A> RecentKeys<A> {
-    #[inline]
-    fn take(&self, id: u32) -> Option<Arc<Region<A>>> {
-        let (_, region) = self.0.iter().find(|(kept, _)| kept.get() == id)?;
-        region.take().filter(|region| !region.is_retired())
-    }
+/// A way to fill a payload from plain memory that does more than copy. It gets the bytes up to the
+/// next gap, and returns false to leave the copy to its caller.
+pub trait Copier: FnMut(&mut [u8], &Span<'_>) -> bool {}
 
-    #[inline]
-    fn keep(&self, id: u32, region: Arc<Region<A>>) {
-        let [dma, other] = &self.0;
-        let (kept, place) = region.registrable().map_or(dma, |_| other);
-        kept.set(id);
-        place.set(Some(region));
-    }
-}
+impl<T: FnMut(&mut [u8], &Span<'_>) -> bool> Copier for T {}
 
 /// An address under a key, and who uses it.
 #[derive(Clone, Copy)]
@@ -71,6 +72,7 @@ pub(crate) struct Use {
 }
 
 impl Use {
+    #[inline]
     fn request(self, local: Access, remote: Access, length: usize) -> Request {
         Request {
             key: self.key,
@@ -92,20 +94,41 @@ pub(crate) struct Keys<'a, A> {
 }
 
 impl<A: Attachment> Keys<'_, A> {
-    #[inline]
+    #[inline(always)]
     fn find<T>(&self, key: u32, f: impl FnOnce(&Region<A>) -> T) -> Result<T, Denial> {
-        let id = key >> 8;
-        let region = self.recent.take(id).or_else(|| self.table.0.get(id));
-        let region = region.ok_or("no MR has the key")?;
+        let recent = self.recent.regions.try_borrow().ok();
+        let is_it = |found: &&Found<A>| found.id == key >> 8 && !found.region.is_retired();
+        let found = recent.as_deref().and_then(|[dma, other]| {
+            (other.as_ref().filter(is_it)).or_else(|| dma.as_ref().filter(is_it))
+        });
+        let looked_up;
+        let region = match found {
+            Some(found) => &found.region,
+            None => {
+                drop(recent);
+                looked_up = self.look_up(key >> 8).ok_or("no MR has the key")?;
+                &looked_up
+            }
+        };
         if region.pd != self.pd {
             return Err("the key is of another PD");
         }
-        let result = f(&region);
-        self.recent.keep(id, region);
-        Ok(result)
+        Ok(f(region))
     }
 
-    #[inline]
+    #[inline(never)]
+    fn look_up(&self, id: u32) -> Option<Arc<Region<A>>> {
+        let region = self.table.0.get(id)?;
+        if let Ok(mut recent) = self.recent.regions.try_borrow_mut() {
+            let [dma, other] = &mut *recent;
+            let place = region.registrable().map_or(dma, |_| other);
+            let region = region.clone();
+            *place = Some(Found { id, region });
+        }
+        Some(region)
+    }
+
+    #[inline(always)]
     fn with_region(
         &self,
         key: u32,
@@ -146,15 +169,25 @@ impl<A: Attachment> Keys<'_, A> {
         at: Use,
         payload: &mut [u8],
         replay: bool,
+        mut copier: impl Copier,
     ) -> Result<(), Denied> {
         let request = at.request(Access::LOCAL_READ, Access::REMOTE_READ, payload.len());
-        self.with_region(at.key, |region| {
-            region.with(&request, |target| match target {
+        self.with_region(at.key, #[inline(always)] |region| {
+            region.with(&request, #[inline(always)] |target| match target {
                 // SAFETY: The work request lends the bytes, or else the key's remote right does.
                 Target::Dma => unsafe {
-                    Segment::of_ram(at.address, payload.len())?.read(0, payload)
+                    let segment = Segment::of_ram(at.address, payload.len(), &self.recent.page)?;
+                    match copier(payload, &segment.span(0, false)?) {
+                        true => Some(()),
+                        false => segment.read(0, payload),
+                    }
                 },
-                Target::Plain(mut list, offset) => list.read(offset, payload).ok(),
+                Target::Plain(mut list, offset) => {
+                    match list.span(offset).is_ok_and(|span| copier(payload, &span)) {
+                        true => Some(()),
+                        false => list.read(offset, payload).ok(),
+                    }
+                }
                 Target::Signature(offload, mut lists, offset) => {
                     offload.send(&mut lists, offset, payload, replay).ok()
                 }
@@ -171,7 +204,7 @@ impl<A: Attachment> Keys<'_, A> {
         let request = at.request(Access::LOCAL_READ, Access::REMOTE_READ, bytes.len());
         let copy = |_: Target<'_>| {
             // SAFETY: As in `read`.
-            unsafe { Segment::of_ram(at.address, bytes.len())?.read(0, bytes) }
+            unsafe { Segment::of_ram(at.address, bytes.len(), &self.recent.page)?.read(0, bytes) }
         };
         self.find(at.key, |region| {
             region.registrable().err()?;
@@ -188,11 +221,11 @@ impl<A: Attachment> Keys<'_, A> {
     /// bytes.
     pub(crate) unsafe fn write(&self, at: Use, payload: &[u8], last: bool) -> Result<(), Denied> {
         let request = at.request(Access::LOCAL_WRITE, Access::REMOTE_WRITE, payload.len());
-        self.with_region(at.key, |region| {
-            region.with(&request, |target| match target {
+        self.with_region(at.key, #[inline(always)] |region| {
+            region.with(&request, #[inline(always)] |target| match target {
                 // SAFETY: The work request lends the bytes, or else the key's remote right does.
                 Target::Dma => unsafe {
-                    Segment::of_ram(at.address, payload.len())?.write(0, payload)
+                    Segment::of_ram(at.address, payload.len(), &self.recent.page)?.write(0, payload)
                 },
                 Target::Plain(mut list, offset) => list.write(offset, payload).ok(),
                 Target::Signature(offload, mut lists, offset) => {

@@ -87,15 +87,16 @@ impl SegmentList {
     }
 
     /// Returns the segment that holds byte `position`, and the offset in it.
-    #[inline]
+    #[inline(always)]
     fn seek(&self, position: usize) -> Option<(Segment, usize)> {
         let start = |extent: &Extent| (extent.end - extent.segment.len) as usize;
         let holds = |extent: &Extent| (start(extent)..extent.end as usize).contains(&position);
         let mut recent = self.recent.load(Relaxed);
         if !self.extents.get(recent).is_some_and(holds) {
-            recent = self
-                .extents
-                .partition_point(|extent| extent.end as usize <= position);
+            recent = match self.extents.get(recent + 1).is_some_and(holds) {
+                true => recent + 1,
+                false => (self.extents).partition_point(|extent| extent.end as usize <= position),
+            };
             self.recent.store(recent, Relaxed);
         }
         let extent = self.extents.get(recent)?;

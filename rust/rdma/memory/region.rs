@@ -72,7 +72,7 @@ impl Request {
 
 impl Grant {
     /// Returns the offset of a request that is allowed.
-    #[inline]
+    #[inline(always)]
     fn admit(&self, request: &Request) -> Result<usize, Denial> {
         if request.key != self.key {
             return Err("the key is stale");
@@ -363,7 +363,7 @@ impl<A> Region<A> {
 
     /// Runs `copy` if `request` is allowed. The key cannot be revoked meanwhile. Bottom halves must
     /// be off, unless this is a DMA MR.
-    #[inline]
+    #[inline(always)]
     pub(super) fn with(
         &self,
         request: &Request,

@@ -36,7 +36,7 @@ impl<T> RwLock<T> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read<R>(&self, f: impl FnOnce(&T) -> R) -> R {
         let (lock, is_shared) = (self.lock.get(), self.urgent_writers.load(Relaxed) == 0);
         // SAFETY: The lock is initialised, and is released as it was taken. No writer runs meanwhile.
@@ -54,7 +54,7 @@ impl<T> RwLock<T> {
     }
 
     /// Readers can starve this.
-    #[inline]
+    #[inline(always)]
     pub(super) fn write<R>(&self, f: impl FnOnce(&mut T) -> R) -> R {
         let lock = self.lock.get();
         // SAFETY: The lock is initialised, and is released as it was taken. Nobody else runs meanwhile.

@@ -3,6 +3,7 @@
 //! Ranges of DMA addresses, which for a device with virtual DMA are kernel pointers.
 
 use crate::bindings;
+use core::cell::Cell;
 use kernel::page::{PAGE_MASK, PAGE_SIZE};
 use pi::vector::Span;
 
@@ -18,15 +19,21 @@ pub(crate) struct Segment {
 impl Segment {
     /// Returns the `len` bytes at a DMA address, if they are RAM.
     ///
-    /// It checks each page, so ask for a packet's worth at a time.
+    /// It checks each page but the `known` one, so ask for a packet's worth at a time.
     #[inline]
-    pub(super) fn of_ram(address: u64, len: usize) -> Option<Self> {
+    pub(super) fn of_ram(address: u64, len: usize, known: &Cell<Option<usize>>) -> Option<Self> {
         let address = usize::try_from(address).ok()?;
-        let mut pages = (address & PAGE_MASK..address.checked_add(len)?).step_by(PAGE_SIZE);
-        // SAFETY: `virt_addr_valid` takes any number and dereferences nothing.
-        let is_ram = pages.all(|page| unsafe { bindings::shim_virt_addr_valid(page) });
+        let (mut page, end) = (address & PAGE_MASK, address.checked_add(len)?);
+        while page < end {
+            // SAFETY: `virt_addr_valid` takes any number and dereferences nothing.
+            if known.get() != Some(page) && !unsafe { bindings::shim_virt_addr_valid(page) } {
+                return None;
+            }
+            known.set(Some(page));
+            page = page.saturating_add(PAGE_SIZE);
+        }
         let len = len.try_into().ok()?;
-        is_ram.then_some(Self { address, len })
+        Some(Self { address, len })
     }
 
     /// Returns both segments as one, if `next` starts where this one ends.

@@ -157,8 +157,8 @@ impl<'a> Segments<'a> {
     #[inline]
     fn offset(&self, index: u32) -> usize {
         let shape = &self.arrival.note.shape;
-        let offset = index.saturating_mul(shape.segment_len);
-        shape.headers_len as usize + offset.min(shape.payload_len) as usize
+        let offset = u64::from(index) * u64::from(shape.segment_len);
+        (offset.min(shape.payload_len.into()) + u64::from(shape.headers_len)) as usize
     }
 
     /// Returns the length of payload `index`.

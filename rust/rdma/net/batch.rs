@@ -37,6 +37,8 @@ pub struct Batch {
     len: u32,
     segment_len: u32,
     count: u32,
+    /// What the longest payload that can come next lacks of [`MOST_BYTES`].
+    shortfall: u32,
 }
 
 impl Batch {
@@ -67,14 +69,7 @@ impl Batch {
     /// Returns whether a payload of `len` bytes can come next.
     #[inline]
     pub fn accepts(&self, len: usize) -> bool {
-        let longest = match self.count {
-            0 => MOST_BYTES,
-            _ if self.len < self.count * self.segment_len => 0,
-            _ => self.segment_len.min(MOST_BYTES - self.len),
-        };
-        (1..=longest as usize).contains(&len)
-            && self.count < MOST_SEGMENTS
-            && self.parts_used < MOST_PARTS
+        len.wrapping_sub(1) < (MOST_BYTES - self.shortfall) as usize
     }
 
     /// Adds the first `len` unused bytes of `buffer`, if it accepts them.
@@ -92,6 +87,13 @@ impl Batch {
         self.segment_len = self.segment_len.max(len as u32);
         self.len += len as u32;
         self.count += 1;
+        let is_open = len as u32 == self.segment_len
+            && self.count < MOST_SEGMENTS
+            && self.parts_used < MOST_PARTS;
+        self.shortfall = match is_open {
+            true => self.len.max(MOST_BYTES - self.segment_len),
+            false => MOST_BYTES,
+        };
         Some(())
     }
 

@@ -86,6 +86,31 @@ pub(super) struct Written {
     pub(super) length: u32,
 }
 
+/// How far the oldest entry of a queue has been filled.
+#[derive(Default)]
+pub(super) struct Filling {
+    stored: Cell<u32>,
+    /// Where the next byte goes, and the entry's length. It spares each packet a search under the
+    /// queue's lock.
+    next: Cell<Option<(Piece, u32)>>,
+}
+
+impl Filling {
+    /// Starts again, as it must whenever the oldest entry goes. Returns how many bytes that has got.
+    pub(super) fn finish(&self) -> u32 {
+        self.next.set(None);
+        self.stored.take()
+    }
+}
+
+/// Where the bytes are that follow those gathered last.
+#[derive(Clone, Copy)]
+pub(super) struct Gathering {
+    pub(super) index: u32,
+    pub(super) offset: usize,
+    pub(super) piece: Piece,
+}
+
 /// A CQ, as one queue fills it.
 pub(super) struct Outlet {
     cq: Cq,
@@ -148,10 +173,11 @@ pub struct Queues<A: Attachment> {
     attrs: QpAttrs,
     /// The registrations and invalidations that have run since the last reset.
     pub(super) locals_run: Cell<u64>,
-    /// The bytes from the start of the oldest send, a READ, that have been stored.
-    pub(super) read: Cell<u32>,
-    /// Likewise of the oldest receive.
-    pub(super) received: Cell<u32>,
+    /// Of the oldest send, if it is a READ.
+    pub(super) read: Filling,
+    pub(super) received: Filling,
+    /// It is forgotten whenever a send goes.
+    pub(super) gathering: Cell<Option<Gathering>>,
     pub(super) written: Cell<Written>,
     /// A bit for each [`QpEvent`] that is yet to be raised.
     pub(super) unraised: Cell<u32>,
@@ -179,8 +205,9 @@ impl<A: Attachment> Queues<A> {
             srq: ends.srq.cloned(),
             attrs: QpAttrs::default(),
             locals_run: Cell::new(0),
-            read: Cell::new(0),
-            received: Cell::new(0),
+            read: Filling::default(),
+            received: Filling::default(),
+            gathering: Cell::new(None),
             written: Cell::default(),
             unraised: Cell::new(0),
             undelivered: Cell::new(0),
@@ -230,8 +257,9 @@ impl<A: Attachment> Queues<A> {
             outlet.held.set(None);
         }
         self.locals_run.set(0);
-        self.read.set(0);
-        self.received.set(0);
+        self.read.finish();
+        self.received.finish();
+        self.gathering.set(None);
         self.written.take();
         self.reported_last_wqe.set(false);
     }
@@ -293,46 +321,48 @@ impl<A: Attachment> Queues<A> {
     }
 
     /// Stores `payload`, which is the `last` of its message or not, in the oldest entry of a queue.
-    /// Its `offset` must be what is `stored` there so far.
+    /// Its `offset` must be what is stored there so far.
     ///
     /// # Safety
     ///
     /// `entries` must give those of `queue`, one of this QP's, and only if the oldest is a READ or a
-    /// receive.
+    /// receive. `filling` must be that queue's.
+    #[inline]
     pub(super) unsafe fn scatter<Q, T>(
         &self,
         queue: &SpinLockIrq<Q>,
         entries: impl Fn(&Q) -> Option<&WorkQueue<T>>,
-        stored: &Cell<u32>,
+        filling: &Filling,
         offset: u32,
         mut payload: &[u8],
         last: bool,
     ) -> Result<(), Status> {
-        if offset != stored.get() || !self.state().is_receiving() {
+        if offset != filling.stored.get() || !self.state().is_receiving() {
             return Err(Status::LocalOperation);
         }
         while !payload.is_empty() {
-            let offset = stored.get() as usize;
-            let Piece { start, length, pd } = {
-                let queue = queue.lock();
-                let entries = entries(&queue).ok_or(Status::LocalProtection)?;
-                let oldest = entries.oldest();
-                let room = entries.get(oldest).map_or(0, |entry| entry.length as usize);
-                if offset + payload.len() > room {
-                    return Err(Status::LocalLength);
+            let offset = filling.stored.get() as usize;
+            let (piece, room) = match filling.next.get() {
+                Some((piece, room)) => (Some(piece), room),
+                None => {
+                    let queue = queue.lock();
+                    let entries = entries(&queue).ok_or(Status::LocalProtection)?;
+                    let oldest = entries.oldest();
+                    let room = entries.get(oldest).map_or(0, |entry| entry.length);
+                    (entries.piece(oldest, offset), room)
                 }
-                entries
-                    .piece(oldest, offset)
-                    .ok_or(Status::LocalProtection)?
             };
-            let (part, rest) = payload.split_at(length.min(payload.len()));
-            // SAFETY: The entry names the bytes, and stays by the type invariant.
-            unsafe {
-                self.keys(pd)
-                    .write(start, part, last || part.len() == length)
+            if offset + payload.len() > room as usize {
+                return Err(Status::LocalLength);
             }
-            .map_err(|_| Status::LocalProtection)?;
-            stored.set((offset + part.len()) as u32);
+            let piece = piece.ok_or(Status::LocalProtection)?;
+            let (part, rest) = payload.split_at(piece.length.min(payload.len()));
+            let ends_key = last || part.len() == piece.length;
+            // SAFETY: The entry names the bytes, and stays by the type invariant.
+            unsafe { self.keys(piece.pd).write(piece.start, part, ends_key) }
+                .map_err(|_| Status::LocalProtection)?;
+            filling.stored.set((offset + part.len()) as u32);
+            filling.next.set(piece.after(part.len()).map(|next| (next, room)));
             payload = rest;
         }
         Ok(())

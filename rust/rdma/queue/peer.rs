@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     log,
-    memory::{Attachment, Keys, Use},
+    memory::{Attachment, Copier, Keys, Use},
 };
 use kernel::prelude::*;
 use verbs::{Access, Denied};
@@ -58,10 +58,11 @@ impl<A: Attachment> Queues<A> {
         address: u64,
         payload: &mut [u8],
         replay: bool,
+        copier: impl Copier,
     ) -> Result<(), Denied> {
         let keys = self.keys_for_peer(Access::REMOTE_READ)?;
         // SAFETY: The peer reads.
-        unsafe { keys.read(by_peer(key, address), payload, replay) }
+        unsafe { keys.read(by_peer(key, address), payload, replay, copier) }
     }
 
     /// Stores the payload of a WRITE, which is its `last` or not.

@@ -48,7 +48,7 @@ impl<A: Attachment> Queues<A> {
         let Some(entry) = self.posting.recv.lock().pop() else {
             return false;
         };
-        let (written, stored) = (self.written.take().length, self.received.take());
+        let (written, stored) = (self.written.take().length, self.received.finish());
         let checked = match result {
             Ok(message) => self.check(message, written, stored),
             Err(Status::Success) => Err(Status::LocalOperation),

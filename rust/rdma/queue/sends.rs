@@ -9,11 +9,11 @@ use super::{
     address::Destination,
     completion::Completion,
     key_uses::Trail,
-    pair::Queues,
+    pair::{Gathering, Queues},
     send_queue::{Detail, Queued, SendQueue},
     work_queue::Piece,
 };
-use crate::memory::Attachment;
+use crate::memory::{Attachment, Copier};
 use verbs::{same_mr, LocalOutcome, QpState, Status, Work, Wqe};
 
 impl<A: Attachment> Queues<A> {
@@ -97,26 +97,35 @@ impl<A: Attachment> Queues<A> {
         offset: u32,
         mut payload: &mut [u8],
         replay: bool,
+        mut copier: impl Copier,
     ) -> Result<(), Status> {
         let mut offset = offset as usize;
         while !payload.is_empty() {
-            let piece = {
-                let queue = self.posting.send.lock();
-                let has_data = matches!(
-                    self.started(&queue, index),
-                    Some(Work::Send(_) | Work::Write(..))
-                );
-                queue.entries().piece(index, offset).filter(|_| has_data)
+            let piece = match self.gathering.get() {
+                Some(next) if (next.index, next.offset) == (index, offset) => {
+                    Some(next.piece).filter(|_| self.state() == QpState::Rts)
+                }
+                _ => self.piece_to_send(index, offset),
             };
-            let Piece { start, length, pd } = piece.ok_or(Status::LocalProtection)?;
+            let piece @ Piece { start, length, pd } = piece.ok_or(Status::LocalProtection)?;
             let (part, rest) = payload.split_at_mut(length.min(payload.len()));
             // SAFETY: The entry names the bytes, and stays by the type invariant.
-            unsafe { self.keys(pd).read(start, part, replay) }
+            unsafe { self.keys(pd).read(start, part, replay, &mut copier) }
                 .map_err(|_| Status::LocalProtection)?;
             offset += part.len();
+            let next = piece.after(part.len());
+            (self.gathering).set(next.map(|piece| Gathering { index, offset, piece }));
             payload = rest;
         }
         Ok(())
+    }
+
+    fn piece_to_send(&self, index: u32, offset: usize) -> Option<Piece> {
+        let queue = self.posting.send.lock();
+        let (Work::Send(_) | Work::Write(..)) = self.started(&queue, index)? else {
+            return None;
+        };
+        queue.entries().piece(index, offset)
     }
 
     /// Fills `bytes` from the start of SEND `index`, if its first SGE has that many and a DMA key.
@@ -199,8 +208,10 @@ impl<A: Attachment> Queues<A> {
             earlier_locals,
             ..
         } = entry.item;
+        self.gathering.set(None);
+        let read = self.read.finish();
         let is_done = match request.work {
-            Work::Read(_) => self.read.take() == entry.length,
+            Work::Read(_) => read == entry.length,
             work => !work.is_local() || earlier_locals < self.locals_run.get(),
         };
         let is_send = matches!(request.work, Work::Send(_));

@@ -33,11 +33,22 @@ struct StoredSge {
 }
 
 /// The rest of one SGE.
+#[derive(Clone, Copy)]
 pub(super) struct Piece {
     pub(super) start: Use,
     pub(super) length: usize,
     /// Where its key must belong.
     pub(super) pd: PdId,
+}
+
+impl Piece {
+    /// Returns what is left after `count` bytes, if anything.
+    #[inline]
+    pub(super) fn after(mut self, count: usize) -> Option<Self> {
+        self.length = self.length.checked_sub(count).filter(|&rest| rest > 0)?;
+        self.start.address = self.start.address.checked_add(count as u64)?;
+        Some(self)
+    }
 }
 
 /// # Invariants

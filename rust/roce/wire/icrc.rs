@@ -32,6 +32,8 @@ pub struct Icrc {
     start: [u8; LRH_LEN + IPV4_MAX_LEN + UDP_LEN + BTH_LEN],
     ip_len: u8,
     is_ipv4: bool,
+    /// The length that was set last.
+    len: Option<usize>,
 }
 
 impl Icrc {
@@ -60,21 +62,32 @@ impl Icrc {
             start,
             ip_len,
             is_ipv4,
+            len: None,
         })
     }
 
     /// Gives the headers what segmentation does to each packet of a batch: the lengths for a UDP
     /// payload of `len` bytes, and the IPv4 identification `id`.
-    #[inline]
+    #[inline(always)]
     pub fn set_packet(&mut self, len: usize, id: u16) -> Option<()> {
+        if self.is_ipv4 {
+            set_word(&mut self.start, LRH_LEN + 4, id)?;
+        }
+        if self.len != Some(len) {
+            self.set_len(len)?;
+        }
+        Some(())
+    }
+
+    fn set_len(&mut self, len: usize) -> Option<()> {
         let udp_len = u16::try_from(len.checked_add(UDP_LEN)?).ok()?;
         let (ip, udp) = (self.start.get_mut(LRH_LEN..)?).split_at_mut_checked(self.ip_len.into())?;
         if self.is_ipv4 {
             set_word(ip, 2, udp_len.checked_add(self.ip_len.into())?)?;
-            set_word(ip, 4, id)?;
         } else {
             set_word(ip, 4, udp_len)?;
         }
+        self.len = Some(len);
         set_word(udp, 4, udp_len)
     }
 
@@ -83,8 +96,14 @@ impl Icrc {
     pub fn compute(
         &mut self,
         transport: &[u8],
-        mut crc32: impl FnMut(u32, &[u8]) -> u32,
+        crc32: impl FnMut(u32, &[u8]) -> u32,
     ) -> Option<[u8; ICRC_LEN]> {
+        self.begin(transport, crc32).map(Self::end)
+    }
+
+    /// Returns the CRC up to the end of `transport`, which has at least the BTH.
+    #[inline(always)]
+    pub fn begin(&mut self, transport: &[u8], mut crc32: impl FnMut(u32, &[u8]) -> u32) -> Option<u32> {
         let (bth, rest) = transport.split_first_chunk::<BTH_LEN>()?;
         let len = usize::from(self.ip_len).checked_add(LRH_LEN + UDP_LEN + BTH_LEN)?;
         let start = self.start.get_mut(..len)?;
@@ -92,15 +111,13 @@ impl Icrc {
         *copy = *bth;
         copy[BTH_MARKS] = 0xff;
         let crc = crc32(!0, start);
-        Some((!crc32(crc, rest)).to_le_bytes())
+        Some(if rest.is_empty() { crc } else { crc32(crc, rest) })
     }
 
-    /// Fills in the ICRC that ends a UDP payload.
+    /// Makes the ICRC of a CRC that has reached it.
     #[inline]
-    pub fn write(&mut self, bytes: &mut [u8], crc32: impl FnMut(u32, &[u8]) -> u32) -> Option<()> {
-        let (transport, trailer) = bytes.split_last_chunk_mut()?;
-        *trailer = self.compute(transport, crc32)?;
-        Some(())
+    pub fn end(crc: u32) -> [u8; ICRC_LEN] {
+        (!crc).to_le_bytes()
     }
 
     /// Returns whether a UDP payload ends with its ICRC.
@@ -119,7 +136,7 @@ fn set_bits(header: &mut [u8], bits: &[(usize, u8)]) -> Option<()> {
     Some(())
 }
 
-#[inline]
+#[inline(always)]
 fn set_word(header: &mut [u8], offset: usize, value: u16) -> Option<()> {
     *header.get_mut(offset..)?.first_chunk_mut()? = value.to_be_bytes();
     Some(())

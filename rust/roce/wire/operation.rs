@@ -112,9 +112,12 @@ impl Operation {
         (READ_RESPONSE_FIRST..=ACKNOWLEDGE).contains(&self.opcode())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(opcode: u8, from: &mut Reader<'_>) -> Result<Self, ParseError> {
         match opcode {
+            // Most packets are one of these.
+            WRITE_MIDDLE => Ok(Self::WriteMiddle),
+            READ_RESPONSE_MIDDLE => Ok(Self::ReadResponseMiddle),
             // No atomic is ever requested, so there is nothing for this to answer.
             ATOMIC_ACKNOWLEDGE => Err(ParseError::Opcode),
             ..=LAST_RC_OPCODE | UD_SEND_ONLY | UD_SEND_ONLY_IMM | CNP => {
@@ -124,7 +127,6 @@ impl Operation {
         }
     }
 
-    #[inline]
     fn read_extensions(opcode: u8, from: &mut Reader<'_>) -> Option<Self> {
         let immediate = |from: &mut Reader<'_>| from.array().map(Immediate);
         Some(match opcode {
@@ -137,14 +139,12 @@ impl Operation {
             SEND_ONLY_IMM => Self::SendOnly(Some(Notice::Immediate(immediate(from)?))),
             SEND_ONLY_INV => Self::SendOnly(Some(Notice::Invalidate(from.u32()?))),
             WRITE_FIRST => Self::WriteFirst(Reth::read(from)?),
-            WRITE_MIDDLE => Self::WriteMiddle,
             WRITE_LAST => Self::WriteLast(None),
             WRITE_LAST_IMM => Self::WriteLast(Some(immediate(from)?)),
             WRITE_ONLY => Self::WriteOnly(Reth::read(from)?, None),
             WRITE_ONLY_IMM => Self::WriteOnly(Reth::read(from)?, Some(immediate(from)?)),
             READ_REQUEST => Self::ReadRequest(Reth::read(from)?),
             READ_RESPONSE_FIRST => Self::ReadResponseFirst(Aeth::read(from)?),
-            READ_RESPONSE_MIDDLE => Self::ReadResponseMiddle,
             READ_RESPONSE_LAST => Self::ReadResponseLast(Aeth::read(from)?),
             READ_RESPONSE_ONLY => Self::ReadResponseOnly(Aeth::read(from)?),
             ACKNOWLEDGE => Self::Acknowledge(Aeth::read(from)?),
@@ -189,29 +189,32 @@ impl Operation {
     }
 
     #[inline]
-    fn deth(&self) -> Option<Deth> {
-        match *self {
-            Self::Datagram(deth, _) => Some(deth),
-            _ => None,
+    pub(super) fn extensions_len(&self) -> usize {
+        let notice = |is_there: bool| if is_there { NOTICE_LEN } else { 0 };
+        match self {
+            Self::SendFirst
+            | Self::SendMiddle
+            | Self::WriteMiddle
+            | Self::ReadResponseMiddle
+            | Self::UnsupportedRequest(_) => 0,
+            Self::SendLast(any) | Self::SendOnly(any) => notice(any.is_some()),
+            Self::WriteLast(data) => notice(data.is_some()),
+            Self::WriteFirst(_) | Self::ReadRequest(_) => Reth::LEN,
+            Self::WriteOnly(_, data) => Reth::LEN.wrapping_add(notice(data.is_some())),
+            Self::ReadResponseFirst(_)
+            | Self::ReadResponseLast(_)
+            | Self::ReadResponseOnly(_)
+            | Self::Acknowledge(_) => Aeth::LEN,
+            Self::Datagram(_, data) => Deth::LEN.wrapping_add(notice(data.is_some())),
+            Self::Cnp => CNP_RESERVED_LEN,
         }
     }
 
-    #[inline]
-    pub(super) fn extensions_len(&self) -> usize {
-        let lengths = [
-            self.deth().map(|_| Deth::LEN),
-            self.reth().map(|_| Reth::LEN),
-            self.aeth().map(|_| Aeth::LEN),
-            self.notice().map(|_| NOTICE_LEN),
-            matches!(self, Self::Cnp).then_some(CNP_RESERVED_LEN),
-        ];
-        lengths.into_iter().flatten().fold(0, usize::saturating_add)
-    }
-
-    #[inline]
     pub(super) fn write_extensions(&self, to: &mut Writer<'_>) -> Option<()> {
-        if let Some(deth) = self.deth() {
-            deth.write(to)?;
+        match self {
+            Self::Datagram(deth, _) => deth.write(to)?,
+            Self::Cnp => to.array([0; CNP_RESERVED_LEN])?,
+            _ => {}
         }
         if let Some(reth) = self.reth() {
             reth.write(to)?;
@@ -219,12 +222,6 @@ impl Operation {
         if let Some(aeth) = self.aeth() {
             aeth.write(to)?;
         }
-        if let Some(notice) = self.notice() {
-            write_notice(notice, to)?;
-        }
-        if matches!(self, Self::Cnp) {
-            to.array([0; CNP_RESERVED_LEN])?;
-        }
-        Some(())
+        self.notice().map_or(Some(()), |notice| write_notice(notice, to))
     }
 }

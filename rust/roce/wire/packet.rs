@@ -52,19 +52,23 @@ impl Header {
     /// Writes the headers and the padding into `frame`, and returns the room for the payload.
     ///
     /// Returns `None` unless `frame` is exactly [`Header::packet_len`] long.
-    #[inline]
+    #[inline(always)]
     pub fn write<'a>(&self, frame: &'a mut [u8], payload_len: usize) -> Option<&'a mut [u8]> {
         if frame.len() != self.packet_len(payload_len) {
             return None;
         }
         let pad = pad_len(payload_len) << PAD_SHIFT;
         let flags = flag(self.solicited, SOLICITED) | MIGRATED | pad;
-        let mut to = Writer(frame);
+        let (bth, rest) = frame.split_first_chunk_mut::<BTH_LEN>()?;
+        let mut to = Writer(bth);
         to.array([self.operation.opcode(), flags])?;
         to.array(self.pkey.to_be_bytes())?;
         to.u8_u24(flag(matches!(self.operation, Operation::Cnp), BECN), self.dest_qpn.get())?;
         to.u8_u24(flag(self.ack_request, ACK_REQUEST), self.psn.get())?;
-        self.operation.write_extensions(&mut to)?;
+        let mut to = Writer(rest);
+        if self.operation.extensions_len() > 0 {
+            self.operation.write_extensions(&mut to)?;
+        }
 
         let (payload, pad) = to.0.split_at_mut_checked(payload_len)?;
         if !pad.is_empty() {
@@ -85,11 +89,12 @@ pub struct Packet<'a> {
 
 impl<'a> Packet<'a> {
     /// Parses a UDP payload from the BTH up to, but without, the ICRC.
-    #[inline]
+    #[inline(always)]
     pub fn parse(transport: &'a [u8]) -> Result<Self, ParseError> {
         use ParseError::{Length, Truncated, Version};
 
-        let mut from = Reader(transport);
+        let (bth, rest) = transport.split_first_chunk::<BTH_LEN>().ok_or(Truncated)?;
+        let mut from = Reader(bth);
         let [opcode, flags] = from.array().ok_or(Truncated)?;
         let pkey = from.array().map(u16::from_be_bytes).ok_or(Truncated)?;
         let dest_qpn = from.u32().map(Qpn::new).ok_or(Truncated)?;
@@ -97,6 +102,7 @@ impl<'a> Packet<'a> {
         if flags & VERSION_MASK != 0 {
             return Err(Version);
         }
+        let mut from = Reader(rest);
         let operation = Operation::read(opcode, &mut from)?;
 
         let padded = from.0;
@@ -124,10 +130,12 @@ impl<'a> Packet<'a> {
     }
 }
 
+#[inline]
 fn pad_len(payload_len: usize) -> u8 {
     (payload_len.wrapping_neg() % 4) as u8
 }
 
+#[inline]
 fn flag(set: bool, bit: u8) -> u8 {
     if set {
         bit

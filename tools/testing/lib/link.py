@@ -111,14 +111,15 @@ def join(guest: Guest, target_netdev: str, initiator_netdev: str, *set_up: str) 
     )
 
 
-def ends_in(guest: Guest) -> tuple[Device, Device]:
-    return Device(guest, "rsig0"), Device(guest, "rsig1")
+def ends_in(guest: Guest, provider: str = "rsig") -> tuple[Device, Device]:
+    near, far = (Device(guest, f"{provider}{end}", provider=provider) for end in (0, 1))
+    return near, far
 
 
-def veth_commands(guest: Guest, ends: Sequence[Device], options: str = "") -> list[str]:
+def veth_commands(guest: Guest, ends: Sequence[Device], options: str = "", mtu: int = 9000) -> list[str]:
     guest.load("veth")
     near, far = (
-        f"{end.netdev} mtu 9000 address {mac} {options}"
+        f"{end.netdev} mtu {mtu} address {mac} {options}"
         for end, mac in zip(ends, _MACS, strict=True)
     )
     return [
@@ -127,19 +128,30 @@ def veth_commands(guest: Guest, ends: Sequence[Device], options: str = "") -> li
     ]
 
 
-def veth(guest: Guest, options: str = "") -> Link:
+def veth(guest: Guest, options: str = "", mtu: int = 9000, provider: str = "rsig") -> Link:
     """Two devices of one guest, whose packets really cross the IP stack and a veth."""
-    target, initiator = ends = ends_in(guest)
+    target, initiator = ends = ends_in(guest, provider)
     join(
         guest,
         target.netdev,
         initiator.netdev,
-        *veth_commands(guest, ends, options),
+        *veth_commands(guest, ends, options, mtu),
         # A veth answers ARP before the RDMA core listens, which then sits out its whole timeout.
         f"neighbour add {INITIATOR_ADDRESS} lladdr {_MACS[1]} dev {target.netdev}",
         f"neighbour add {TARGET_ADDRESS} lladdr {_MACS[0]} dev {initiator.netdev}",
     )
     return Link(*ends).add_devices()
+
+
+def shape_arrivals(device: Device, qdisc: str) -> None:
+    """Puts a queue before a device, on "ifb-DEVICE". Like a switch, it tells no sender of a drop."""
+    guest, ifb = device.guest, f"ifb-{device}"
+    guest.load("ifb", "numifbs=0")
+    guest.run(f"ip link add {ifb} up txqueuelen 1000 type ifb")
+    guest.run(f"tc qdisc add dev {ifb} root {qdisc}")
+    device.tc("qdisc add", "ingress")
+    device.tc("filter add", f"ingress matchall action mirred egress redirect dev {ifb}")
+    guest.defer(device.tc, "qdisc delete", "ingress")
 
 
 def with_peer(guest: Guest, provider: str = "rsig") -> Link:

@@ -20,6 +20,7 @@
 
 // In layers, lowest first.
 mod diag;
+mod guards;
 mod quirks;
 
 mod mr_counter;
@@ -49,7 +50,7 @@ struct Rsig {
 
 impl kernel::Module for Rsig {
     fn init(module: &'static ThisModule) -> Result<Self> {
-        sig::choose_guards()?;
+        guards::choose()?;
         Ok(Self {
             _link_type: Registration::new(module, device::Driver::new()?)?,
         })

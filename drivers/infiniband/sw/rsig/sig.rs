@@ -3,7 +3,6 @@
 //! Signature engines, and the way of a payload through one.
 
 mod engine;
-mod guards;
 mod queue_space;
 
 mod mlx5;
@@ -11,7 +10,6 @@ mod soft;
 mod transfer;
 
 pub(crate) use engine::{Control, Engine};
-pub(crate) use guards::choose as choose_guards;
 pub(crate) use transfer::{Notes, Transfer};
 
 rdma::choice_parameter! {

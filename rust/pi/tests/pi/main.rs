@@ -4,6 +4,7 @@
 
 mod cases;
 mod copying;
+mod crc32;
 mod effort;
 mod harness;
 mod known_answers;

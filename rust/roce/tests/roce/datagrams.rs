@@ -3,9 +3,9 @@
 //! Whole IP packets: their headers, which of them reach a QP, and the rules of datagrams.
 
 use crate::support::endpoint::header;
-use crate::wire::crc32;
+use crate::wire::{crc32, icrc};
 use roce::wire::*;
-use roce::{addressee, DatagramQp, Rejection};
+use roce::{addressee, admit, DatagramQp, Ingress, Rejection};
 use verbs::{Notice, Status, Work, Wqe};
 
 const QP: DatagramQp = DatagramQp {
@@ -29,54 +29,117 @@ fn envelope(source: &str, destination: &str) -> Envelope {
         destination: destination.parse().unwrap(),
         source_port: 0xc123,
         traffic_class: 0x6b,
+        heeds_marks: false,
         flow_label: 0xabcde,
         hop_limit: 0,
     }
 }
 
-fn build(envelope: &Envelope, header: &Header, payload: &[u8]) -> Vec<u8> {
-    let (start, len) = (envelope.headers_len(), header.packet_len(payload.len()));
-    let mut bytes = vec![0xa5; start + len + ICRC_LEN];
-    let room = header.write(&mut bytes[start..][..len], payload.len());
+fn headers(envelope: &Envelope, len: usize, id: u16) -> Vec<u8> {
+    let room = &mut [0xa5; MAX_HEADERS_LEN];
+    envelope.write(room, len, id).unwrap().to_vec()
+}
+
+/// Returns the headers and the UDP payload of a packet that is sent alone.
+fn build(envelope: &Envelope, id: u16, header: &Header, payload: &[u8]) -> [Vec<u8>; 2] {
+    let mut bytes = vec![0xa5; header.packet_len(payload.len())];
+    let room = header.write(&mut bytes, payload.len());
     room.unwrap().copy_from_slice(payload);
-    envelope.write(&mut bytes).unwrap();
-    write_icrc(&mut bytes, crc32).unwrap();
-    bytes
+    let headers = headers(envelope, bytes.len() + ICRC_LEN, id);
+    bytes.extend(icrc(&[&headers[..], &bytes].concat(), crc32).unwrap());
+    [headers, bytes]
+}
+
+fn receive([headers, bytes]: &[Vec<u8>; 2]) -> Result<Qpn, Rejection> {
+    let mut ingress = Ingress::new(headers, false).unwrap();
+    ingress.verify(0, bytes, crc32)?;
+    let qpn = admit(bytes)?.header.dest_qpn;
+    assert_eq!(addressee(*bytes.first_chunk().unwrap()), qpn);
+    Ok(qpn)
 }
 
 fn destination_of(header: &Header, payload: &[u8]) -> Result<Qpn, Rejection> {
-    let envelope = envelope("192.0.2.1", "192.0.2.2");
-    addressee(&build(&envelope, header, payload), crc32)
+    receive(&build(&envelope("192.0.2.1", "192.0.2.2"), 0, header, payload))
+}
+
+fn both_families() -> [Envelope; 2] {
+    [
+        envelope("192.0.2.1", "192.0.2.2"),
+        envelope("2001:db8::1", "2001:db8::2"),
+    ]
 }
 
 #[test]
-fn ip_headers_claim_no_ecn_and_parse_back() {
+fn ip_headers_parse_back() {
     let udp = "c12312b7001c0000";
     let ipv6_prefix = "20010db800000000000000000000000";
-    for (envelope, expected) in [
-        (
-            envelope("192.0.2.1", "192.0.2.2"),
-            format!("456800300000400040110000c0000201c0000202{udp}"),
-        ),
-        (
-            envelope("2001:db8::1", "2001:db8::2"),
-            format!("668abcde001c1140{ipv6_prefix}1{ipv6_prefix}2{udp}"),
-        ),
-    ] {
-        let header = header(0, Operation::SendOnly(None));
-        let bytes = build(&envelope, &header, b"data");
-        let headers = &bytes[..envelope.headers_len()];
+    let expected = [
+        format!("456800301234400040110000c0000201c0000202{udp}"),
+        format!("668abcde001c1140{ipv6_prefix}1{ipv6_prefix}2{udp}"),
+    ];
+    for (envelope, expected) in both_families().iter().zip(expected) {
+        let headers = headers(envelope, 20, 0x1234);
         let hex: Vec<_> = headers.iter().map(|byte| format!("{byte:02x}")).collect();
         assert_eq!(hex.concat(), expected);
 
-        let packet = IpPacket::parse(&bytes).unwrap();
-        assert_eq!(packet.source, envelope.source);
-        assert_eq!(packet.destination, envelope.destination);
-        assert_eq!(packet.transport.header, header);
-        assert_eq!(packet.transport.payload, b"data");
-        assert!(packet.grh().ends_with(&headers[..headers.len() - 8]));
+        let ip = IpHeader::parse(&headers).unwrap();
+        assert_eq!((ip.source, ip.destination), (envelope.source, envelope.destination));
     }
-    assert_eq!(envelope("192.0.2.1", "::1").write(&mut [0; 99]), None);
+    let room = &mut [0; MAX_HEADERS_LEN];
+    assert_eq!(envelope("192.0.2.1", "::1").write(room, 20, 0), None);
+    assert_eq!(both_families()[0].write(room, 65508, 0), None);
+}
+
+#[test]
+fn only_a_sender_that_heeds_marks_asks_for_them() {
+    for (mut envelope, shift) in both_families().into_iter().zip([0, 4]) {
+        for (heeds_marks, expected) in [(false, 0), (true, 2)] {
+            envelope.heeds_marks = heeds_marks;
+            let mut headers = headers(&envelope, 20, 0);
+            assert_eq!((headers[1] >> shift) & 3, expected);
+            assert!(!IpHeader::parse(&headers).unwrap().is_congested);
+            headers[1] |= 3 << shift;
+            assert!(IpHeader::parse(&headers).unwrap().is_congested);
+        }
+    }
+}
+
+/// Sender and receiver see only the batch's headers, and the wire each packet's own.
+#[test]
+fn each_packet_of_a_batch_has_the_icrc_that_it_would_have_alone() {
+    let send = header(0, Operation::SendMiddle);
+    for envelope in both_families() {
+        let whole = headers(&envelope, 1000, 0xfffe);
+        let mut sender = Icrc::new(&whole).unwrap();
+        let mut receiver = Ingress::new(&whole, true).unwrap();
+        for (index, len) in (0..).zip([256, 256, 256, 8]) {
+            let id = 0xfffe_u16.wrapping_add(index);
+            let [_, bytes] = build(&envelope, id, &send, &vec![7; len]);
+            sender.set_packet(bytes.len(), id).unwrap();
+            assert!(sender.verify(&bytes, crc32));
+            assert_eq!(receiver.verify(index, &bytes, crc32), Ok(()));
+
+            // GRO joins packets with a fixed identification too, but no others.
+            let [fixed, other] = [0xfffe, 9].map(|id| build(&envelope, id, &send, &vec![7; len]));
+            assert_eq!(receiver.verify(index, &fixed[1], crc32), Ok(()));
+            let accepted = receiver.verify(index, &other[1], crc32).is_ok();
+            assert_eq!(accepted, envelope.source.is_ipv6());
+        }
+    }
+}
+
+#[test]
+fn a_datagram_from_a_batch_gets_its_own_ip_header() {
+    let [ipv4, ipv6] = both_families();
+    let grh = |envelope| {
+        let whole = headers(envelope, 1000, 0x1230);
+        IpHeader::parse(&whole).unwrap().grh(20, 0x1234).unwrap()
+    };
+    assert_eq!(grh(&ipv6), headers(&ipv6, 20, 0)[..GRH_LEN]);
+
+    let mut expected = headers(&ipv4, 20, 0x1234)[..20].to_vec();
+    expected[10..12].copy_from_slice(&[0xa4, 0x1d]);
+    assert_eq!(grh(&ipv4)[..], [&[0; 20], &expected[..]].concat());
 }
 
 #[test]
@@ -90,9 +153,9 @@ fn only_an_intact_packet_of_the_default_partition_reaches_a_qp() {
         assert_eq!(destination_of(&Header { pkey, ..send }, b"data"), expected);
     }
 
-    let mut bytes = build(&envelope("192.0.2.1", "192.0.2.2"), &send, b"data");
-    bytes[40] ^= 1;
-    assert_eq!(addressee(&bytes, crc32), Err(Rejection::Icrc));
+    let mut packet = build(&both_families()[0], 0, &send, b"data");
+    packet[1][12] ^= 1;
+    assert_eq!(receive(&packet), Err(Rejection::Icrc));
 }
 
 #[test]

@@ -45,6 +45,14 @@ pub(crate) fn crc32(crc: u32, data: &[u8]) -> u32 {
         .fold(crc, |crc, &byte| (0..8).fold(crc ^ u32::from(byte), bit))
 }
 
+/// `datagram` runs from the IP header up to the ICRC.
+pub(crate) fn icrc(datagram: &[u8], crc32: fn(u32, &[u8]) -> u32) -> Option<[u8; ICRC_LEN]> {
+    (0..=datagram.len().min(68)).find_map(|split| {
+        let (headers, transport) = datagram.split_at(split);
+        Icrc::new(headers)?.compute(transport, crc32)
+    })
+}
+
 fn build(header: &Header, payload: &[u8]) -> Vec<u8> {
     let mut frame = vec![0xa5; header.packet_len(payload.len())];
     header

@@ -2,7 +2,8 @@
 
 //! Any bytes as a packet, and as an IP packet.
 
-use roce::wire::{icrc, write_icrc, IpPacket, Packet, ICRC_LEN};
+use roce::wire::{Icrc, Packet, ICRC_LEN};
+use roce::{addressee, admit, Ingress, Rejection};
 
 /// Checks the parser, the builder and the ICRC on `bytes`.
 pub fn check(bytes: &[u8]) {
@@ -57,7 +58,8 @@ fn check_packet(bytes: &[u8]) {
 fn canonical(packet: &[u8]) -> Vec<u8> {
     let mut bytes = packet.to_vec();
     bytes[1] |= 0x40;
-    bytes[4] = 0;
+    // BECN, in a CNP.
+    bytes[4] = if bytes[0] == 0x81 { 0x40 } else { 0 };
     bytes[8] &= 0x80;
     match bytes[0] {
         // An ACK's credits.
@@ -89,12 +91,22 @@ fn invariant(datagram: &[u8]) -> Option<Vec<u8>> {
     Some([&[0xff; 8], &bytes[..]].concat())
 }
 
+/// Splits an IP packet after the headers that the ICRC can cover. At most one place can do.
+fn split(datagram: &[u8]) -> Option<(&[u8], &[u8])> {
+    let mut places = (0..=datagram.len().min(99)).map(|at| datagram.split_at(at));
+    let place = places.find(|(headers, _)| Icrc::new(headers).is_some());
+    assert!(places.all(|(headers, _)| Icrc::new(headers).is_none()));
+    place
+}
+
 fn check_icrc(datagram: &[u8]) {
     let mut covered = Vec::<u8>::new();
     // A count in place of the CRC shows how the pieces are chained.
-    let result = icrc(datagram, |count, bytes| {
-        covered.extend(bytes);
-        count - bytes.len() as u32
+    let result = split(datagram).and_then(|(headers, transport)| {
+        Icrc::new(headers)?.compute(transport, |count, bytes| {
+            covered.extend(bytes);
+            count - bytes.len() as u32
+        })
     });
     let expected = invariant(datagram);
     let count = expected.as_ref().map(|bytes| bytes.len() as u32);
@@ -102,18 +114,28 @@ fn check_icrc(datagram: &[u8]) {
     assert_eq!(covered, expected.unwrap_or_default());
 }
 
-/// What reaches a QP is what its transport parses from after the UDP header.
-fn check_ingress(bytes: &[u8]) {
+/// What reaches a QP is what its transport parses from after the UDP header, with the right ICRC.
+fn check_ingress(datagram: &[u8]) {
     let count = |count: u32, bytes: &[u8]| count - bytes.len() as u32;
-    let mut bytes = bytes.to_vec();
-    write_icrc(&mut bytes, count);
-    if let Ok(qpn) = roce::addressee(&bytes, count) {
-        let udp = match bytes[0] {
-            first @ 0x45..=0x4f => usize::from(first - 0x40) * 4,
-            _ => 40,
+    let Some((headers, transport)) = split(datagram) else {
+        return;
+    };
+    let mut bytes = [transport, &[0; ICRC_LEN]].concat();
+    for is_batch in [false, true] {
+        let Some(mut ingress) = Ingress::new(headers, is_batch) else {
+            return;
         };
-        let transport = Packet::parse(&bytes[udp + 8..bytes.len() - ICRC_LEN]).unwrap();
-        assert_eq!(IpPacket::parse(&bytes).unwrap().transport, transport);
-        assert_eq!(qpn, transport.header.dest_qpn);
+        let index = datagram.len() as u16;
+        bytes[transport.len()..].fill(0);
+        assert_eq!(ingress.verify(index, &bytes, count), Err(Rejection::Icrc));
+        if let Some(covered) = invariant(datagram) {
+            bytes[transport.len()..].copy_from_slice(&(covered.len() as u32).to_le_bytes());
+            assert_eq!(ingress.verify(index, &bytes, count), Ok(()));
+        }
+        assert!(ingress.ip.grh(bytes.len(), index).is_some());
+    }
+    if let Ok(packet) = admit(&bytes) {
+        assert_eq!(Packet::parse(transport), Ok(packet));
+        assert_eq!(addressee(*bytes.first_chunk().unwrap()), packet.header.dest_qpn);
     }
 }

@@ -3,7 +3,8 @@
 //! A QP's way out. It collects packets into batches, and keeps one until the stack has taken it.
 
 use super::{backoff::Backoff, batch_size::BatchSize, mailbox::Mailbox, port::Port, way::Way};
-use crate::diag::Counter;
+use crate::{diag::Counter, guards::with_crc32_unit};
+use pi::vector::{PieceCrc32, Span};
 use kernel::{prelude::*, sync::Arc};
 use rdma::{
     errno::ENOBUFS,
@@ -38,6 +39,8 @@ pub(crate) struct Link {
     sent: u32,
     /// Borrowed from the pool until the run ends.
     buffer: Option<Buffer>,
+    /// The CRC of the frame's payload, if its copy has yielded that.
+    payload_crc: Option<PieceCrc32>,
     size: BatchSize,
     backoff: Backoff,
     now: Nanos,
@@ -54,6 +57,7 @@ impl Link {
             batch: Batch::default(),
             sent: 0,
             buffer: None,
+            payload_crc: None,
             size: BatchSize::new(),
             backoff: Backoff::default(),
             now: 0,
@@ -86,8 +90,9 @@ impl Link {
     }
 
     /// Provides a packet with `len` transport bytes, unless the QP must wait.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn frame(&mut self, len: usize) -> Option<Frame> {
+        self.payload_crc = None;
         let total = len + ICRC_LEN;
         if !self.batch.accepts(total) && !self.flush() {
             return None;
@@ -99,6 +104,7 @@ impl Link {
         Some(Frame { buffer, len })
     }
 
+    #[inline(never)]
     fn next_buffer(&mut self, full: Option<Buffer>, len: usize) -> Option<Buffer> {
         let pool = &self.port.buffers;
         if let Some(full) = full {
@@ -111,6 +117,16 @@ impl Link {
         buffer
     }
 
+    /// Fills the frame's whole `payload` and computes its CRC in one pass, or returns false. Nothing
+    /// may change the payload afterwards.
+    #[inline]
+    pub(crate) fn copy_payload(&mut self, payload: &mut [u8], from: &Span<'_>) -> bool {
+        if PieceCrc32::suits(payload.len()) && self.way.as_ref().is_some_and(|way| !way.is_local()) {
+            self.payload_crc = with_crc32_unit(|unit| unit?.copy_crc32(payload, from));
+        }
+        self.payload_crc.is_some()
+    }
+
     /// Adds a packet to the batch, or loses it as a network might.
     #[inline]
     pub(crate) fn send(&mut self, frame: Frame) {
@@ -119,7 +135,7 @@ impl Link {
             return self.port.diag.count(Counter::InjectedDrops);
         }
         let (way, index) = (self.way.as_mut(), self.batch.count());
-        let sealed = way.and_then(|way| way.seal(buffer.unused(total)?, index));
+        let sealed = way.and_then(|way| way.seal(buffer.unused(total)?, index, self.payload_crc));
         if sealed.and_then(|()| self.batch.push(buffer, total)).is_none() {
             self.port.diag.count(Counter::SendErrors);
         }

@@ -87,6 +87,7 @@ impl Port {
     }
 }
 
+#[inline(always)]
 fn addressee(segments: &mut Segments<'_>, index: u32) -> Option<Qpn> {
     let mut start = [0; ADDRESSEE_LEN];
     match segments.in_place(index, ADDRESSEE_LEN) {

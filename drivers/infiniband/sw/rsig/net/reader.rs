@@ -2,9 +2,8 @@
 
 //! Takes received packets out of their batch, and lets only intact ones through.
 
-use crate::diag::{Counter, Diagnostics};
+use crate::{diag::{Counter, Diagnostics}, guards::{crc32, with_crc32_unit}};
 use rdma::{
-    checksum::crc32_le,
     net::{Arrival, Buffer, BufferPool},
 };
 use roce::{
@@ -71,7 +70,10 @@ impl<'a> Reader<'a> {
             );
             let parsed = bytes.and_then(|bytes| {
                 if !arrival.is_local() {
-                    ingress.verify(index as u16, bytes, crc32_le).map_err(counter)?;
+                    with_crc32_unit(|unit| {
+                        ingress.verify(index as u16, bytes, |crc, bytes| crc32(unit, crc, bytes))
+                    })
+                    .map_err(counter)?;
                 }
                 Ok((roce::admit(bytes).map_err(counter)?, bytes))
             });

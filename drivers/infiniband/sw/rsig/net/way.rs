@@ -3,10 +3,11 @@
 //! The way to one peer: through the network, or straight to another QP of the same device.
 
 use super::{mailbox::Mailbox, port::Port};
+use crate::guards::{crc32, with_crc32_unit};
+use pi::vector::PieceCrc32;
 use core::ops::Range;
 use kernel::prelude::*;
 use rdma::{
-    checksum::crc32_le,
     net::{Batch, Flow, Route, SendSocket},
     queue::AddressVector,
 };
@@ -64,15 +65,24 @@ impl Way {
         self.first_id.wrapping_add(index as u16)
     }
 
-    /// Fills in the ICRC of what will be packet `index` of the batch.
-    pub(super) fn seal(&mut self, bytes: &mut [u8], index: u32) -> Option<()> {
-        let id = self.id(index);
+    /// Fills in the ICRC of what will be packet `index` of the batch. The CRC of its `payload` may be
+    /// known.
+    #[inline]
+    pub(super) fn seal(&mut self, bytes: &mut [u8], index: u32, payload: Option<PieceCrc32>) -> Option<()> {
+        let (id, len) = (self.id(index), bytes.len());
+        let (transport, trailer) = bytes.split_last_chunk_mut()?;
         let Some(icrc) = &mut self.icrc else {
-            *bytes.last_chunk_mut()? = [0; roce::wire::ICRC_LEN];
+            *trailer = Icrc::end(0);
             return Some(());
         };
-        icrc.set_packet(bytes.len(), id)?;
-        icrc.write(bytes, crc32_le)
+        icrc.set_packet(len, id)?;
+        *trailer = Icrc::end(with_crc32_unit(|unit| {
+            let known = unit.zip(payload);
+            let unknown = transport.len().checked_sub(known.map_or(0, |(_, piece)| piece.length()))?;
+            let crc = icrc.begin(transport.get(..unknown)?, |crc, bytes| crc32(unit, crc, bytes))?;
+            Some(known.map_or(crc, |(unit, piece)| unit.append_crc32(crc, piece)))
+        })?);
+        Some(())
     }
 
     pub(super) fn end_batch(&mut self, batch: &Batch) {

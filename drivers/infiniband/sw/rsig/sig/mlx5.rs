@@ -9,10 +9,9 @@ mod bus;
 
 use super::{
     engine::{layout, not_staged, Control, Datapath, Engine, SignatureMr},
-    guards::KernelCrc,
     queue_space,
 };
-use crate::diag::{Diagnostics, Misuse};
+use crate::{diag::{Diagnostics, Misuse}, guards::KernelCrc};
 use bus::{Buffers, List};
 use kernel::{prelude::*, sync::Arc};
 use mlx5::{

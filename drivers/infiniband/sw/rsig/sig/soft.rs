@@ -6,10 +6,9 @@
 
 use super::{
     engine::{layout, not_staged, Control, Datapath, Engine, SignatureMr},
-    guards::{with_unit, KernelCrc},
     queue_space,
 };
-use crate::diag::{Diagnostics, Misuse};
+use crate::{diag::{Diagnostics, Misuse}, guards::{with_unit, KernelCrc}};
 use kernel::{prelude::*, sync::Arc};
 use pi::{vector::Vectored, BlockError, Layout, Outcome, Transform};
 use rdma::{

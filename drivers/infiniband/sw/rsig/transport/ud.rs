@@ -95,7 +95,7 @@ fn send_oldest(qp: DatagramQp, queues: &Queues, link: &mut Link) -> bool {
     let filled = header
         .write(frame.as_mut(), length)
         .ok_or(Status::LocalOperation)
-        .and_then(|payload| queues.gather(index, 0, payload, false));
+        .and_then(|payload| queues.gather(index, 0, payload, false, |_, _| false));
     if filled.is_ok() {
         link.send(frame);
     }

@@ -34,11 +34,12 @@ impl host::QueuePair for Host<'_> {
 }
 
 impl host::SendQueue for Host<'_> {
+    #[inline(always)]
     fn wqe(&mut self, index: u32) -> Option<Wqe> {
-        if self.recent.is_none_or(|(recent, _)| recent != index) {
-            self.recent = Some((index, self.queues.send(index)?));
+        match &self.recent {
+            Some((recent, wqe)) if *recent == index => Some(*wqe),
+            _ => self.look_up(index),
         }
-        self.recent.map(|(_, wqe)| wqe)
     }
 
     fn gather(
@@ -48,8 +49,12 @@ impl host::SendQueue for Host<'_> {
         into: &mut [u8],
         replay: bool,
     ) -> Result<(), Status> {
-        self.queues.gather(index, offset, into, replay)?;
-        if offset == 0 && self.endpoint.quirks.has(Quirk::SenseWithoutLba) {
+        let may_change = offset == 0 && self.endpoint.quirks.has(Quirk::SenseWithoutLba);
+        let (link, whole) = (&mut *self.link, into.len());
+        self.queues.gather(index, offset, into, replay, |part, from| {
+            !may_change && part.len() == whole && link.copy_payload(part, from)
+        })?;
+        if may_change {
             if let Some((byte, value)) =
                 messages::find_bad_lba(into).filter(|_| self.is_send(index))
             {
@@ -153,6 +158,13 @@ impl host::Observer for Host<'_> {
 }
 
 impl Host<'_> {
+    #[inline(never)]
+    fn look_up(&mut self, index: u32) -> Option<Wqe> {
+        let wqe = self.queues.send(index)?;
+        self.recent = Some((index, wqe));
+        Some(wqe)
+    }
+
     fn is_send(&self, index: u32) -> bool {
         let wqe = self.queues.send(index);
         wqe.is_some_and(|wqe| matches!(wqe.work, Work::Send(_)))

@@ -113,7 +113,7 @@ impl Inbox {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn is_ready(connection: &Connection, host: &mut Host<'_>, packet: &Packet<'_>) -> bool {
     match &packet.header.operation {
         Operation::ReadRequest(message) if connection.expected_psn() == Some(packet.header.psn) => {

@@ -58,7 +58,7 @@ impl RemoteMemory for Host<'_> {
     ) -> Result<(), Denied> {
         self.copies.ledger.read(slot, at, into, replay, |into| {
             self.queues
-                .read_for_peer(at.message.rkey, at.address(), into, replay)
+                .read_for_peer(at.message.rkey, at.address(), into, replay, |into, from| self.link.copy_payload(into, from))
         })
     }
 

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Chooses what computes guards: a vector path, or the kernel's CRC library.
+//! Chooses what computes guards and ICRCs: a vector path, or the kernel's CRC library.
 
 use kernel::{prelude::*, sync::SetOnce};
 use pi::{
     vector::{Path, Unit, Vectored},
     Attrs, Dif, GuardType, Layout, Memory, Transform, TUPLE_SIZE,
 };
-use rdma::{checksum::crc_t10dif, vector::Registers};
+use rdma::{checksum::{crc32_le, crc_t10dif}, vector::Registers};
 
 rdma::choice_parameter! {
     static VECTOR_IS_WANTED: bool = [
@@ -22,7 +22,7 @@ rdma::choice_parameter! {
 static REGISTERS: SetOnce<Registers> = SetOnce::new();
 
 #[derive(Clone, Copy)]
-pub(super) struct KernelCrc;
+pub(crate) struct KernelCrc;
 
 impl pi::Crc16 for KernelCrc {
     fn update(&self, crc: u16, bytes: &[u8]) -> u16 {
@@ -32,10 +32,30 @@ impl pi::Crc16 for KernelCrc {
 
 /// Calls `f`, which must not sleep, with a unit if one is to be used.
 #[inline]
-pub(super) fn with_unit<T>(f: impl FnOnce(Option<Unit<'_>>) -> T) -> T {
+pub(crate) fn with_unit<T>(f: impl FnOnce(Option<Unit<'_>>) -> T) -> T {
     match REGISTERS.as_ref() {
         Some(registers) if VECTOR_IS_WANTED.selected().1 => registers.claim(f),
         _ => f(None),
+    }
+}
+
+/// Like [`with_unit`], for a CRC-32. Where multiplications are wide, the kernel's library is faster.
+#[inline(always)]
+pub(crate) fn with_crc32_unit<T>(f: impl FnOnce(Option<Unit<'_>>) -> T) -> T {
+    match REGISTERS.as_ref() {
+        Some(registers) if registers.path() == Path::Avx2 && VECTOR_IS_WANTED.selected().1 => {
+            registers.claim(f)
+        }
+        _ => f(None),
+    }
+}
+
+/// Continues a CRC-32, with no inversion before or after.
+#[inline(always)]
+pub(crate) fn crc32(unit: Option<Unit<'_>>, crc: u32, bytes: &[u8]) -> u32 {
+    match unit.map_or((crc, bytes), |unit| unit.crc32(crc, bytes)) {
+        (crc, []) => crc,
+        (crc, rest) => crc32_le(crc, rest),
     }
 }
 
@@ -94,7 +114,15 @@ fn agrees_with_library(registers: Registers) -> Result<bool> {
             }
         }
     }
-    Ok(true)
+
+    let crcs = registers.claim(|unit| {
+        let (head, body) = data.split_at_mut_checked(LONGEST - 4096)?;
+        let start = crc32(unit, !0, head);
+        let whole = crc32(unit, start, body);
+        let copied = unit?.copy_crc32(ours.get_mut(..4096)?, &body.into())?;
+        Some([whole, unit?.append_crc32(start, copied)])
+    });
+    Ok(crcs == Some([crc32_le(!0, &data); 2]))
 }
 
 /// Sends a block with a zero tuple. The outcome has the guard that memory should have had.

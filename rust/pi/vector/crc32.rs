@@ -1,0 +1,301 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Ethernet's CRC-32, alone or in a copy, by one carry-less multiplication per word.
+//!
+//! It is reflected: the lowest bit of a register is its highest power of x. So the product of two
+//! registers comes out multiplied by x, and each constant is one power less than it stands for.
+//! Sixteen bytes are *folded* onto later ones by multiplying them with x to the bits in between.
+
+use super::{span::Span, Unit};
+
+const BLOCK: usize = 16;
+/// Four blocks are folded side by side, which hides the multiplier's latency.
+const STRIDE: usize = 4 * BLOCK;
+
+/// The CRC of some bytes from a seed of zero.
+#[derive(Clone, Copy, Debug)]
+pub struct PieceCrc32 {
+    value: u32,
+    /// Into [`Constants::skips`].
+    length_class: u8,
+}
+
+impl PieceCrc32 {
+    /// Returns whether a piece can have `len` bytes: 256, 512, 1024, 2048 or 4096.
+    #[inline]
+    pub fn suits(len: usize) -> bool {
+        len.is_power_of_two() && (SHORTEST_PIECE..SHORTEST_PIECE << LENGTH_CLASSES).contains(&len)
+    }
+
+    /// Returns the number of bytes.
+    #[inline]
+    pub fn length(self) -> usize {
+        SHORTEST_PIECE.wrapping_shl(self.length_class.into())
+    }
+}
+
+const SHORTEST_PIECE: usize = 256;
+const LENGTH_CLASSES: usize = 5;
+
+#[repr(C, align(16))]
+struct Constants {
+    by_stride: [u64; 2],
+    by_block: [u64; 2],
+    /// A CRC is the remainder of its bytes times x^32.
+    by_32: [u64; 2],
+    /// x^64 modulo P, and nothing.
+    halve: [u64; 2],
+    /// For Barrett's reduction: x^64 / P, and P, whose product is shifted back instead.
+    barrett: [u64; 2],
+    /// Each moves a seed to the last block of a piece.
+    skips: [[u64; 2]; LENGTH_CLASSES],
+}
+
+#[allow(
+    clippy::arithmetic_side_effects,
+    clippy::indexing_slicing,
+    reason = "it runs at compile time"
+)]
+static CONSTANTS: Constants = {
+    const P: u64 = 0x1_04c1_1db7;
+
+    /// Returns the low bits of x^power / P, and the remainder.
+    const fn divide(power: usize) -> (u64, u64) {
+        let (mut quotient, mut remainder, mut done) = (0u64, 1u64, 0);
+        while done < power {
+            remainder <<= 1;
+            quotient = (quotient << 1) | (remainder >> 32);
+            remainder ^= P * (remainder >> 32);
+            done += 1;
+        }
+        (quotient.reverse_bits(), remainder.reverse_bits())
+    }
+
+    const fn fold_by(bits: usize) -> [u64; 2] {
+        [divide(bits + 63).1, divide(bits - 1).1]
+    }
+
+    let (mut skips, mut class) = ([[0; 2]; LENGTH_CLASSES], 0);
+    while class < LENGTH_CLASSES {
+        skips[class] = fold_by(8 * ((SHORTEST_PIECE << class) - BLOCK));
+        class += 1;
+    }
+    Constants {
+        by_stride: fold_by(8 * STRIDE),
+        by_block: fold_by(8 * BLOCK),
+        by_32: fold_by(32),
+        halve: [divide(63).1, 0],
+        barrett: [divide(63).0, P.reverse_bits()],
+        skips,
+    }
+};
+
+impl Unit<'_> {
+    /// Continues a CRC over whole blocks of 16 bytes, and returns it with the bytes that are left.
+    ///
+    /// Like the kernel's `crc32_le`, it inverts nothing before or after.
+    #[inline]
+    pub fn crc32(self, crc: u32, bytes: &[u8]) -> (u32, &[u8]) {
+        match bytes.split_at_checked(bytes.len() & !(BLOCK - 1)) {
+            Some((blocks @ [_, ..], rest)) => {
+                let (start, len) = (blocks.as_ptr(), blocks.len());
+                // SAFETY: There is a unit. These are whole blocks, which are only read.
+                (unsafe { x86::sum::<false>(start.cast_mut(), start, len, crc) }, rest)
+            }
+            _ => (crc, bytes),
+        }
+    }
+
+    /// Fills `dst` from the start of `src`, and returns the CRC of what it has stored.
+    ///
+    /// It does nothing unless `src` is long enough, and the length [suits](PieceCrc32::suits).
+    #[inline]
+    pub fn copy_crc32(self, dst: &mut [u8], src: &Span<'_>) -> Option<PieceCrc32> {
+        let len = dst.len();
+        if !PieceCrc32::suits(len) || len > src.len {
+            return None;
+        }
+        let length_class = (len / SHORTEST_PIECE).trailing_zeros() as u8;
+        // SAFETY: There is a unit. The length is whole strides, the span has as much, and `dst` is
+        // exclusively borrowed.
+        let value = unsafe { x86::sum::<true>(dst.as_mut_ptr(), src.start, len, 0) };
+        Some(PieceCrc32 {
+            value,
+            length_class,
+        })
+    }
+
+    /// Continues a CRC over a piece that has been copied.
+    #[inline]
+    pub fn append_crc32(self, crc: u32, piece: PieceCrc32) -> u32 {
+        let skip = CONSTANTS.skips.get(usize::from(piece.length_class));
+        // SAFETY: There is a unit.
+        skip.map_or(0, |skip| unsafe { x86::skip(crc, skip) }) ^ piece.value
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+mod x86 {
+    /// # Safety
+    ///
+    /// There must be a unit, which no other CPU has.
+    pub(super) unsafe fn sum<const COPY: bool>(_: *mut u8, _: *const u8, _: usize, _: u32) -> u32 {
+        // SAFETY: By the safety requirements.
+        unsafe { core::hint::unreachable_unchecked() }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`sum`].
+    pub(super) unsafe fn skip(_: u32, _: &[u64; 2]) -> u32 {
+        // SAFETY: By the safety requirements.
+        unsafe { core::hint::unreachable_unchecked() }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use super::{Constants, CONSTANTS};
+    use core::{arch::asm, mem::offset_of};
+
+    /// Assembly that folds register `$sum` by `$by`, and adds `$onto` if there is that.
+    macro_rules! fold {
+        ($sum:literal, $by:literal $(, $onto:literal)?) => {
+            concat!(
+                "vpclmulqdq xmm4, ", $sum, ", ", $by, ", 0x00\n",
+                "vpclmulqdq ", $sum, ", ", $sum, ", ", $by, ", 0x11\n",
+                $("vpxor xmm4, xmm4, ", $onto, "\n",)?
+                "vpxor ", $sum, ", ", $sum, ", xmm4",
+            )
+        };
+    }
+
+    /// Assembly that copies the stride at `rcx`. The sums then read the copy, which cannot change.
+    macro_rules! copy_stride {
+        () => {
+            ".if {copy}
+             vmovdqu ymm5, [rsi + rcx]
+             vmovdqu ymm6, [rsi + rcx + 32]
+             vmovdqu [rdi + rcx], ymm5
+             vmovdqu [rdi + rcx + 32], ymm6
+             .endif"
+        };
+    }
+
+    /// Assembly that makes a CRC in `eax` of the last block in `xmm0`.
+    macro_rules! reduce {
+        () => {
+            concat!(
+                fold!("xmm0", "[rip + {constants} + {by_32}]"),
+                "
+                 vpclmulqdq xmm4, xmm0, [rip + {constants} + {halve}], 0x00
+                 vpxor xmm0, xmm0, xmm4
+                 vpclmulqdq xmm4, xmm0, [rip + {constants} + {barrett}], 0x01
+                 vpclmulqdq xmm4, xmm4, [rip + {constants} + {barrett}], 0x10
+                 vpsllq xmm4, xmm4, 1
+                 vpxor xmm0, xmm0, xmm4
+                 vpextrd eax, xmm0, 3"
+            )
+        };
+    }
+
+    /// # Safety
+    ///
+    /// There must be a unit. `len` must be whole blocks, and not zero. `dst` must be valid to read for
+    /// as much. To `COPY`, it must be valid to write and `src` to read, for whole strides.
+    #[inline(never)]
+    pub(super) unsafe fn sum<const COPY: bool>(
+        dst: *mut u8,
+        src: *const u8,
+        len: usize,
+        mut crc: u32,
+    ) -> u32 {
+        // SAFETY: By the safety requirements. `rcx` runs up to zero, and indexes both buffers from
+        // the end of their last whole stride. `rdx` is what follows that.
+        unsafe {
+            asm!(
+                "vmovd xmm0, eax",
+                "test rcx, rcx",
+                "jnz 2f",
+                "vpxor xmm0, xmm0, [rdi]",
+                "mov ecx, 16",
+                "jmp 6f",
+
+                "2:",
+                copy_stride!(),
+                "vpxor xmm0, xmm0, [rdi + rcx]",
+                "vmovdqu xmm1, [rdi + rcx + 16]",
+                "vmovdqu xmm2, [rdi + rcx + 32]",
+                "vmovdqu xmm3, [rdi + rcx + 48]",
+                "vmovdqa xmm7, [rip + {constants} + {by_stride}]",
+                "add rcx, 64",
+                "jz 4f",
+                "3:",
+                copy_stride!(),
+                fold!("xmm0", "xmm7", "[rdi + rcx]"),
+                fold!("xmm1", "xmm7", "[rdi + rcx + 16]"),
+                fold!("xmm2", "xmm7", "[rdi + rcx + 32]"),
+                fold!("xmm3", "xmm7", "[rdi + rcx + 48]"),
+                "add rcx, 64",
+                "jnz 3b",
+                "4:",
+                fold!("xmm0", "[rip + {constants} + {by_block}]", "xmm1"),
+                fold!("xmm0", "[rip + {constants} + {by_block}]", "xmm2"),
+                fold!("xmm0", "[rip + {constants} + {by_block}]", "xmm3"),
+                "jmp 6f",
+
+                "5:",
+                fold!("xmm0", "[rip + {constants} + {by_block}]", "[rdi + rcx]"),
+                "add rcx, 16",
+                "6:",
+                "cmp rcx, rdx",
+                "jb 5b",
+                reduce!(),
+                ".if {copy}",
+                "vzeroupper",
+                ".endif",
+                copy = const COPY as u8,
+                constants = sym CONSTANTS,
+                by_stride = const offset_of!(Constants, by_stride),
+                by_block = const offset_of!(Constants, by_block),
+                by_32 = const offset_of!(Constants, by_32),
+                halve = const offset_of!(Constants, halve),
+                barrett = const offset_of!(Constants, barrett),
+                in("rdi") dst.wrapping_add(len & !63),
+                in("rsi") src.wrapping_add(len & !63),
+                in("rcx") (len & !63).wrapping_neg(),
+                in("rdx") len & 63,
+                inout("eax") crc,
+                clobber_abi("C"),
+                options(nostack),
+            );
+        }
+        crc
+    }
+
+    /// Continues `crc` over as many zeros as `by` stands for.
+    ///
+    /// # Safety
+    ///
+    /// There must be a unit.
+    #[inline(never)]
+    pub(super) unsafe fn skip(mut crc: u32, by: &[u64; 2]) -> u32 {
+        // SAFETY: By the safety requirements. It reads only constants.
+        unsafe {
+            asm!(
+                "vmovd xmm0, eax",
+                fold!("xmm0", "[rdi]"),
+                reduce!(),
+                constants = sym CONSTANTS,
+                by_32 = const offset_of!(Constants, by_32),
+                halve = const offset_of!(Constants, halve),
+                barrett = const offset_of!(Constants, barrett),
+                in("rdi") by,
+                inout("eax") crc,
+                clobber_abi("C"),
+                options(nostack, readonly),
+            );
+        }
+        crc
+    }
+}
