@@ -91,14 +91,13 @@ def test_xps_keeps_the_order(guest, link, disk):
 
 def test_packets_may_use_the_reserves(guest, disk):
     event = "kmem/kmem_cache_alloc"
-    guest.write(f"{TRACING}/events/{event}/filter", 'comm ~ "kworker*"')
-    guest.defer(guest.write, f"{TRACING}/events/{event}/filter", 0)
-    trace = Trace(guest, event)
+    trace, meter = Trace(guest, event), disk.link.meter()
     disk.write_random()
     guest.write(f"{TRACING}/events/{event}/enable", 0)
     texts = [each["text"] for each in trace.take()["kmem_cache_alloc"]]
-    could = [text for text in texts if re.search("call_site=skb_clone.*MEMALLOC", text)]
-    assert len(could) >= IO_LENGTH // 4096
+    could = [text for text in texts if re.search("call_site=__alloc_skb.*MEMALLOC", text)]
+    # One buffer holds at most 15 full packets.
+    assert len(could) >= meter["sent_pkts"] // 15 >= IO_LENGTH // 4096 // 15
 
 
 def test_sockets_may_use_the_reserves(rsig):
@@ -128,7 +127,7 @@ def test_shrinking_mtu_is_named(guest, link, end, cause):
     disk.expect_data(IO_OFFSET, writer.result())
 
 
-def test_tos_sets_the_priority_but_not_ecn(rsig):
+def test_tos_sets_the_priority_but_cannot_set_ecn(rsig):
     """The TOS means "low delay" and "congestion experienced".
 
     The first gives priority 6, which the VLANs map to service level 5.
@@ -149,10 +148,11 @@ def test_tos_sets_the_priority_but_not_ecn(rsig):
     disk = connect(link, "nvme")
 
     tcpdump = start_tcpdump(rsig, f"-env -c 40 -i {link.target.netdev} udp port 4791")
-    disk.write_random()
+    for _ in range(20):
+        disk.write_random(length=4096)
     status, packets, _ = rsig.call(processes.wait, tcpdump)
     assert status == 0
-    assert len(re.findall(r"vlan 7, p 5, .*\(tos 0x10, ", packets)) == 40
+    assert len(re.findall(r"vlan 7, p 5, .*\(tos 0x12,ECT\(0\), ", packets)) == 40
     for address in TARGET_ADDRESS, INITIATOR_ADDRESS:
         assert re.search(f"^ *{address}", packets, re.M)
 

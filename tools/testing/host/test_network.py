@@ -47,13 +47,15 @@ class Connection:
         """One write and one read, whose data each guest gets through the VLAN."""
 
         def received() -> list[int]:
-            path = "/sys/class/net/vlan9/statistics/rx_packets"
+            path = "/sys/class/net/vlan9/statistics/rx_bytes"
             return [int(guest.read(path)) for guest in (self.target, self.initiator)]
 
-        before = received()
+        before, meter = received(), self.link.meter()
         self._data = self.disk.expect_protected_io(IO_OFFSET, LENGTH)
         for start, end in zip(before, received(), strict=True):
-            assert end - start >= LENGTH // path_mtu
+            assert end - start >= LENGTH
+        for device in self.link.devices:
+            assert meter.at(device)["rcvd_pkts"] >= LENGTH // path_mtu
 
     @contextmanager
     def once_stalled(self, io: Callable[[], None], counter: str) -> Iterator[None]:

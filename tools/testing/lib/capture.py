@@ -32,6 +32,9 @@ class Capture:
 
     @contextmanager
     def recording(self, guest: Guest) -> Iterator[None]:
+        # tcpdump sees packets after GRO. Those that leave are cut up by then, as eth0 cannot do it.
+        guest.run("ethtool --offload eth0 gro off")
+        guest.defer(guest.run, "ethtool --offload eth0 gro on")
         roce = "udp port 4791 or (vlan and udp port 4791)"
         pid = start_tcpdump(guest, f"-i eth0 -B 32768 --immediate-mode -w wire.pcap {roce}")
         yield
@@ -64,7 +67,8 @@ class Capture:
         packets = self.fields(
             "frame.number frame.protocols _ws.expert.message _ws.malformed",
             "-oip.check_checksum:TRUE",
-            # RoCEv2 has no UDP checksum, even over IPv6.
+            "-oudp.check_checksum:TRUE",
+            # A packet that is sent alone has no UDP checksum, even over IPv6.
             "-oudp.ignore_ipv6_zero_checksum:TRUE",
             *options,
         )

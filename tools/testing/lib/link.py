@@ -188,6 +188,8 @@ def with_tap(guest: Guest) -> Device:
         f"address add 192.0.2.1/24 dev {netdev}",
         *(f"neighbour add 192.0.2.{host} lladdr {mac} dev {netdev}" for host in (2, 3)),
     )
+    # The tap is to see what a wire would carry.
+    guest.run(f"ethtool --offload {netdev} tx-udp-segmentation off")
     # Packets for a peer that does not answer ARP stay queued.
     guest.write(f"/proc/sys/net/ipv4/neigh/{netdev}/retrans_time_ms", 3600000)
     guest.write(f"/proc/sys/net/ipv4/neigh/{netdev}/unres_qlen_bytes", 16 << 20)

@@ -13,6 +13,7 @@
 /* The limits in Documentation/guarantees.rst. */
 #define MAX_BACKLOG	1024
 #define MAX_IN_FLIGHT	96
+#define MAX_BATCH	64
 
 static void free_original(void *skb)
 {
@@ -183,15 +184,32 @@ static void reads_are_forgotten(const void *unused)
 	survive(new_victim(PLAIN_MR, IB_MTU_256), send_new_reads, NULL);
 }
 
+static void restore_batches(void *netdev)
+{
+	WRITE_ONCE(((struct net_device *)netdev)->gso_max_segs, GSO_MAX_SEGS);
+	dev_put(netdev);
+}
+
+/* As "ip link set gso_max_segs 1" does, so that each packet is a buffer of its own. */
+static void forbid_batches(void)
+{
+	struct net_device *netdev = ib_device_get_netdev(subject.device, 1);
+
+	check(netdev, "the device has no netdev");
+	WRITE_ONCE(netdev->gso_max_segs, 1);
+	defer(FREE_RESOURCES, restore_batches, netdev);
+}
+
 /* The responses wait for ARP, so the QP stops, and all later requests wait for it. */
 static void silent_peer_meets_both_limits(const void *unused)
 {
 	struct victim *victim = new_victim(PLAIN_MR, IB_MTU_256);
 	u32 length = victim->window.length, packets = length / victim->mtu;
-	u32 reads = MAX_IN_FLIGHT / packets + 1, first_psn;
+	u32 reads = (MAX_IN_FLIGHT + MAX_BATCH) / packets + 1, first_psn;
 	struct sk_buff *original;
 	struct packet packet;
 
+	forbid_batches();
 	reconnect(victim, SILENT_PEER);
 	first_psn = victim->psn;
 	for (u32 i = 0; i < reads; i++) {
@@ -204,7 +222,8 @@ static void silent_peer_meets_both_limits(const void *unused)
 	packet = forge(victim, RC(RDMA_WRITE_ONLY), victim->mtu, victim->mtu);
 	original = new_original(&packet);
 	send_clones(victim, original, FLOOD);
-	await_rise(victim->stats, "rcvd_pkts backlog_drops", reads + FLOOD);
+	/* Those that wait are not yet counted. */
+	await_rise(victim->stats, "rcvd_pkts backlog_drops", reads + FLOOD - MAX_BACKLOG);
 	expect_clones(original, FLOOD - rise_of(victim->stats, "backlog_drops"));
 	/* The QP may hold one apart from its backlog, and the last READ may have had a place. */
 	check(abs(clones_of(original) - MAX_BACKLOG) <= 1, "%d packets wait",
