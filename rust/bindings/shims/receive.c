@@ -46,6 +46,7 @@ struct shim_arrival {
 	u32	headers_len;
 	u32	payload_len;
 	u32	segment_len;
+	u32	truesize;
 };
 
 /*
@@ -63,6 +64,7 @@ bool shim_skb_detach_received(struct sk_buff *skb, const struct sock *sk, struct
 	to->payload_len = skb->len - sizeof(struct udphdr);
 	to->segment_len = skb_shinfo(skb)->gso_type & SKB_GSO_UDP_L4 ?
 			  skb_shinfo(skb)->gso_size : to->payload_len;
+	to->truesize = skb->truesize;
 	skb_push(skb, -skb_network_offset(skb));
 	to->headers_len = skb->len - to->payload_len;
 	skb_dst_drop(skb);

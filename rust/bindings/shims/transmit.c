@@ -59,15 +59,11 @@ u32 shim_route_segments(struct dst_entry *dst, u32 cookie)
 	return segments;
 }
 
-/* Segmentation, in software or by a card, always fills the UDP checksum in. */
-static void ask_for_segmentation(struct sk_buff *skb, bool ipv6, u32 size)
+static void ask_for_checksum(struct sk_buff *skb, bool ipv6)
 {
 	u32 len = skb->len - skb_transport_offset(skb);
 	struct udphdr *udp = udp_hdr(skb);
 
-	skb_shinfo(skb)->gso_size = size;
-	skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
-	skb_shinfo(skb)->gso_segs = DIV_ROUND_UP(len - sizeof(*udp), size);
 	skb->ip_summed = CHECKSUM_PARTIAL;
 	skb->csum_start = skb->transport_header;
 	skb->csum_offset = offsetof(struct udphdr, check);
@@ -77,11 +73,12 @@ static void ask_for_segmentation(struct sk_buff *skb, bool ipv6, u32 size)
 		udp->check = ~udp_v4_check(len, ip_hdr(skb)->saddr, ip_hdr(skb)->daddr, 0);
 }
 
-/* The UDP payload is cut into packets of @size. */
+/* The UDP payload is cut into packets of @size. Several always get a @checksum. */
 int shim_udp_local_out(struct net_device *ndev, struct dst_entry *dst, struct sk_buff *skb,
-		       u32 size, u8 priority, u32 flow)
+		       u32 size, bool checksum, u8 priority, u32 flow)
 {
-	u32 first_len = skb_transport_offset(skb) + sizeof(struct udphdr) + size;
+	u32 headers_len = skb_transport_offset(skb) + sizeof(struct udphdr);
+	u32 first_len = headers_len + size;
 	bool ipv6 = IS_ENABLED(CONFIG_IPV6) && ip_hdr(skb)->version == 6;
 	int err;
 
@@ -93,8 +90,13 @@ int shim_udp_local_out(struct net_device *ndev, struct dst_entry *dst, struct sk
 		kfree_skb_reason(skb, SKB_DROP_REASON_PKT_TOO_BIG);
 		return -EMSGSIZE;
 	}
-	if (skb->len > first_len)
-		ask_for_segmentation(skb, ipv6, size);
+	if (skb->len > first_len) {
+		skb_shinfo(skb)->gso_size = size;
+		skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
+		skb_shinfo(skb)->gso_segs = DIV_ROUND_UP(skb->len - headers_len, size);
+	}
+	if (checksum || skb_is_gso(skb))
+		ask_for_checksum(skb, ipv6);
 	skb_dst_set(skb, dst_clone(dst));
 	skb->priority = priority;
 #ifdef CONFIG_XPS

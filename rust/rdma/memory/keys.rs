@@ -59,9 +59,11 @@ impl<A> Default for RecentKeys<A> {
 
 /// A way to fill a payload from plain memory that does more than copy. It gets the bytes up to the
 /// next gap, and returns false to leave the copy to its caller.
-pub trait Copier: FnMut(&mut [u8], &Span<'_>) -> bool {}
+///
+/// Being `Send`, it cannot reach the queues, and end the loan of what it copies.
+pub trait Copier: FnMut(&mut [u8], &Span<'_>) -> bool + Send {}
 
-impl<T: FnMut(&mut [u8], &Span<'_>) -> bool> Copier for T {}
+impl<T: FnMut(&mut [u8], &Span<'_>) -> bool + Send> Copier for T {}
 
 /// An address under a key, and who uses it.
 #[derive(Clone, Copy)]

@@ -10,6 +10,9 @@ use kernel::prelude::*;
 /// The most packets in a batch. The stack makes none that is longer.
 const MOST_SEGMENTS: u32 = 128;
 
+/// What the buffer of a full packet takes.
+const PACKET_MEMORY: u32 = 8 << 10;
+
 #[derive(Clone, Copy)]
 pub(super) struct Shape {
     pub(super) interface: Interface,
@@ -26,6 +29,7 @@ pub(super) struct Note {
     shape: Shape,
     next: u32,
     end: u32,
+    weight: u32,
 }
 
 /// One IP and UDP header, and the payloads of the packets that had it. Of those, it stands for a
@@ -44,7 +48,7 @@ impl Arrival {
     /// # Safety
     ///
     /// The arguments must meet the type invariant.
-    pub(super) unsafe fn new(skb: Skb, mut shape: Shape) -> Self {
+    pub(super) unsafe fn new(skb: Skb, mut shape: Shape, memory: u32) -> Self {
         if shape.payload_len > shape.segment_len.saturating_mul(MOST_SEGMENTS) {
             shape.segment_len = shape.payload_len;
         }
@@ -56,6 +60,7 @@ impl Arrival {
                 shape,
                 next: 0,
                 end,
+                weight: end.max(memory / PACKET_MEMORY),
             },
         }
     }
@@ -78,7 +83,7 @@ impl Arrival {
             is_local: false,
         };
         // SAFETY: The call has made it start with the headers, and pulled those.
-        Some(unsafe { Self::new(skb, shape) })
+        Some(unsafe { Self::new(skb, shape, raw.truesize) })
     }
 
     /// Returns the interface that it arrived on.
@@ -106,6 +111,13 @@ impl Arrival {
         let len = self.note.shape.headers_len as usize;
         // SAFETY: By the type invariant.
         unsafe { core::slice::from_raw_parts(bindings::shim_skb_data(self.skb.as_raw()), len) }
+    }
+
+    /// Returns how many packets it keeps in memory, which is all of its batch, or how many full
+    /// ones would take as much.
+    #[inline]
+    pub fn weight(&self) -> u32 {
+        self.note.weight
     }
 
     /// Returns the numbers of the packets that are still to be read.

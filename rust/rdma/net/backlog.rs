@@ -42,21 +42,17 @@ impl Backlog {
         })
     }
 
-    /// Returns how many unread packets were queued a moment ago.
+    /// Returns the weight of what was queued a moment ago.
     #[inline]
     pub fn packets(&self) -> u32 {
         self.packets.load(Relaxed)
     }
 
-    /// Adds an arrival at the end, unless all of it has been read.
+    /// Adds an arrival at the end.
     #[inline]
     pub fn push(&self, arrival: Arrival) {
-        let count = arrival.unread().len() as u32;
-        if count == 0 {
-            return;
-        }
         // First, so that it is never less than what is queued.
-        self.packets.add(count, Relaxed);
+        self.packets.add(arrival.weight(), Relaxed);
         let Arrival { skb, note } = arrival;
         // SAFETY: The control block is its owner's, and has room. The list is initialised, and takes
         // over a buffer that is on no other.
@@ -83,7 +79,7 @@ impl Backlog {
         // INVARIANT: It was one.
         let arrival = Arrival { skb, note };
         self.packets
-            .fetch_sub(arrival.unread().len() as u32, Relaxed);
+            .fetch_sub(arrival.weight(), Relaxed);
         Some(arrival)
     }
 }

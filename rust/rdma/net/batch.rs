@@ -173,6 +173,6 @@ impl Departure {
             is_local: true,
         };
         // SAFETY: By the type invariant. Nothing writes to a batch's payloads.
-        unsafe { Arrival::new(self.skb, shape) }
+        unsafe { Arrival::new(self.skb, shape, self.payload_len) }
     }
 }

@@ -22,6 +22,8 @@ pub struct Flow {
     pub number: u32,
     /// As `SO_PRIORITY` would set it.
     pub priority: u8,
+    /// Whether a packet that goes alone gets a UDP checksum, as those of a batch must.
+    pub checksum: bool,
 }
 
 /// The way to one destination. It may be dropped in any context.
@@ -88,7 +90,7 @@ impl Route {
         if packets.ipv6 != self.ipv6 {
             return Err(EINVAL);
         }
-        let (Departure { skb, segment_len, .. }, Flow { number, priority }) = (packets, flow);
+        let (Departure { skb, segment_len, .. }, Flow { number, priority, checksum }) = (packets, flow);
         let _bh = BottomHalvesOff::new();
         // SAFETY: The device and the route are alive. The buffer is new, starts with whole headers of
         // the route's family, and is handed over.
@@ -96,7 +98,7 @@ impl Route {
             socket.charge(&skb);
             let (device, skb) = (self.device.as_raw(), skb.into_raw());
             let status =
-                bindings::shim_udp_local_out(device, self.dst, skb, segment_len, priority, number);
+                bindings::shim_udp_local_out(device, self.dst, skb, segment_len, checksum, priority, number);
             to_result(status)
         }
     }

@@ -4,11 +4,17 @@
 from collections.abc import Sequence
 
 from ..harness.guest import Guest
+from .device import Device
 from .disk import IO_OFFSET, MIB, Disk, connect
 from .link import cable
 
 _NETEM = "root netem loss 5% duplicate 2% corrupt 1% delay 1ms 1ms reorder 5%"
-_SIGNS_OF_LOSS = ("retransmitted_pkts", "out_of_sequence_pkts", "duplicate_pkts", "icrc_errors")
+_SIGNS_OF_LOSS = ("retransmitted_pkts", "out_of_sequence_pkts", "duplicate_pkts")
+
+
+def _damaged_packets(device: Device) -> int:
+    """UDP drops those that have a checksum, and leaves the others to the ICRC."""
+    return device.udp_count("InCsumErrors") + device.counters()["icrc_errors"]
 
 
 def _provoke_errors(disk: Disk, count: int) -> None:
@@ -30,6 +36,7 @@ def survive_bad_network(pair: Sequence[Guest], transport: str, mebibytes: int, e
     disk.stop_retries()
     connections = [device.connections() for device in link.devices]
     meter, logs = link.meter(), {guest: guest.log.watch() for guest in pair}
+    damaged = {device: _damaged_packets(device) for device in link.devices}
     for device in link.devices:
         device.tc("qdisc add", _NETEM)
         device.guest.defer(device.tc, "qdisc delete", "root")
@@ -42,6 +49,7 @@ def survive_bad_network(pair: Sequence[Guest], transport: str, mebibytes: int, e
         meter.at(device).expect(sig_blocks_checked=blocks, sig_guard_errors=0, sig_reftag_errors=0)
         assert device.qdisc_count("drops") >= 1
         assert all(meter.at(device)[name] >= 1 for name in _SIGNS_OF_LOSS), meter.rises()
+        assert _damaged_packets(device) > damaged[device]
 
     _provoke_errors(disk, errors)
     for device in link.devices:

@@ -68,7 +68,7 @@ class Capture:
             "frame.number frame.protocols _ws.expert.message _ws.malformed",
             "-oip.check_checksum:TRUE",
             "-oudp.check_checksum:TRUE",
-            # A packet that is sent alone has no UDP checksum, even over IPv6.
+            # Until a QP sends a batch it has no UDP checksum, even over IPv6.
             "-oudp.ignore_ipv6_zero_checksum:TRUE",
             *options,
         )

@@ -87,6 +87,12 @@ class Device:
     def sent_bytes(self) -> int:
         return int(self.guest.read(f"/sys/class/net/{self.netdev}/statistics/tx_bytes"))
 
+    def udp_count(self, name: str) -> int:
+        """Returns a counter of its guest's UDP over IPv4, for which a batch is one datagram."""
+        lines = self.guest.read("/proc/net/snmp").splitlines()
+        names, values = (line.split() for line in lines if line.startswith("Udp:"))
+        return int(values[names.index(name)])
+
     def tc(self, verb: str, arguments: str = "") -> str:
         """As in tc("qdisc add", "root fq")."""
         program = f"tc -netns {self.netns}" if self.netns else "tc"

@@ -162,8 +162,11 @@ impl Link {
     /// Returns how many packets have been sent or lost, or nothing if they must wait.
     fn send_some(&mut self) -> Option<u32> {
         let (way, rest) = (self.way.as_mut()?, self.batch.count() - self.sent);
-        self.retry_at = self.backoff.pending(self.now);
-        if self.retry_at.is_some() || !self.socket.has_room() {
+        if let Some(time) = self.backoff.pending(self.now) {
+            self.retry_at = Some(time);
+            return None;
+        }
+        if !self.socket.has_room() {
             return None;
         }
         let possible = match way.most_segments(&self.port) {
@@ -192,19 +195,18 @@ impl Link {
         let cause = match error {
             ENOBUFS => {
                 self.size.refused(self.now);
-                self.retry_at = self.backoff.refused(self.now);
                 "the network device keeps dropping it; compare the MTUs, and see its qdisc"
             }
-            ENOMEM => {
-                self.retry_at = self.backoff.refused(self.now);
-                "there is no memory"
-            }
+            ENOMEM => "there is no memory",
             EMSGSIZE => "it is above the route's MTU",
             // Routes come and go, and the QP's failure tells of one that stays away.
             _ => return Some(count),
         };
-        if self.retry_at.is_some() {
-            return None;
+        if error != EMSGSIZE {
+            if let Some(time) = self.backoff.refused(self.now) {
+                self.retry_at = Some(time);
+                return None;
+            }
         }
         if self.backoff.should_log(self.now) {
             let (device, to) = (self.port.diag.name.get(), self.way.as_ref()?.to.destination);

@@ -166,9 +166,8 @@ impl Mailbox {
 
     /// Queues received packets, unless too many wait. The caller must wake the QP.
     pub(super) fn deliver(&self, arrival: Arrival, diag: &Diagnostics) {
-        let count = arrival.unread().len() as u32;
-        if self.backlog.packets() + count > MAX_BACKLOG {
-            return diag.counters.add(Counter::BacklogDrops, count.into());
+        if self.backlog.packets() + arrival.weight() > MAX_BACKLOG {
+            return diag.counters.add(Counter::BacklogDrops, arrival.unread().len() as u64);
         }
         self.backlog.push(arrival);
     }

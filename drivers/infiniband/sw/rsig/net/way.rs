@@ -50,6 +50,7 @@ impl Way {
             flow: Flow {
                 number,
                 priority: to.priority,
+                checksum: false,
             },
             icrc: (!is_local).then_some(icrc),
             route: None,
@@ -105,7 +106,7 @@ impl Way {
 
     /// Sends some packets of `batch`.
     pub(super) fn send(
-        &self,
+        &mut self,
         port: &Port,
         socket: &SendSocket<Mailbox>,
         batch: &Batch,
@@ -115,6 +116,8 @@ impl Way {
         let headers = self.envelope.write(&mut room, len, self.id(segments.start));
         let packets = batch.depart(&port.netdev, headers.ok_or(EINVAL)?, segments)?;
         if let Some(route) = &self.route {
+            // GRO lets a packet without a checksum overtake those that it holds.
+            self.flow.checksum |= segments.len() > 1;
             return route.send(packets, socket, self.flow);
         }
         // The receiver's backlog bounds these. Charging them could make two QPs wait for each other.

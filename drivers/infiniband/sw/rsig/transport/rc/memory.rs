@@ -56,9 +56,10 @@ impl RemoteMemory for Host<'_> {
         into: &mut [u8],
         replay: bool,
     ) -> Result<(), Denied> {
+        let link = &mut *self.link;
         self.copies.ledger.read(slot, at, into, replay, |into| {
             self.queues
-                .read_for_peer(at.message.rkey, at.address(), into, replay, |into, from| self.link.copy_payload(into, from))
+                .read_for_peer(at.message.rkey, at.address(), into, replay, |into, from| link.copy_payload(into, from))
         })
     }
 

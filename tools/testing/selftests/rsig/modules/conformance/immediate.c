@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Immediate data: each rule of Documentation/immediate-data.rst, from near to far. */
+/* Immediate data: each rule of <rdma/ib_imm.h>, from near to far. */
 #include <rdma/ib_imm.h>
 
 #include "buffer.h"

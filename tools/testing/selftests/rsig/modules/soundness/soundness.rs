@@ -83,6 +83,16 @@ fn share_queues<A: Attachment>(queues: &Queues<A>) {
     queues.state().lend_to_thread();
 }
 
+/// Reaching, from within a copy, what only one thread may have: as the queues, to complete it.
+fn complete_while_copying<A: Attachment>(queues: &Queues<A>) -> Result<(), Status> {
+    #[cfg(mistakes)]
+    {
+        let stored = core::cell::Cell::new(true);
+        queues.gather(0, 0, &mut [0], false, |_, _| stored.get())?; // error[E0277]: `Cell<bool>`
+    }
+    queues.gather(0, 0, &mut [0], false, |_, _| false)
+}
+
 /// Making up a completion, whose identifier the core would call through.
 fn forge_completion<A: Attachment>(queues: &Queues<A>) {
     #[cfg(mistakes)]

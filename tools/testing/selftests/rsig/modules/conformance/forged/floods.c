@@ -244,10 +244,45 @@ static void silent_peer_meets_both_limits(const void *unused)
 	expect_stored(victim, victim->mtu);
 }
 
+static void end_storm(void *object)
+{
+	struct tap *tap = object;
+
+	RCU_INIT_POINTER(tap->echo, NULL);
+	synchronize_net();
+}
+
+/*
+ * Each response draws a duplicate READ, and each of those many responses, all
+ * within softirqs of the CPU that this thread and another QP's work need.
+ */
+static void storm_starves_nobody(const void *unused)
+{
+	struct victim *victim = new_victim(PLAIN_MR, IB_MTU_256);
+	struct packet read = forge(victim, RC(RDMA_READ_REQUEST), 0, victim->window.length);
+	struct ib_rdma_wr write = request(IB_WR_RDMA_WRITE, NULL, 0, 0);
+	struct sk_buff *original = new_original(&read);
+	struct pair *pair = new_pair(NULL);
+
+	check_ok(set_cpus_allowed_ptr(current, cpumask_of(cpumask_first(cpu_online_mask))));
+	good_read(victim, read.length);
+	WRITE_ONCE(victim->tap->deaf, true);
+	rcu_assign_pointer(victim->tap->echo, original);
+	defer(STOP_TRAFFIC, end_storm, victim->tap);
+	/* A full backlog of the stack may swallow all of a storm, so it is fed too. */
+	for (int round = 1; round <= 32; round++) {
+		send_clones(victim, original, 8);
+		await_rise(victim->stats, "duplicate_pkts", 8 * round);
+		execute(&pair->near, &write.wr);
+	}
+	expect_state(victim->end, IB_QPS_RTS);
+}
+
 void rsig_flood_cases(void)
 {
 	for (uintptr_t flood = 0; flood < FLOODS; flood++)
 		run_case(flood_is_forgotten, (void *)flood, "%s", floods[flood].name);
 	run_case(reads_are_forgotten, NULL, "new READs");
+	run_case(storm_starves_nobody, NULL, "a storm beside another QP");
 	run_case(silent_peer_meets_both_limits, NULL, "a peer that does not answer ARP");
 }

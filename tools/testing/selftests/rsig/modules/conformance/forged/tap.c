@@ -9,14 +9,26 @@ static char *tap_name;
 module_param_named(tap, tap_name, charp, 0444);
 MODULE_PARM_DESC(tap, "the other end of the device's veth, for forged packets (default: none)");
 
+static int transmit_on(struct net_device *netdev, struct sk_buff *skb)
+{
+	skb->dev = netdev;
+	skb->protocol = htons(ETH_P_IP);
+	dev_hard_header(skb, netdev, ETH_P_IP, subject.address.roce.dmac, NULL, skb->len);
+	return dev_queue_xmit(skb);
+}
+
 static int on_frame(struct sk_buff *frame, struct net_device *netdev, struct packet_type *hook,
 		    struct net_device *original)
 {
 	struct tap *tap = container_of(hook, struct tap, hook);
 	/* The frame itself would count as in flight for as long as it is kept. */
 	struct sk_buff *skb = READ_ONCE(tap->deaf) ? NULL : skb_copy(frame, GFP_ATOMIC);
+	struct sk_buff *echo = rcu_dereference(tap->echo);
 
 	consume_skb(frame);
+	echo = echo ? skb_clone(echo, GFP_ATOMIC) : NULL;
+	if (echo)
+		transmit_on(netdev, echo);
 	if (skb && is_roce(skb)) {
 		skb_queue_tail(is_response(skb) ? &tap->responses : &tap->requests, skb);
 		wake_up(&tap->arrived);
@@ -57,10 +69,7 @@ struct tap *new_tap(void)
 void transmit(struct tap *tap, struct sk_buff *skb)
 {
 	check(skb, "no memory for a packet");
-	skb->dev = tap->hook.dev;
-	skb->protocol = htons(ETH_P_IP);
-	dev_hard_header(skb, skb->dev, ETH_P_IP, subject.address.roce.dmac, NULL, skb->len);
-	check_ok(dev_queue_xmit(skb));
+	check_ok(transmit_on(tap->hook.dev, skb));
 }
 
 void send_packet(struct tap *tap, const struct packet *packet)

@@ -17,6 +17,8 @@ struct tap {
 	struct sk_buff		*taken;
 	/* Keep nothing. */
 	bool			deaf;
+	/* If set, a clone of it answers each frame. */
+	struct sk_buff __rcu	*echo;
 };
 
 /* Skips the case unless a tap was named. */
