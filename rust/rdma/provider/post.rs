@@ -157,6 +157,7 @@ pub(super) unsafe extern "C" fn post_send<P: Provider>(
             Ok((*wr).0.next)
         })
     };
+    qp.posting.publish(&queue);
     let doorbell = qp.value.doorbell();
     drop(queue);
     doorbell.ring();

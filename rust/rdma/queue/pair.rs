@@ -34,6 +34,9 @@ pub(crate) struct Posting {
     state: Atomic<u32>,
     pub(crate) caps: QpCaps,
     pub(crate) pd: PdId,
+    /// The index of the next send. It changes with `send` locked, and spares a run that lock each
+    /// time that it finds nothing new.
+    next_send: Atomic<u32>,
     #[pin]
     pub(crate) send: SpinLockIrq<SendQueue>,
     /// With an SRQ, it holds only the receive of the message in progress.
@@ -52,10 +55,23 @@ impl Posting {
             state: Atomic::new(QpState::Reset as u32),
             caps,
             pd,
+            next_send: Atomic::new(0),
             send <- new_spinlock_irq!(send),
             recv <- new_spinlock_irq!(recv),
         });
         Arc::pin_init(this, GFP_KERNEL)
+    }
+
+    /// Ends a change of the locked send `queue`.
+    #[inline]
+    pub(crate) fn publish(&self, queue: &SendQueue) {
+        self.next_send.store(queue.entries().next(), Relaxed);
+    }
+
+    /// Returns whether `index` was that of the next send, when the doorbell last rang or later.
+    #[inline]
+    pub(super) fn is_next_send(&self, index: u32) -> bool {
+        self.next_send.load(Relaxed) == index
     }
 
     #[inline]
@@ -250,7 +266,10 @@ impl<A: Attachment> Queues<A> {
 
     /// Forgets all work requests, and the completions that are not yet polled.
     pub(super) fn discard_work(&mut self) {
-        self.posting.send.lock().clear();
+        let mut sends = self.posting.send.lock();
+        sends.clear();
+        self.posting.publish(&sends);
+        drop(sends);
         self.posting.recv.lock().clear();
         for outlet in [&self.sends, &self.receives] {
             outlet.cq.forget(self.id);

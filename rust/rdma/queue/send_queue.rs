@@ -90,7 +90,7 @@ impl SendQueue {
         max_length: u32,
         request: impl FnOnce(QueueSpace) -> Result<Request>,
     ) -> Result {
-        let index = self.entries.oldest().wrapping_add(self.entries.len());
+        let index = self.entries.next();
         let (space, locals, uses) = (&mut self.space, &mut self.locals, &mut self.uses);
         let request = || {
             let request = request(*space)?;

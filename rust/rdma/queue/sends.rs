@@ -23,7 +23,16 @@ impl<A: Attachment> Queues<A> {
     }
 
     /// Describes send `index`, if it is posted.
+    #[inline(always)]
     pub fn send(&self, index: u32) -> Option<Wqe> {
+        match self.posting.is_next_send(index) {
+            true => None,
+            false => self.describe(index),
+        }
+    }
+
+    #[inline(never)]
+    fn describe(&self, index: u32) -> Option<Wqe> {
         let queue = self.posting.send.lock();
         let entry = queue.entries().get(index)?;
         let request = &entry.item.request;
@@ -75,7 +84,7 @@ impl<A: Attachment> Queues<A> {
     pub fn sends_end_with_handover(&self, key: u32) -> bool {
         let queue = self.posting.send.lock();
         let entries = queue.entries();
-        let newest = entries.get(entries.oldest().wrapping_add(entries.len()).wrapping_sub(1));
+        let newest = entries.get(entries.next().wrapping_sub(1));
         newest.is_some_and(|entry| {
             matches!(entry.item.request.detail, Detail::Handover { grant, .. } if grant.key == key)
         })

@@ -129,6 +129,11 @@ impl<T> WorkQueue<T> {
         self.entries.oldest()
     }
 
+    /// Returns the index that the next entry will have.
+    pub(super) fn next(&self) -> u32 {
+        self.oldest().wrapping_add(self.len())
+    }
+
     pub(super) fn get(&self, index: u32) -> Option<&Entry<T>> {
         self.entries.get(index)
     }

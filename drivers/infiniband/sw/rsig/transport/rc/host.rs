@@ -38,7 +38,11 @@ impl host::SendQueue for Host<'_> {
     fn wqe(&mut self, index: u32) -> Option<Wqe> {
         match &self.recent {
             Some((recent, wqe)) if *recent == index => Some(*wqe),
-            _ => self.look_up(index),
+            _ => {
+                let wqe = self.queues.send(index)?;
+                self.recent = Some((index, wqe));
+                Some(wqe)
+            }
         }
     }
 
@@ -158,13 +162,6 @@ impl host::Observer for Host<'_> {
 }
 
 impl Host<'_> {
-    #[inline(never)]
-    fn look_up(&mut self, index: u32) -> Option<Wqe> {
-        let wqe = self.queues.send(index)?;
-        self.recent = Some((index, wqe));
-        Some(wqe)
-    }
-
     fn is_send(&self, index: u32) -> bool {
         let wqe = self.queues.send(index);
         wqe.is_some_and(|wqe| matches!(wqe.work, Work::Send(_)))
