@@ -13,7 +13,8 @@ pub const MAX_RD_ATOMIC: u8 = 16;
 /// The most PSNs that a requester leaves unacknowledged, READ responses included.
 pub const MAX_UNACKED_PSNS: u32 = 256;
 
-/// The most response packets that one READ request asks for. A longer READ takes several requests.
+/// The most response packets that one READ request asks for. A longer READ takes several requests,
+/// and so may a shorter one under congestion.
 pub const MAX_READ_PACKETS: u32 = 32;
 
 /// The attributes of the transition to ready-to-receive.

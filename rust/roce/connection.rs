@@ -3,10 +3,11 @@
 //! A reliable connection: its two halves, and the calls that drive them.
 
 use crate::host::Host;
+use crate::notifier::Notifier;
 use crate::path::{Path, Step};
 use crate::requester::Requester;
 use crate::responder::Responder;
-use crate::wire::{Operation, Packet, Psn, RnrTimer};
+use crate::wire::{Header, Operation, Packet, Psn, RnrTimer};
 use crate::{Event, Fault, Nanos, Receipt, RtrConfig, RtsConfig, SetupError};
 use verbs::{QpState, Status};
 
@@ -33,6 +34,7 @@ pub struct Connection {
     responder: Option<Responder>,
     /// Present in RTS only.
     requester: Option<Requester>,
+    notifier: Notifier,
     first_wqe: u32,
     established: bool,
 }
@@ -46,6 +48,7 @@ impl Connection {
         Self {
             responder: None,
             requester: None,
+            notifier: Notifier::new(),
             first_wqe,
             established: false,
         }
@@ -97,8 +100,11 @@ impl Connection {
         let serving = state.is_receiving() && !matches!(operation, Operation::Datagram(..));
 
         let result = match (&mut self.requester, &mut self.responder) {
-            _ if operation == Operation::Cnp => {
+            (requester, _) if operation == Operation::Cnp => {
                 host.event(Event::CnpReceived);
+                if let Some(requester) = requester {
+                    requester.on_congestion();
+                }
                 Ok(Receipt::Consumed)
             }
             (Some(requester), _) if operation.is_response() => requester.receive(now, host, packet),
@@ -117,17 +123,39 @@ impl Connection {
         self.receipt(host, result)
     }
 
-    /// Acts on a packet that was [`Receipt::Early`], unless it still is.
+    /// Acts on a packet that arrived with the ECN mark CE. Call it before [`Self::receive`].
+    pub fn congestion_seen(&mut self, now: Nanos, host: &mut impl Host, header: &Header) {
+        use Operation::{Acknowledge, Cnp, Datagram};
+
+        // The peer could not send fewer of these.
+        let is_control = matches!(header.operation, Acknowledge(_) | Cnp | Datagram(..));
+        if is_control || !self.follow(host).is_receiving() {
+            return;
+        }
+        self.notifier.marked(now);
+        // It is we who decide how many READ responses are on their way.
+        if let (Some(requester), true) = (&mut self.requester, header.operation.is_response()) {
+            requester.on_congestion();
+        }
+    }
+
+    /// Acts on a packet that was [`Receipt::Early`], and stays kept unless it is now consumed.
     ///
-    /// After each packet, offer those that are kept, in the order of their PSNs,
-    /// until one is still early. Then there are fewer than [`crate::MAX_UNACKED_PSNS`] of them.
+    /// Keep requests and responses in two lists, each in the order of PSNs and with no PSN twice.
+    /// After each packet, offer those of each list until one is not consumed. If that one is
+    /// [`Receipt::Deferred`], offer it again after a poll. Then each list has fewer than
+    /// [`crate::MAX_UNACKED_PSNS`] packets.
     pub fn catch_up(&mut self, now: Nanos, host: &mut impl Host, packet: &Packet<'_>) -> Receipt {
-        self.follow(host);
-        let result = self
-            .requester
-            .as_mut()
-            .map(|r| r.catch_up(now, host, packet));
-        self.receipt(host, result.unwrap_or(Ok(Receipt::Consumed)))
+        let serving = self.follow(host).is_receiving();
+        let is_response = packet.header.operation.is_response();
+        let result = match (&mut self.requester, &mut self.responder) {
+            (Some(requester), _) if is_response => requester.catch_up(now, host, packet),
+            (_, Some(responder)) if serving && !is_response => {
+                responder.catch_up(now, host, packet)
+            }
+            _ => Ok(Receipt::Consumed),
+        };
+        self.receipt(host, result)
     }
 
     fn receipt(&mut self, host: &mut impl Host, result: Result<Receipt, Fault>) -> Receipt {
@@ -140,12 +168,19 @@ impl Connection {
     /// Acts on expired timers, sends packets, runs local WQEs and, after an error, flushes.
     ///
     /// One unit of `budget` pays for at most one response and one request or local WQE, or for
-    /// flushing one entry of each queue.
+    /// flushing one entry of each queue. A CNP is free.
     pub fn poll(&mut self, now: Nanos, host: &mut impl Host, budget: u32) -> Poll {
+        let mut notice = Step::Idle;
+        if let (true, Some(responder)) = (self.notifier.is_owed(), &self.responder) {
+            if host.state().is_receiving() {
+                notice = self.notifier.send(now, host, responder.path());
+            }
+        }
         for _ in 0..budget {
             match self.step(now, host) {
                 Ok(steps) if steps.contains(&Step::Worked) => {}
                 Ok(steps) if steps.contains(&Step::Blocked) => return Poll::Blocked,
+                Ok(_) if notice == Step::Blocked => return Poll::Blocked,
                 Ok(_) => return Poll::Idle,
                 Err(fault) => self.fail(host, fault),
             }

@@ -16,7 +16,7 @@ pub enum Event {
     DuplicateRequest,
     /// A response arrived for a PSN that had been acknowledged before.
     DuplicateResponse,
-    /// A request arrived ahead of the expected PSN, and was dropped.
+    /// A request arrived ahead of the expected PSN, or of an ACK that it must wait for.
     OutOfSequence,
     /// A response showed that an earlier READ, or responses to it, were lost.
     ImpliedNak,
@@ -32,8 +32,10 @@ pub enum Event {
     Timeout,
     /// The peer was silent for long enough to start a tail-loss probe.
     Probe,
-    /// A congestion notification (CNP) arrived. It has no other effect.
+    /// A congestion notification (CNP) arrived.
     CnpReceived,
+    /// A CNP was sent.
+    CnpSent,
     /// A packet was dropped that fits neither the state nor any request.
     Unexpected,
     /// The connection entered the error state by itself. This is reported once.
@@ -62,7 +64,7 @@ pub enum Receipt {
     /// It must wait for READ responses that are still to be sent. Poll, then offer it again ahead
     /// of any later request. Only the link can delay those responses; the peer cannot.
     Deferred,
-    /// It is a READ response that has overtaken a lost one of the same READ. It will be asked for again, but each
-    /// round of that can lose another. So keep it for [`crate::Connection::catch_up`].
+    /// It is a request or a READ response that has overtaken a lost one. Keep it for
+    /// [`crate::Connection::catch_up`] if there is room, or else it has to be sent again.
     Early,
 }

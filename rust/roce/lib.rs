@@ -15,8 +15,8 @@
 //! rdma_cm sets an ACK timeout of about half a second, which is too slow for a lost last
 //! packet. So the requester times one request per round trip, and probes when the silence exceeds
 //! the mean by four deviations, or by a quarter if that is more. It waits at least 4 ms, which is
-//! also the wait before the first answer, and backs off fourfold up to a second. Recent loss
-//! halves the margin. An answer that a probe may have drawn gives only a lower bound.
+//! also the wait before the first answer, and backs off fourfold up to a second. After recent loss
+//! it waits about two round trips at most. An answer that a probe may have drawn gives only a bound.
 //!
 //! A probe resends the oldest and the newest packet. For a READ it is instead an empty WRITE
 //! with an old PSN. The responder acknowledges that duplicate after its responses, so
@@ -30,11 +30,32 @@
 //! setting. So with rdma_cm's timeout and seven retries, a silent peer fails the QP after 4.3 s,
 //! or at most 17.2 s on a slow path.
 //!
-//! Requests are repeated from the first gap on, but the rest of a READ with a gap is kept. So one
-//! or two rounds fill all its gaps. Later READs are fetched anew, which keeps them in order.
+//! The responder has the driver keep requests that overtake a lost one. So a NAK makes the requester
+//! repeat one packet, and then 2, 4, 16 and 64 while the gap goes on. A peer that turns out to
+//! discard them, as rxe does, gets go-back-N, and is tried again after at most 64 losses.
+//!
+//! The rest of a READ with a gap is kept too, and only the requests with a gap are repeated. Later
+//! READs are fetched anew, which keeps them in order.
 //!
 //! A peer with more READs outstanding than it was granted is made to wait, where the specification
 //! would NAK it.
+//!
+//! # Congestion
+//!
+//! The window starts at [`MAX_UNACKED_PSNS`], and can fall to two. ACKs are asked for, and READs
+//! split, at an eighth of it. It needs nothing from the peer, and nothing is paced.
+//!
+//! Loss, a CNP or a mark on a READ response shrinks it once in a round trip, by the part of that
+//! which was spent in queues, and by at most half. A packet that was only late undoes this. It
+//! then grows by up to 2.5 PSNs in a round trip, and by much less while the queue is about as long
+//! as at the last loss. A queue that stands above 10 ms takes a quarter off it, but only for as long
+//! as that shortens the queue, which leaves a share beside TCP. Marked packets draw a CNP, at most
+//! every 50 µs.
+//!
+//! # Held ACKs
+//!
+//! An end that has answered 64 SENDs in a row within 250 µs holds the ACK of a SEND for its next
+//! request, for up to 1 ms and eight messages.
 
 // Kbuild supplies `no_std` itself, and would warn about a second one.
 #![cfg_attr(not(CONFIG_RUST), no_std)]
@@ -57,6 +78,7 @@ pub mod host;
 mod path;
 
 mod ledger;
+mod notifier;
 mod requester;
 mod responder;
 

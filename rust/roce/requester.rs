@@ -10,12 +10,18 @@
 //!          acked          next                fresh
 //! ```
 //!
-//! Recovery is go-back-N: `next` returns to `acked`. READ responses that the driver has kept can
-//! then carry `acked` past it.
+//! A gap is filled by [`repair`], which leaves `next` alone if it can. Otherwise recovery is
+//! go-back-N: `next` returns to `acked`. Packets that either end has kept can then carry `acked`
+//! past it.
 
 mod cursor;
+mod delay;
 mod echoes;
+mod gap;
+mod policy;
 mod probe;
+mod reads;
+mod repair;
 mod response;
 mod round_trip;
 mod timers;
@@ -28,6 +34,8 @@ use crate::wire::Psn;
 use crate::{Event, Fault, Nanos, RtsConfig};
 use cursor::Cursor;
 use echoes::Echoes;
+use gap::Repair;
+use reads::Reads;
 use round_trip::{RoundTrip, SHORTEST_PATIENCE};
 use timers::{Expiry, Timers};
 use verbs::{Notice, Status, Work, Wqe};
@@ -58,21 +66,21 @@ pub(crate) struct Requester {
     /// The same, leaving out READ requests that take several PSNs.
     newest_single: Cursor,
     /// The packets before `next` since the last that asked for an answer.
-    unasked: u32,
+    unasked: u8,
     window: Window,
     timers: Timers,
     round_trip: RoundTrip,
     probe: Option<Probe>,
     echoes: Echoes,
+    repair: Repair,
     halt: Option<Halt>,
-    /// `next` went back, and `acked` has not moved since. Further signs of loss are then echoes of
-    /// the same gap.
+    /// Loss is being repaired, and `acked` has not moved since. Further signs of loss are then
+    /// echoes of the same gap.
     recovering: bool,
     /// `next` last went back for a timeout, so the peer may have what is being sent again.
     guessing: bool,
     /// The READ requests between `acked` and `fresh`.
-    reads_in_flight: u8,
-    max_rd_atomic: u8,
+    reads: Reads,
     /// The local WQEs between `acked` and `fresh`. With none, there is none to look for.
     locals_to_complete: u32,
 }
@@ -93,11 +101,11 @@ impl Requester {
             round_trip: RoundTrip::default(),
             probe: None,
             echoes: Echoes::default(),
+            repair: Repair::new(start),
             halt: None,
             recovering: false,
             guessing: false,
-            reads_in_flight: 0,
-            max_rd_atomic: config.max_rd_atomic,
+            reads: Reads::new(config.max_rd_atomic),
             locals_to_complete: 0,
         }
     }
@@ -123,6 +131,7 @@ impl Requester {
         };
         at == self.fresh
             && self.probe.is_none()
+            && !self.repair.has_packets()
             && self.deadline().is_none_or(|deadline| now < deadline)
             && !host.wqe(at.wqe).is_some_and(invalidates)
     }
@@ -132,6 +141,11 @@ impl Requester {
         self.timers.is_paused()
             || !self.window.holds(self.unacked().saturating_add(1))
             || host.wqe(self.next.wqe).is_some()
+    }
+
+    /// Acts on a CNP, or on a mark on a READ response.
+    pub(crate) fn on_congestion(&mut self) {
+        self.window.marked(self.in_flight());
     }
 
     /// Sends one packet or runs one local WQE.
@@ -148,7 +162,8 @@ impl Requester {
                 host.event(Event::Timeout);
                 // With no sign of loss the requests may just be in a queue, which more copies would
                 // lengthen. But the last retry does not depend on how the peer treats a probe.
-                if self.window.has_shrunk() || self.timers.is_last_retry() {
+                if self.window.is_lossy() || self.timers.is_last_retry() {
+                    self.window.back_off();
                     self.rewind();
                     self.guessing = true;
                 } else {
@@ -165,6 +180,7 @@ impl Requester {
         }
         let step = match self.probe {
             Some(probe) => self.send_probe(now, host, probe),
+            None if self.repair.has_packets() => self.send_repair(now, host),
             None => match self.send_next(now, host) {
                 Step::Idle => self.follow_last_read(host),
                 step => step,
@@ -175,31 +191,20 @@ impl Requester {
     }
 
     /// Counts the PSNs that have been sent and not acknowledged.
+    #[inline]
     fn unacked(&self) -> u32 {
         self.fresh.psn.since(self.acked.psn)
     }
 
+    /// The same, leaving out those that are to be sent again by going back.
+    #[inline]
+    fn in_flight(&self) -> u32 {
+        self.next.psn.since(self.acked.psn)
+    }
+
+    #[inline]
     fn patience(&self) -> Nanos {
-        self.round_trip.patience(self.window.has_shrunk())
-    }
-
-    /// Goes back because the peer has shown that it must.
-    fn go_back(&mut self) {
-        self.rewind();
-        self.guessing = false;
-        self.round_trip.abandon();
-        self.timers.set_patience(self.patience());
-        // The loss of the first repeated packet draws no NAK, and would cost a long path dearly.
-        self.timers.hasten_probe(SHORTEST_PATIENCE);
-    }
-
-    fn rewind(&mut self) {
-        self.next = self.acked;
-        self.unasked = 0;
-        self.probe = None;
-        self.recovering = true;
-        self.window.shrink();
-        self.echoes.outdate();
+        self.round_trip.patience(self.window.is_lossy())
     }
 
     /// Completes the oldest WQEs if they need no response: local ones that have run, or a halt.

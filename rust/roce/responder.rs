@@ -13,7 +13,7 @@ mod reads;
 use crate::host::Host;
 use crate::path::{transmit, Path, Step};
 use crate::wire::{Aeth, Header, Nak, Operation, Packet, Psn, Reth, RnrTimer, Syndrome};
-use crate::{Event, Fault, Nanos, Receipt, RtrConfig};
+use crate::{Event, Fault, Nanos, Receipt, RtrConfig, MAX_UNACKED_PSNS};
 use admission::{authorise, Refusal};
 use hold::{Hold, MOST_MESSAGES};
 use message::Incoming;
@@ -37,8 +37,15 @@ pub(crate) struct Responder {
     reported_msn: u32,
     /// The peer has been or will be told to go back to `expected`, so later PSNs draw no NAK.
     gap_reported: bool,
-    /// The latest request that was dropped for being ahead, if a NAK is owed for it.
+    /// The latest request that was ahead, if a NAK is owed for it.
     dropped: Option<Psn>,
+    /// The latest request to arrive asked for an answer.
+    asked: bool,
+    /// The expected request has been kept, and waits for READ responses.
+    has_deferred: bool,
+    /// The latest request that an RNR NAK has refused or cut off. The peer repeats them all, and
+    /// keeping only some of them would mislead it.
+    refused_to: Option<Psn>,
 }
 
 impl Responder {
@@ -52,10 +59,13 @@ impl Responder {
             reads: ReadSlots::new(config.max_dest_rd_atomic),
             last_stored: None,
             reply: None,
-            hold: Hold::default(),
+            hold: Hold::new(),
             reported_msn: 0,
             gap_reported: false,
             dropped: None,
+            asked: false,
+            refused_to: None,
+            has_deferred: false,
         }
     }
 
@@ -78,25 +88,75 @@ impl Responder {
         packet: &Packet<'_>,
     ) -> Result<Receipt, Fault> {
         let psn = packet.header.psn;
+        self.asked = packet.header.ack_request;
         if psn == self.expected {
             return self.execute(now, host, packet);
         }
         self.hold.release();
         if psn.is_before(self.expected) {
+            // The answer to a probe says that all requests before it have been answered.
+            if self.has_deferred && self.reads.is_busy() {
+                return Ok(Receipt::Deferred);
+            }
             self.on_duplicate(host, packet);
-        } else {
-            host.event(Event::OutOfSequence);
-            if !self.gap_reported {
+            return Ok(Receipt::Consumed);
+        }
+        host.event(Event::OutOfSequence);
+        if !self.gap_reported {
+            self.report_gap(Syndrome::Nak(Nak::Sequence));
+        }
+        if self
+            .reply
+            .is_some_and(|(syndrome, _)| syndrome != Syndrome::Ack)
+        {
+            self.dropped = Some(psn);
+        }
+        if let Some(last) = &mut self.refused_to {
+            if last.is_before(psn) && psn.since(self.expected) < MAX_UNACKED_PSNS {
+                *last = psn;
+            }
+            return Ok(Receipt::Consumed);
+        }
+        // While READs are answered, the expected request may be among those kept.
+        let places = psn
+            .since(self.expected)
+            .saturating_add(self.reads.is_busy().into());
+        Ok(match places < MAX_UNACKED_PSNS {
+            true => Receipt::Early,
+            false => Receipt::Consumed,
+        })
+    }
+
+    /// Executes a request that was kept if it is the next one, and drops it if that has come.
+    pub(crate) fn catch_up(
+        &mut self,
+        now: Nanos,
+        host: &mut impl Host,
+        packet: &Packet<'_>,
+    ) -> Result<Receipt, Fault> {
+        let psn = packet.header.psn;
+        self.has_deferred = false;
+        if psn.is_before(self.expected) {
+            return Ok(Receipt::Consumed);
+        }
+        if psn != self.expected {
+            // Until the peer asks, what it is repeating may yet fill this gap too.
+            if self.asked && !self.gap_reported {
                 self.report_gap(Syndrome::Nak(Nak::Sequence));
             }
-            if self
-                .reply
-                .is_some_and(|(syndrome, _)| syndrome != Syndrome::Ack)
-            {
-                self.dropped = Some(psn);
+            return Ok(Receipt::Early);
+        }
+        let receipt = self.execute(now, host, packet)?;
+        self.has_deferred = receipt == Receipt::Deferred;
+        if self.has_deferred {
+            // Nothing is missing, whatever arrives meanwhile.
+            self.gap_reported = true;
+            if self.reply == Some((Syndrome::Nak(Nak::Sequence), psn)) {
+                let stored = self.last_stored.filter(|last| last.plus(1) == psn);
+                self.reply = stored.map(|last| (Syndrome::Ack, last));
             }
         }
-        Ok(Receipt::Consumed)
+        Ok(receipt)
     }
 
     /// Sends one response.
@@ -174,6 +234,8 @@ impl Responder {
         let (nak, status, fault) = match result {
             Ok(()) => {
                 self.gap_reported = false;
+                self.refused_to
+                    .take_if(|last| last.is_before(self.expected));
                 // The unsent NAK is out of date, but the peer has yet to learn what was dropped.
                 self.dropped = self.dropped.filter(|psn| !psn.is_before(self.expected));
                 if self.dropped.is_some() {
@@ -183,6 +245,7 @@ impl Responder {
             }
             Err(_) if self.reads.is_busy() => return Ok(Receipt::Deferred),
             Err(Refusal::NoReceive) => {
+                self.refused_to.get_or_insert(self.expected);
                 self.report_gap(Syndrome::Rnr(self.rnr_timer));
                 return Ok(Receipt::Consumed);
             }

@@ -3,7 +3,6 @@
 //! A position in the stream of packets that the send queue stands for.
 
 use crate::wire::Psn;
-use crate::MAX_READ_PACKETS;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Cursor {
@@ -43,16 +42,7 @@ impl Cursor {
         }
     }
 
-    /// Counts the responses from here to the end of the READ request that covers this packet.
-    ///
-    /// Requests end at fixed points, so a repeated one is a suffix of the original. Nothing else
-    /// is safe: rxe drops a request that starts before an earlier repeat did, and if the original
-    /// was lost, a shorter repeat would take its place at the responder.
-    pub(super) fn read_span(self, total: u32) -> u32 {
-        let to_boundary = MAX_READ_PACKETS.saturating_sub(self.packet % MAX_READ_PACKETS);
-        to_boundary.min(total.saturating_sub(self.packet))
-    }
-
+    #[inline]
     pub(super) fn is_before(self, other: Self) -> bool {
         if self.wqe == other.wqe {
             self.packet < other.packet
@@ -61,6 +51,7 @@ impl Cursor {
         }
     }
 
+    #[inline]
     pub(super) fn is_before_wqe(self, wqe: u32) -> bool {
         self.wqe.wrapping_sub(wqe) > u32::MAX / 2
     }

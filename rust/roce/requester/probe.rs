@@ -6,19 +6,19 @@
 //! heeded by a responder that has already sent its one NAK for a gap. The newest then draws an ACK
 //! or a new NAK. So the rest is sent again only on evidence of loss.
 //!
-//! Repeating a READ request would repeat all its responses, and [`Cursor::read_span`] says why it
+//! Repeating a READ request would repeat all its responses, and [`super::reads`] says why it
 //! cannot ask for fewer. In its place goes a *ping*: an empty WRITE with a PSN that is already
 //! acknowledged. A responder executes no duplicate, but acknowledges it, after the responses that
 //! it owes. So whatever is still missing when that ACK arrives is lost.
 
 use super::echoes::Echo;
+use super::policy::Sign;
 use super::transmit::Request;
 use super::{Cursor, Probe, Requester};
 use crate::host::Host;
 use crate::path::{transmit, Step};
 use crate::wire::{Header, Operation, Reth};
 use crate::{Event, Nanos};
-use verbs::Work;
 
 impl Requester {
     pub(super) fn send_probe(&mut self, now: Nanos, host: &mut impl Host, probe: Probe) -> Step {
@@ -44,8 +44,8 @@ impl Requester {
     /// After recent loss, pings behind a READ that is alone in flight without waiting for a
     /// silence. That makes up for the round trip that a ping takes.
     pub(super) fn follow_last_read(&mut self, host: &mut impl Host) -> Step {
-        let alone = self.reads_in_flight > 0 && !self.acked.is_before(self.newest);
-        if !alone || !self.window.has_shrunk() || self.echoes.are_due() {
+        let alone = !self.reads.is_empty() && !self.acked.is_before(self.newest);
+        if !alone || !self.window.is_lossy() || self.echoes.are_due() {
             return Step::Idle;
         }
         match self.request_in_flight(host, self.acked) {
@@ -56,23 +56,20 @@ impl Requester {
 
     /// Acts on an ACK that acknowledged nothing new.
     pub(super) fn on_echo(&mut self, host: &mut impl Host) {
-        if self.echoes.are_due() && !self.window.has_shrunk() {
+        if self.echoes.are_due() && !self.window.is_lossy() {
             self.round_trip.answered_again();
         }
         let Some(echo) = self.echoes.take(self.acked.psn) else {
             return;
         };
         // Other losses draw a NAK, which cannot be mistaken.
-        if !host
-            .wqe(self.acked.wqe)
-            .is_some_and(|wqe| matches!(wqe.work, Work::Read(_)))
-        {
+        if self.oldest_read(host).is_none() {
             return;
         }
         match echo {
             Echo::ShowsLoss => {
                 host.event(Event::ImpliedNak);
-                self.go_back();
+                self.go_back(Sign::ReadGap);
             }
             Echo::MayShowLoss => self.probe = Some(Probe::Ping),
         }

@@ -2,6 +2,7 @@
 
 //! Acting on ACKs, NAKs and READ responses.
 
+use super::policy::Sign;
 use super::Requester;
 use crate::host::Host;
 use crate::wire::{Nak, Operation, Packet, Psn, RnrTimer, Syndrome};
@@ -29,15 +30,9 @@ impl Requester {
             }
             (Operation::Acknowledge(_), Syndrome::Nak(nak)) => self.on_nak(now, host, psn, nak)?,
             (_, Syndrome::Ack) => {
-                if self.expects(host, psn) {
-                    let receipt = self.catch_up(now, host, packet)?;
-                    if receipt == Receipt::Early {
-                        self.on_missing_response(host);
-                        // The gap is read anew, and a later READ must not show older memory.
-                        if self.is_in_oldest_wqe(host, psn) {
-                            return Ok(receipt);
-                        }
-                    }
+                let is_early = self.expects(host, psn) && !self.take_response(now, host, packet)?;
+                if is_early && self.on_early_response(host, psn) {
+                    return Ok(Receipt::Early);
                 }
             }
             _ => host.event(Event::Unexpected),
@@ -52,14 +47,25 @@ impl Requester {
         host: &mut impl Host,
         packet: &Packet<'_>,
     ) -> Result<Receipt, Fault> {
-        let psn = packet.header.psn;
-        if self.awaits(psn) {
-            if !self.acknowledge(now, host, psn)? {
-                return Ok(Receipt::Early);
-            }
+        if !self.awaits(packet.header.psn) || self.take_response(now, host, packet)? {
+            return Ok(Receipt::Consumed);
+        }
+        self.on_next_gap(host, packet.header.psn);
+        Ok(Receipt::Early)
+    }
+
+    /// Takes a READ response that is awaited, unless an earlier one is missing.
+    fn take_response(
+        &mut self,
+        now: Nanos,
+        host: &mut impl Host,
+        packet: &Packet<'_>,
+    ) -> Result<bool, Fault> {
+        let is_next = self.acknowledge(now, host, packet.header.psn)?;
+        if is_next {
             self.on_read_response(now, host, packet)?;
         }
-        Ok(Receipt::Consumed)
+        Ok(is_next)
     }
 
     fn on_ack(&mut self, now: Nanos, host: &mut impl Host, psn: Psn) -> Result<(), Fault> {
@@ -70,16 +76,13 @@ impl Requester {
         // Responders differ in the PSN with which they acknowledge a ping.
         if self.acked == before {
             self.on_echo(host);
+        } else {
+            self.check_repair();
         }
         Ok(())
     }
 
-    fn is_in_oldest_wqe(&self, host: &mut impl Host, psn: Psn) -> bool {
-        let packet = self.acked.packet.saturating_add(psn.since(self.acked.psn));
-        let oldest = host.wqe(self.acked.wqe);
-        oldest.is_some_and(|wqe| packet < self.path.mtu.packets(wqe.length))
-    }
-
+    #[inline]
     fn awaits(&self, psn: Psn) -> bool {
         psn.since(self.acked.psn) < self.unacked()
     }
@@ -128,7 +131,7 @@ impl Requester {
     fn on_missing_response(&mut self, host: &mut impl Host) {
         if !self.recovering {
             host.event(Event::ImpliedNak);
-            self.go_back();
+            self.go_back(Sign::ReadGap);
         }
     }
 
@@ -147,9 +150,14 @@ impl Requester {
         }
         self.recovering = false;
         self.probe = None;
-        self.window.grow(count);
+        self.window.acknowledged(count);
+        if self.repair.is_on() {
+            self.follow_repair();
+        }
         self.echoes.progressed(self.acked.psn);
-        self.round_trip.answered(now, self.acked.psn);
+        if let Some((time, timing)) = self.round_trip.answered(now, self.acked.psn) {
+            self.on_timing(time, timing);
+        }
         self.timers.set_patience(self.patience());
         self.timers.progressed(now, self.unacked() > 0);
         self.settle(host)
@@ -169,7 +177,7 @@ impl Requester {
             Nak::RemoteOperation => Status::RemoteOperation,
             Nak::Sequence => {
                 if self.reaches(now, host, psn)? && !self.recovering {
-                    self.go_back();
+                    self.on_lost_request(host);
                 }
                 return Ok(());
             }
@@ -195,9 +203,11 @@ impl Requester {
         if !self.timers.pause(now, timer.delay()) {
             return Err(self.fail(host, Status::RnrRetryExceeded));
         }
-        self.go_back();
+        self.window.back_off();
+        self.rewind();
+        self.await_repeats();
         // Nothing was lost, and an early probe would draw a second RNR NAK.
-        self.timers.set_patience(self.patience());
+        self.timers.set_patience(self.round_trip.patience(false));
         Ok(())
     }
 
@@ -223,7 +233,7 @@ impl Requester {
             packet.header.operation,
             Operation::ReadResponseLast(_) | Operation::ReadResponseOnly(_)
         );
-        if is_last != (at.read_span(total) == 1)
+        if is_last != self.reads.ends_oldest(at.psn)
             || packet.payload.len() != mtu.payload_len(wqe.length, at.packet)
         {
             return Err(self.fail(host, Status::BadResponse));
@@ -232,7 +242,9 @@ impl Requester {
             host.scatter_read(at.wqe, mtu.offset(at.packet), packet.payload)
                 .map_err(|status| self.fail(host, status))?;
         }
-        self.reads_in_flight = self.reads_in_flight.saturating_sub(is_last.into());
+        if is_last {
+            self.reads.pop();
+        }
         self.progress(now, host, 1, total)
     }
 }

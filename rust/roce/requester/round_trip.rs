@@ -4,6 +4,7 @@
 
 use crate::wire::Psn;
 use crate::Nanos;
+use core::num::NonZeroU64;
 
 /// A sample moves the mean by this part of the difference.
 const MEAN_GAIN: Nanos = 8;
@@ -13,6 +14,8 @@ const FALLING_GAIN: Nanos = 64;
 
 /// Covers the scheduler's delays, and is all there is to go by before the first sample.
 pub(super) const SHORTEST_PATIENCE: Nanos = 4_000_000;
+/// After loss, a needless probe costs less than waiting for the scheduler would.
+const SHORTEST_LOSSY_MARGIN: Nanos = 200_000;
 /// Far beyond any path. It limits the harm of a peer that once stalled for minutes.
 const LONGEST_PATIENCE: Nanos = 8_000_000_000;
 
@@ -20,8 +23,20 @@ const LONGEST_PATIENCE: Nanos = 8_000_000_000;
 struct Timed {
     psn: Psn,
     sent_at: Nanos,
+    /// An earlier copy is believed lost.
+    is_repeat: bool,
     /// When a probe last repeated a request, whose answer would look like this one's.
     repeated_at: Option<Nanos>,
+}
+
+/// What the time until an answer says about the round trip.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Timing {
+    Exact,
+    /// The request was a repeat, and the answer may be that of the original.
+    AtLeast,
+    /// The answer may be that of a probe.
+    AtMost,
 }
 
 #[derive(Default)]
@@ -32,7 +47,7 @@ pub(super) struct RoundTrip {
     /// A wait that gave no sample, and stands in for one until the next.
     unsampled: Nanos,
     /// The wait for the last request that was timed, if a probe may have drawn its answer.
-    doubted: Option<Nanos>,
+    doubted: Option<NonZeroU64>,
     /// How many such answers have come in a row.
     doubts: u8,
     timed: Option<Timed>,
@@ -41,10 +56,11 @@ pub(super) struct RoundTrip {
 impl RoundTrip {
     /// Notes a request that asks for an answer, and of which the peer has no earlier copy.
     #[inline]
-    pub(super) fn sent(&mut self, now: Nanos, psn: Psn) {
+    pub(super) fn sent(&mut self, now: Nanos, psn: Psn, is_repeat: bool) {
         self.timed.get_or_insert(Timed {
             psn,
             sent_at: now,
+            is_repeat,
             repeated_at: None,
         });
     }
@@ -62,11 +78,11 @@ impl RoundTrip {
     }
 
     /// Notes that all PSNs before `end` are acknowledged.
+    ///
+    /// Returns how long the timed request has waited, if it is among them.
     #[inline]
-    pub(super) fn answered(&mut self, now: Nanos, end: Psn) {
-        let Some(timed) = self.timed else {
-            return;
-        };
+    pub(super) fn answered(&mut self, now: Nanos, end: Psn) -> Option<(Nanos, Timing)> {
+        let timed = self.timed?;
         let waited = now.saturating_sub(timed.sent_at);
         // Whichever copy is answered, the round trip is at least this.
         let at_least = timed.repeated_at.map(|at| now.saturating_sub(at));
@@ -76,11 +92,17 @@ impl RoundTrip {
             if at_least.is_none() || slow.is_some() {
                 self.unsampled = self.unsampled.max(waited);
             }
-            return;
+            return None;
         }
         self.timed = None;
         if at_least.is_none() {
-            return self.sample(waited);
+            self.sample(waited);
+            let timing = if timed.is_repeat {
+                Timing::AtLeast
+            } else {
+                Timing::Exact
+            };
+            return Some((waited, timing));
         }
         if let Some(at_least) = slow {
             self.sample(at_least);
@@ -93,25 +115,30 @@ impl RoundTrip {
         if slow.is_some() || self.doubts >= if usual { 3 } else { 2 } {
             self.unsampled = waited;
         }
-        self.doubted = Some(waited);
+        self.doubted = NonZeroU64::new(waited);
+        (!timed.is_repeat).then_some((waited, Timing::AtMost))
     }
 
     /// Notes a second answer, which shows that the first was not the probe's.
     pub(super) fn answered_again(&mut self) {
         if let Some(waited) = self.doubted {
-            self.sample(waited);
+            self.sample(waited.get());
         }
     }
 
-    /// Returns the silence after which an answer is overdue. Recent loss halves the margin.
+    /// Returns the silence after which an answer is overdue. Recent loss shortens it.
     #[inline]
     pub(super) fn patience(&self, lossy: bool) -> Nanos {
         let expected = self.mean.max(self.unsampled);
+        let mut least = SHORTEST_PATIENCE.saturating_sub(expected);
+        if lossy && self.mean > 0 {
+            least = least.min(expected.saturating_mul(2).max(SHORTEST_LOSSY_MARGIN));
+        }
         let margin = self
             .deviation
             .saturating_mul(4)
             .max(expected / 4)
-            .max(SHORTEST_PATIENCE.saturating_sub(expected));
+            .max(least);
         expected
             .saturating_add(if lossy { margin / 2 } else { margin })
             .min(LONGEST_PATIENCE)

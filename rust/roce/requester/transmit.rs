@@ -2,7 +2,6 @@
 
 //! Deciding what may start, and building request packets.
 
-use super::window::ACK_INTERVAL;
 use super::{Cursor, Halt, Requester};
 use crate::host::Host;
 use crate::path::{transmit, Step, Unsent};
@@ -16,10 +15,11 @@ pub(super) struct Request {
     pub(super) header: Header,
     payload_len: usize,
     /// The position after the PSNs that it takes.
-    end: Cursor,
+    pub(super) end: Cursor,
 }
 
 impl Request {
+    #[inline]
     pub(super) fn psns(&self) -> u32 {
         self.end.psn.since(self.at.psn)
     }
@@ -40,18 +40,20 @@ impl Requester {
             if wqe.length > MAX_MESSAGE_LEN {
                 return self.halt_at(at, Status::LocalLength);
             }
-            if is_read && self.max_rd_atomic == 0 {
+            if is_read && self.reads.limit() == 0 {
                 return self.halt_at(at, Status::LocalOperation);
             }
-            let fenced = wqe.fence && at.packet == 0 && self.reads_in_flight > 0;
-            if fenced || (is_read && self.reads_in_flight >= self.max_rd_atomic) {
+            let fenced = wqe.fence && at.packet == 0 && !self.reads.is_empty();
+            if fenced || (is_read && self.reads.is_full()) {
                 return Step::Idle;
             }
         }
-        if !self.window.holds(request.end.psn.since(self.acked.psn)) {
+        // A window that has shrunk may be full of packets that will draw no answer.
+        let fits = self.window.holds(request.end.psn.since(self.acked.psn));
+        if !fits && self.in_flight() > self.unasked.into() {
             return Step::Idle;
         }
-        request.header.ack_request = self.needs_answer(host, &wqe, &request);
+        request.header.ack_request = !fits || self.needs_answer(host, &wqe, &request);
         if let Err(step) = self.send(host, &request) {
             if step == Step::Blocked {
                 // The link may never have room again, and only the timeout ends that.
@@ -64,7 +66,7 @@ impl Requester {
         if self.guessing && !is_fresh {
             self.round_trip.repeated(now);
         } else if request.header.ack_request {
-            self.round_trip.sent(now, at.psn);
+            self.round_trip.sent(now, at.psn, !is_fresh);
         }
         self.unasked = match request.header.ack_request {
             true => 0,
@@ -77,14 +79,16 @@ impl Requester {
         self.next = request.end;
         if is_fresh {
             self.fresh = request.end;
-            self.reads_in_flight = self.reads_in_flight.saturating_add(is_read.into());
+            if is_read {
+                self.reads.push(request.end.psn);
+            }
         }
         Step::Worked
     }
 
     /// Decides whether `request`, which is a packet of `wqe` and goes next, sets AckReq.
     fn needs_answer(&self, host: &mut impl Host, wqe: &Wqe, request: &Request) -> bool {
-        let is_due = self.unasked.saturating_add(1) >= ACK_INTERVAL;
+        let is_due = self.window.is_ack_due(self.unasked);
         let end = request.end;
         if end.wqe == request.at.wqe && !matches!(wqe.work, Work::Read(_)) {
             return is_due;
@@ -93,7 +97,7 @@ impl Requester {
         let has_room = self
             .window
             .holds(end.psn.since(self.acked.psn).saturating_add(1));
-        if !matches!(wqe.work, Work::Write(..)) || !has_room || self.window.has_shrunk() {
+        if !matches!(wqe.work, Work::Write(..)) || !has_room || self.window.is_lossy() {
             return true;
         }
         let follower = self.sendable_wqe(host, end);
@@ -213,7 +217,12 @@ impl Requester {
     fn read_request(&self, at: Cursor, remote: Remote, length: u32) -> Request {
         let mtu = self.path.mtu;
         let total = mtu.packets(length);
-        let span = at.read_span(total);
+        let span = match at.is_before(self.fresh) {
+            true => self.reads.rest(at.psn),
+            false => total
+                .saturating_sub(at.packet)
+                .min(self.window.read_span(self.reads.limit())),
+        };
         let offset = mtu.offset(at.packet);
         let reth = Reth {
             address: remote.address.wrapping_add(offset.into()),

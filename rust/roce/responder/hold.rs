@@ -18,76 +18,85 @@ const LONGEST_HOLD: Nanos = 1_000_000;
 /// The most messages that a held ACK covers, each of which takes a place in the peer's send queue.
 pub(super) const MOST_MESSAGES: u32 = 8;
 
-#[derive(Default)]
+/// Stands for no time, in half the room of an `Option`.
+const NEVER: Nanos = Nanos::MAX;
+
 pub(crate) struct Hold {
     /// When the latest receive completed, if no request has been sent since.
-    received_at: Option<Nanos>,
+    received_at: Nanos,
+    /// When the hold on the ACK that is owed ends, if there is one.
+    until: Nanos,
     answers: u8,
-    /// Present while the ACK that is owed is held.
-    until: Option<Nanos>,
 }
 
 impl Hold {
+    pub(super) fn new() -> Self {
+        Self {
+            received_at: NEVER,
+            until: NEVER,
+            answers: 0,
+        }
+    }
+
     #[inline]
     pub(crate) fn deadline(&self) -> Option<Nanos> {
-        self.until
+        self.is_on().then_some(self.until)
     }
 
     #[inline]
     pub(crate) fn is_on(&self) -> bool {
-        self.until.is_some()
+        self.until != NEVER
     }
 
     /// Tells whether the next request matters. It always does while an ACK is held.
     #[inline]
     pub(crate) fn awaits_request(&self) -> bool {
-        self.received_at.is_some()
+        self.received_at != NEVER
     }
 
     /// Notes a completed receive.
     #[inline]
     pub(super) fn received(&mut self, now: Nanos) {
-        if self
-            .received_at
-            .replace(now)
-            .is_some_and(|at| is_late(at, now))
-        {
+        if self.is_late(now) {
             self.answers = 0;
         }
+        self.received_at = now;
     }
 
     /// Holds the ACK of the receive that was just noted, if the habit allows.
     #[inline]
     pub(super) fn begin(&mut self, now: Nanos) {
-        let until = self.until.unwrap_or(now.saturating_add(LONGEST_HOLD));
-        self.until = (self.answers >= HABIT).then_some(until);
+        self.until = match self.answers >= HABIT {
+            true => self.until.min(now.saturating_add(LONGEST_HOLD)),
+            false => NEVER,
+        };
     }
 
-    /// Notes that a new request was sent.
+    /// Notes that the awaited request was sent.
     #[inline]
     pub(crate) fn requested(&mut self, now: Nanos) {
-        self.answers = match self.received_at.take() {
-            Some(at) if !is_late(at, now) => self.answers.saturating_add(1),
-            _ => 0,
+        self.answers = match self.is_late(now) {
+            true => 0,
+            false => self.answers.saturating_add(1),
         };
-        self.release();
+        (self.received_at, self.until) = (NEVER, NEVER);
     }
 
     /// Ends a hold that has lasted too long, and the habit with it.
     #[inline]
     pub(crate) fn expire(&mut self, now: Nanos) {
-        if self.until.take_if(|until| now >= *until).is_some() {
-            self.answers = 0;
+        if now >= self.until {
+            (self.until, self.answers) = (NEVER, 0);
         }
     }
 
     #[inline]
     pub(crate) fn release(&mut self) {
-        self.until = None;
+        self.until = NEVER;
     }
-}
 
-#[inline]
-fn is_late(received_at: Nanos, now: Nanos) -> bool {
-    now.saturating_sub(received_at) > PROMPT
+    #[inline]
+    fn is_late(&self, now: Nanos) -> bool {
+        now.saturating_sub(self.received_at) > PROMPT
+    }
 }

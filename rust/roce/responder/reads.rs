@@ -11,11 +11,13 @@ use crate::wire::{Aeth, Mtu, Operation, Psn, Reth, Syndrome};
 use crate::{Event, MAX_RD_ATOMIC};
 use verbs::Denied;
 
+/// Packed, because these are most of a connection.
 #[derive(Clone, Copy)]
+#[repr(Rust, packed(4))]
 struct Slot {
     message: Reth,
     first_psn: Psn,
-    msn: u32,
+    msn: [u8; 3],
     /// How many packets have been sent at least once.
     sent: u32,
     /// The packet to send next.
@@ -68,9 +70,10 @@ impl Slot {
         let mtu = path.mtu;
         let after = self.next.saturating_add(1);
         let last = after >= mtu.packets(self.end);
+        let [high, middle, low] = self.msn;
         let aeth = Aeth {
             syndrome: Syndrome::Ack,
-            msn: self.msn,
+            msn: u32::from_be_bytes([0, high, middle, low]),
         };
         let operation = match (self.phase == Phase::Starting, last) {
             (true, true) => Operation::ReadResponseOnly(aeth),
@@ -147,6 +150,7 @@ impl ReadSlots {
 
     /// Takes the oldest slot. The ring must not be full.
     pub(super) fn accept(&mut self, host: &mut impl Host, message: Reth, psn: Psn, msn: u32) {
+        let [_, msn @ ..] = msn.to_be_bytes();
         let slot = Slot {
             message,
             first_psn: psn,

@@ -8,7 +8,7 @@ use crate::support::endpoint::*;
 use crate::support::host::Model;
 use crate::support::random::{for_each_seed, Random};
 use roce::wire::{Mtu, Operation::*};
-use roce::{Fault, Ledger, Receipt, MAX_COPIED_BYTES, MAX_READ_PACKETS};
+use roce::{Fault, Ledger, Receipt, MAX_COPIED_BYTES};
 use verbs::{Immediate, Remote, Status, Work};
 
 fn counts(operations: u32, bytes: u32, errors: u32) -> Counts {
@@ -153,7 +153,6 @@ fn move_arrays(mut random: Random, limit: u32) -> (u32, u32) {
         let remote = if random.percent(75) {
             let remote = bind(owner, data.clone(), &transfer.counter);
             peer.post(Work::Read(remote), data.clone());
-            transfer.expected.operations += mtu.packets(length).div_ceil(MAX_READ_PACKETS);
             remote
         } else {
             let remote = bind(owner, vec![0; data.len()], &transfer.counter);
@@ -189,7 +188,13 @@ fn move_arrays(mut random: Random, limit: u32) -> (u32, u32) {
     assert!(peer.received.is_empty() && owner.received.is_empty());
     let seen = (owner.counting.keyless_replays, owner.counting.delayed);
     drop(owner);
-    for transfer in &transfers {
+    for transfer in &mut transfers {
+        for (remote, ..) in &transfer.arrays {
+            let requests = network
+                .read_requests
+                .range((remote.rkey, 0)..(remote.rkey + 1, 0));
+            transfer.expected.operations += requests.count() as u32;
+        }
         assert!(transfer.fired);
         assert_eq!(transfer.counter.get(), transfer.expected);
         for (_, data, index) in &transfer.arrays {

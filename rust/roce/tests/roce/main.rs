@@ -4,12 +4,15 @@
 //!
 //! `ROCE_SEEDS=n` runs `n` seeds of each randomised test, starting at `ROCE_FIRST_SEED`.
 
+mod congestion;
 mod counting;
 mod datagrams;
+mod gaps;
 mod held_acks;
 mod hostile;
 mod lifecycle;
 mod long_path;
+mod marks;
 mod probes;
 mod protected;
 mod recovery;

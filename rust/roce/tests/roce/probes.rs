@@ -152,7 +152,7 @@ fn a_repeated_packet_is_probed_for_early() {
     let mut end = used_to(200 * MILLISECOND, rts());
     start(&mut end, Work::Send(None), 3);
     end.answer(1000, Syndrome::Nak(Nak::Sequence));
-    assert_eq!(end.sent_psns(), [1000, 1001, 1002]);
+    assert_eq!(end.sent_psns(), [1000]);
     assert_eq!(end.connection.deadline(), Some(end.now + 4 * MILLISECOND));
     end.skip_to_deadline();
     assert_eq!(end.sent_psns(), [1000, 1002]);

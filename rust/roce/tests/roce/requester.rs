@@ -135,6 +135,8 @@ fn a_buffer_that_fails_at_retransmission_fails_its_wqe() {
     end.host.posted[1].fails_from = Some(0);
     end.answer(0, Syndrome::Nak(Nak::Sequence));
     assert_eq!(end.sent_psns(), [0]);
+    end.answer(1, Syndrome::Nak(Nak::Sequence));
+    assert_eq!(end.sent_psns(), []);
     end.answer(2, Syndrome::Ack);
     assert_ends_with(end, &[Success, LocalProtection, Flushed]);
 }
@@ -186,7 +188,7 @@ fn a_read_fails_midway_by_the_psn_of_its_request() {
 fn a_repeated_nak_causes_one_retransmission() {
     let mut end = in_flight(&[(SEND, 4)]);
     end.answer(2, Syndrome::Nak(Nak::Sequence));
-    assert_eq!(end.sent_psns(), [2, 3]);
+    assert_eq!(end.sent_psns(), [2]);
     end.answer(2, Syndrome::Nak(Nak::Sequence));
     end.answer(1, Syndrome::Nak(Nak::Sequence));
     end.answer(1, Syndrome::Ack);

@@ -63,10 +63,14 @@ fn random_direction(random: &mut Random, mtu: Mtu) -> Direction {
 }
 
 /// Side `n` sends in direction `n`.
-fn connect(directions: [Direction; 2], random: Random) -> Network {
+fn connect(directions: [Direction; 2], mut random: Random) -> Network {
     let endpoint =
         |side: usize| Endpoint::with(directions[1 - side].receiver, directions[side].sender);
-    Network::new([0, 1].map(endpoint), random)
+    let mut endpoints = [0, 1].map(endpoint);
+    for endpoint in &mut endpoints {
+        endpoint.keeps_requests = random.percent(70);
+    }
+    Network::new(endpoints, random)
 }
 
 pub(crate) fn random_network(mut random: Random, mtu: Mtu) -> Network {

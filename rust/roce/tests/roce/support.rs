@@ -2,12 +2,14 @@
 
 //! A model driver that enforces the promises of `roce::host`, and a network to join two of them.
 
+pub(crate) mod bottleneck;
 pub(crate) mod counting;
 pub(crate) mod endpoint;
 pub(crate) mod host;
 pub(crate) mod network;
 pub(crate) mod random;
 pub(crate) mod shared_path;
+pub(crate) mod tcp;
 pub(crate) mod workload;
 
 pub(crate) const MICROSECOND: roce::Nanos = 1_000;

@@ -3,7 +3,7 @@
 //! A peer that loses, repeats, reorders and forges responses, and in the end answers properly.
 
 use crate::input::{noise, Input};
-use crate::support::endpoint::{ping, range, rtr, rts, Endpoint, Sent, AETH, MTU};
+use crate::support::endpoint::{header, ping, range, rtr, rts, Endpoint, Sent, AETH, MTU};
 use crate::support::host::BASE;
 use roce::wire::{Aeth, Nak, Operation, Operation::*, RnrTimer, Syndrome};
 use roce::{Event, RtsConfig, MAX_READ_PACKETS, MAX_UNACKED_PSNS};
@@ -27,10 +27,10 @@ impl Job {
         &rest[..rest.len().min(MTU as usize)]
     }
 
-    /// Returns the request that has `psn`, and the PSN after those that it takes.
-    fn request(&self, psn: u32) -> (Operation, u32) {
+    /// Returns the request that takes the PSNs from `psn` to `end`.
+    fn request(&self, psn: u32, end: u32) -> Operation {
         let (packet, length) = (psn - self.psns.start, self.data.len() as u32);
-        let operation = match (self.work, packet == 0, psn + 1 == self.psns.end) {
+        match (self.work, packet == 0, psn + 1 == self.psns.end) {
             (Work::Send(notice), true, true) => SendOnly(notice),
             (Work::Send(_), true, false) => SendFirst,
             (Work::Send(_), false, false) => SendMiddle,
@@ -40,13 +40,11 @@ impl Job {
             (Work::Write(..), false, false) => WriteMiddle,
             (Work::Write(_, immediate), false, true) => WriteLast(immediate),
             (Work::Read(from), ..) => {
-                let end = (packet + 1).next_multiple_of(MAX_READ_PACKETS);
-                let reth = range(from, packet * MTU, length.min(end * MTU) - packet * MTU);
-                return (ReadRequest(reth), self.psns.end.min(self.psns.start + end));
+                let end = length.min((end - self.psns.start) * MTU);
+                ReadRequest(range(from, packet * MTU, end - packet * MTU))
             }
             (Work::Register(_) | Work::Invalidate(_), ..) => unreachable!(),
-        };
-        (operation, psn + 1)
+        }
     }
 }
 
@@ -63,7 +61,9 @@ struct Run {
     /// The PSNs that have had a READ response of the right length.
     answered: BTreeSet<u32>,
     /// The last PSN of each READ request.
-    read_ends: Vec<u32>,
+    read_ends: BTreeSet<u32>,
+    /// There has been a CNP or a mark.
+    congested: bool,
     /// What a proper peer would answer.
     in_flight: VecDeque<Response>,
     /// The errors for which there has been a cause.
@@ -79,6 +79,7 @@ pub fn check(bytes: &[u8]) {
         let some = |input: &mut Input, run: &Run| input.index(run.in_flight.len() + 1);
         match step {
             0..=2 if run.jobs.len() < MOST_WQES => run.post(input),
+            4 if input.flag() => run.congest(input.flag()),
             0..=4 => run.transmit(None),
             5 => run.transmit(Some(input.below(40))),
             6..=8 => run.deliver(some(input, &run)),
@@ -117,7 +118,8 @@ impl Run {
             fresh: 0,
             claimed: 0,
             answered: BTreeSet::new(),
-            read_ends: Vec::new(),
+            read_ends: BTreeSet::new(),
+            congested: false,
             in_flight: VecDeque::new(),
             excuses: Vec::new(),
             verified: 0,
@@ -151,6 +153,20 @@ impl Run {
         let packets = length.div_ceil(MTU).max(1) * u32::from(!work.is_local());
         let psns = start..start + packets;
         self.jobs.push(Job { work, data, psns });
+    }
+
+    fn congest(&mut self, by_mark: bool) {
+        self.congested = true;
+        let Endpoint {
+            connection,
+            host,
+            now,
+            ..
+        } = &mut self.end;
+        match by_mark {
+            true => connection.congestion_seen(*now, host, &header(0, ReadResponseMiddle)),
+            false => self.end.give(0, Cnp, &[]),
+        }
     }
 
     fn break_buffer(&mut self, input: &mut Input) {
@@ -233,10 +249,9 @@ impl Run {
 
     fn is_proper_read_response(&self, psn: u32, operation: Operation, payload: &[u8]) -> bool {
         let (_, job) = self.job(psn).unwrap();
-        let (request, end) = job.request(psn);
         let is_last = matches!(operation, ReadResponseLast(_) | ReadResponseOnly(_));
-        matches!(request, ReadRequest(_))
-            && is_last == (psn + 1 == end)
+        matches!(job.work, Work::Read(_))
+            && is_last == self.read_ends.contains(&psn)
             && payload == job.chunk(psn)
     }
 
@@ -251,13 +266,20 @@ impl Run {
 
     fn check_request(&mut self, sent: &Sent) {
         let psn = sent.psn;
+        if sent.header.operation == Cnp {
+            return assert!(self.congested);
+        }
         if sent.header.operation == ping() {
             // It must be a duplicate, or the peer would execute it.
             assert!((psn + 1) & 0xff_ffff <= self.claimed && sent.payload.is_empty());
             return self.in_flight.push_back((psn, Acknowledge(AETH), &[]));
         }
         let (index, job) = self.job(psn).expect("a request for no WQE");
-        let (operation, end) = job.request(psn);
+        let end = match sent.header.operation {
+            ReadRequest(reth) => self.check_read_span(job, psn, reth.length.div_ceil(MTU).max(1)),
+            _ => psn + 1,
+        };
+        let operation = job.request(psn, end);
         assert!(psn <= self.fresh && index >= self.verified);
         assert!(end <= self.claimed + MAX_UNACKED_PSNS);
         assert_eq!(sent.header.operation, operation);
@@ -275,9 +297,9 @@ impl Run {
             });
             self.in_flight.extend(responses.collect::<Vec<_>>());
             if psn == self.fresh {
-                self.read_ends.retain(|last| !self.answered.contains(last));
-                self.read_ends.push(end - 1);
-                assert!(self.read_ends.len() <= self.config.max_rd_atomic.into());
+                self.read_ends.insert(end - 1);
+                let open = self.read_ends.difference(&self.answered);
+                assert!(open.count() <= self.config.max_rd_atomic.into());
             }
         } else {
             assert!(sent.payload == job.chunk(psn));
@@ -286,6 +308,18 @@ impl Run {
             }
         }
         self.fresh = self.fresh.max(end);
+    }
+
+    /// Checks that a READ request may take `span` PSNs, and returns the one after them.
+    fn check_read_span(&self, job: &Job, psn: u32, span: u32) -> u32 {
+        let longest = MAX_READ_PACKETS.min(job.psns.end - psn);
+        let has_cause = self.congested || self.end.now > 0 || !self.end.host.events.is_empty();
+        if psn < self.fresh {
+            assert_eq!(self.read_ends.range(psn..).next(), Some(&(psn + span - 1)));
+        } else {
+            assert!(span == longest || (span < longest && has_cause));
+        }
+        psn + span
     }
 
     /// The model driver sees to the order of completions. This checks that each has its cause.

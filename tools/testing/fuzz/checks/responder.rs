@@ -8,8 +8,8 @@ use crate::input::{noise, Input};
 use crate::support::counting::Counter;
 use crate::support::endpoint::{header, rtr, rts, Endpoint, Sent, START};
 use crate::support::host::BASE;
-use roce::wire::{Header, Mtu, Nak, Operation, Operation::*, Psn, Reth, Syndrome};
-use roce::{Ledger, Receipt, RtrConfig, MAX_COPIED_BYTES};
+use roce::wire::{Header, Mtu, Nak, Operation, Operation::*, Packet, Psn, Reth, Syndrome};
+use roce::{Event, Ledger, Receipt, RtrConfig, MAX_COPIED_BYTES, MAX_UNACKED_PSNS};
 use rules::{Message, Rules};
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -38,6 +38,11 @@ struct Run {
     mtu: u32,
     rules: Rules,
     history: Vec<(Header, &'static [u8])>,
+    /// The requests that were early and have been kept, the next one last.
+    kept: Vec<(Header, &'static [u8])>,
+    /// An RNR NAK has been due, after which requests need not be kept.
+    was_not_ready: bool,
+    cnp_is_owed: bool,
     reads: Vec<Read>,
     /// The PSNs of the SEND and WRITE packets that were accepted.
     stored: BTreeSet<u32>,
@@ -64,7 +69,9 @@ pub fn check(bytes: &[u8]) {
         match step {
             0..=7 => {
                 let (header, payload) = run.new_request(input);
-                let _ = run.offer(header, payload, input.flag());
+                if run.offer(header, payload, input.flag()) == Receipt::Early && !input.rarely() {
+                    run.keep(header, payload);
+                }
             }
             8..=10 if !run.history.is_empty() => {
                 let (header, payload) = run.old_request(input);
@@ -72,9 +79,11 @@ pub fn check(bytes: &[u8]) {
             }
             11 => run.post_receive(input.length(run.mtu, REGION_PACKETS)),
             12 if input.rarely() => run.revoke(input.pick(&[PLAIN, COUNTED, READ_ONLY])),
+            12 if input.rarely() => run.mark(),
             12 => run.end.host.counting.out_of_memory = input.flag(),
             _ => run.transmit(Some(input.below(6))),
         }
+        run.catch_up();
     }
     run.finish();
 }
@@ -101,6 +110,9 @@ impl Run {
             end,
             mtu,
             history: Vec::new(),
+            kept: Vec::new(),
+            was_not_ready: false,
+            cnp_is_owed: false,
             reads: Vec::new(),
             stored: BTreeSet::new(),
             pinged: BTreeSet::new(),
@@ -132,6 +144,15 @@ impl Run {
     fn revoke(&mut self, rkey: u32) {
         self.end.host.regions.get_mut(&rkey).unwrap().revoked = true;
         self.rules.revoke(rkey);
+    }
+
+    /// No time passes, so only the first mark draws a CNP.
+    fn mark(&mut self) {
+        let Endpoint {
+            connection, host, ..
+        } = &mut self.end;
+        connection.congestion_seen(0, host, &header(0, SendMiddle));
+        self.cnp_is_owed = host.count(Event::CnpSent) == 0;
     }
 
     fn reth(&self, input: &mut Input) -> Reth {
@@ -208,20 +229,19 @@ impl Run {
         let (psn, was_alive) = (self.expected(), self.is_alive());
         let is_next = header.psn == START.plus(psn);
         let receipt = self.end.offer(header, payload);
+        let lead = header.psn.since(START.plus(psn));
+        match receipt {
+            Receipt::Early => assert!(was_alive && (1..MAX_UNACKED_PSNS).contains(&lead)),
+            _ => assert!(
+                !was_alive || self.was_not_ready || !(1..MAX_UNACKED_PSNS - 1).contains(&lead)
+            ),
+        }
 
         if was_alive && is_next && receipt == Receipt::Consumed {
-            match self.rules.execute(&header, payload) {
-                Ok(()) => self.accepted(psn, &header),
-                Err(refusal) => {
-                    self.refusals.push(refusal);
-                    self.fatal_nak_is_owed = matches!(refusal, Syndrome::Nak(_));
-                    assert_eq!(self.is_alive(), !self.fatal_nak_is_owed);
-                    assert_eq!(self.expected(), psn);
-                }
-            }
+            self.check_execution(psn, &header, payload);
         } else {
             assert_eq!((self.expected(), self.is_alive()), (psn, was_alive));
-            if (1..1 << 23).contains(&header.psn.since(START.plus(psn))) {
+            if (1..1 << 23).contains(&lead) {
                 self.refusals.push(Syndrome::Nak(Nak::Sequence));
                 self.dropped = Some(header.psn);
             } else if let WriteOnly(Reth { length: 0, .. }, None) = header.operation {
@@ -240,6 +260,60 @@ impl Run {
             assert_eq!(self.offer(header, payload, false), Receipt::Consumed);
         }
         receipt
+    }
+
+    fn keep(&mut self, header: Header, payload: &'static [u8]) {
+        let place = self
+            .kept
+            .partition_point(|kept| header.psn.is_before(kept.0.psn));
+        if self
+            .kept
+            .get(place)
+            .is_none_or(|kept| kept.0.psn != header.psn)
+        {
+            self.kept.insert(place, (header, payload));
+        }
+    }
+
+    /// Offers the kept requests, of which only the expected one may have an effect.
+    fn catch_up(&mut self) {
+        while let Some(&(header, payload)) = self.kept.last() {
+            let (psn, was_alive) = (self.expected(), self.is_alive());
+            let Endpoint {
+                connection, host, ..
+            } = &mut self.end;
+            let receipt = connection.catch_up(0, host, &Packet { header, payload });
+            let is_next = was_alive && header.psn == START.plus(psn);
+            if is_next && receipt == Receipt::Consumed {
+                self.check_execution(psn, &header, payload);
+            } else {
+                assert_eq!((self.expected(), self.is_alive()), (psn, was_alive));
+                assert_eq!(receipt == Receipt::Deferred, is_next);
+                let is_ahead = was_alive && START.plus(psn).is_before(header.psn);
+                assert_eq!(receipt == Receipt::Early, is_ahead);
+                self.refusals
+                    .extend(is_ahead.then_some(Syndrome::Nak(Nak::Sequence)));
+            }
+            self.rules.compare(&self.end.host);
+            if receipt != Receipt::Consumed {
+                return;
+            }
+            self.kept.pop();
+        }
+    }
+
+    /// Checks what came of the request with the expected `psn`.
+    fn check_execution(&mut self, psn: u32, header: &Header, payload: &[u8]) {
+        match self.rules.execute(header, payload) {
+            Ok(()) => self.accepted(psn, header),
+            Err(refusal) => {
+                self.refusals.push(refusal);
+                self.was_not_ready |= matches!(refusal, Syndrome::Rnr(_));
+                self.fatal_nak_is_owed = matches!(refusal, Syndrome::Nak(_));
+                assert_eq!(self.is_alive(), !self.fatal_nak_is_owed);
+                assert_eq!(self.expected(), psn);
+            }
+        }
     }
 
     fn accepted(&mut self, psn: u32, header: &Header) {
@@ -283,6 +357,7 @@ impl Run {
         for sent in self.end.sent() {
             match sent.header.operation {
                 Acknowledge(aeth) => self.check_reply(sent.psn, aeth.syndrome),
+                Cnp => assert!(std::mem::take(&mut self.cnp_is_owed) && was_alive),
                 _ => self.check_read_response(&sent),
             }
         }
@@ -358,7 +433,7 @@ impl Run {
         self.transmit(None);
         assert!(!self.fatal_nak_is_owed);
         if self.is_alive() {
-            assert!(self.acknowledged >= self.to_acknowledge);
+            assert!(self.acknowledged >= self.to_acknowledge && !self.cnp_is_owed);
             assert!(self.reads.iter().all(|read| read.answered == read.packets));
         }
         self.end.host.state = QpState::Error;

@@ -44,7 +44,9 @@ pub(crate) fn rts() -> RtsConfig {
 
 /// Returns bytes that differ from one packet to the next.
 pub(crate) fn pattern(len: u32) -> Vec<u8> {
-    (0..len).map(|i| (i % 251) as u8).collect()
+    let mut bytes = Vec::from_iter(0..251).repeat(len as usize / 251 + 1);
+    bytes.truncate(len as usize);
+    bytes
 }
 
 pub(crate) fn range(remote: Remote, offset: u32, length: u32) -> Reth {
@@ -88,8 +90,12 @@ pub(crate) struct Endpoint {
     pub(crate) connection: Connection,
     pub(crate) host: Model,
     pub(crate) now: Nanos,
-    /// The READ responses that [`Self::deliver`] keeps, the next one last.
-    early: Vec<Vec<u8>>,
+    /// Whether [`Self::deliver`] keeps early requests. rxe does not.
+    pub(crate) keeps_requests: bool,
+    /// The requests and the READ responses that it has kept, the next one last.
+    early: [Vec<(Psn, Vec<u8>)>; 2],
+    /// A kept request waits for a poll.
+    deferred: bool,
 }
 
 impl Endpoint {
@@ -98,7 +104,9 @@ impl Endpoint {
             connection: Connection::new(FIRST_WQE),
             host: Model::default(),
             now: 0,
-            early: Vec::new(),
+            keeps_requests: true,
+            early: Default::default(),
+            deferred: false,
         }
     }
 
@@ -139,22 +147,32 @@ impl Endpoint {
     pub(crate) fn deliver(&mut self, frame: &[u8]) -> bool {
         let Packet { header, payload } = Packet::parse(frame).unwrap();
         let receipt = self.offer(header, payload);
-        if receipt == Receipt::Early {
-            let psn = |frame: &Vec<u8>| Packet::parse(frame).unwrap().header.psn;
-            let place = (self.early).partition_point(|kept| header.psn.is_before(psn(kept)));
-            if self.early.get(place).map(psn) != Some(header.psn) {
-                self.early.insert(place, frame.to_vec());
+        let is_response = header.operation.is_response();
+        if receipt == Receipt::Early && (is_response || self.keeps_requests) {
+            let list = &mut self.early[usize::from(is_response)];
+            let place = list.partition_point(|kept| header.psn.is_before(kept.0));
+            if list.get(place).is_none_or(|kept| kept.0 != header.psn) {
+                list.insert(place, (header.psn, frame.to_vec()));
             }
-            assert!(self.early.len() < MAX_UNACKED_PSNS as usize);
+            assert!(list.len() < MAX_UNACKED_PSNS as usize);
         }
-        while let Some(next) = self.early.last() {
-            let packet = Packet::parse(next).unwrap();
-            if self.connection.catch_up(self.now, &mut self.host, &packet) == Receipt::Early {
-                break;
-            }
-            self.early.pop();
-        }
+        self.catch_up();
         receipt != Receipt::Deferred
+    }
+
+    fn catch_up(&mut self) {
+        self.deferred = false;
+        for list in &mut self.early {
+            while let Some((_, next)) = list.last() {
+                let packet = Packet::parse(next).unwrap();
+                let receipt = self.connection.catch_up(self.now, &mut self.host, &packet);
+                self.deferred |= receipt == Receipt::Deferred;
+                if receipt != Receipt::Consumed {
+                    break;
+                }
+                list.pop();
+            }
+        }
     }
 
     pub(crate) fn answer(&mut self, psn: u32, syndrome: Syndrome) {
@@ -162,7 +180,12 @@ impl Endpoint {
     }
 
     pub(crate) fn poll(&mut self, budget: u32) -> Poll {
-        self.connection.poll(self.now, &mut self.host, budget)
+        let poll = self.connection.poll(self.now, &mut self.host, budget);
+        if self.deferred && poll != Poll::Blocked {
+            self.catch_up();
+            return Poll::Again;
+        }
+        poll
     }
 
     /// Polls until nothing more can be done, and takes what was sent.
