@@ -136,8 +136,8 @@ pub trait Link {
 
     /// Provides exactly `len` transport bytes, all of which are overwritten before they are sent.
     ///
-    /// `None` makes the poll end with [`crate::Poll::Blocked`], and loses nothing. But a request that
-    /// never gets a frame runs out of retries.
+    /// `None` makes the poll end with [`crate::Poll::Blocked`], and loses nothing. But a request
+    /// that never gets a frame runs out of retries.
     fn frame(&mut self, len: usize) -> Option<Self::Frame>;
 
     /// Sends a frame, or loses it as a network might.

@@ -16,7 +16,7 @@
 //! packet. So the requester times one request per round trip, and probes when the silence exceeds
 //! the mean by four deviations, or by a quarter if that is more. It waits at least 4 ms, which is
 //! also the wait before the first answer, and backs off fourfold up to a second. After recent loss
-//! it waits about two round trips at most. An answer that a probe may have drawn gives only a bound.
+//! it waits about two round trips. An answer that a probe may have drawn gives only a bound.
 //!
 //! A probe resends the oldest and the newest packet. For a READ it is instead an empty WRITE
 //! with an old PSN. The responder acknowledges that duplicate after its responses, so
@@ -30,8 +30,8 @@
 //! setting. So with rdma_cm's timeout and seven retries, a silent peer fails the QP after 4.3 s,
 //! or at most 17.2 s on a slow path.
 //!
-//! The responder has the driver keep requests that overtake a lost one. So a NAK makes the requester
-//! repeat one packet, and then 2, 4, 16 and 64 while the gap goes on. A peer that turns out to
+//! The responder has the driver keep requests that overtake a lost one. So on a NAK the requester
+//! repeats one packet, and then 2, 4, 16 and 64 while the gap goes on. A peer that turns out to
 //! discard them, as rxe does, gets go-back-N, and is tried again after at most 64 losses.
 //!
 //! The rest of a READ with a gap is kept too, and only the requests with a gap are repeated. Later
@@ -48,8 +48,8 @@
 //! Loss, a CNP or a mark on a READ response shrinks it once in a round trip, by the part of that
 //! which was spent in queues, and by at most half. A packet that was only late undoes this. It
 //! then grows by up to 2.5 PSNs in a round trip, and by much less while the queue is about as long
-//! as at the last loss. A queue that stands above 10 ms takes a quarter off it, but only for as long
-//! as that shortens the queue, which leaves a share beside TCP. Marked packets draw a CNP, at most
+//! as at the last loss. A queue that stands above 10 ms takes a quarter off it, but only while
+//! that shortens the queue, which leaves a share beside TCP. Marked packets draw a CNP, at most
 //! every 50 µs.
 //!
 //! # Held ACKs

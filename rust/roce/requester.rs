@@ -122,7 +122,7 @@ impl Requester {
 
     /// Tells whether the next packet, whenever it comes, may go ahead of an ACK that is owed.
     ///
-    /// An invalidation may not: the peer drops it while its request with that key is unacknowledged.
+    /// An invalidation may not: the peer drops it until its request with that key has an ACK.
     pub(crate) fn may_precede_ack(&self, now: Nanos, host: &mut impl Host) -> bool {
         let at = self.next;
         let invalidates = |wqe: Wqe| {

@@ -86,7 +86,7 @@ impl Repair {
         self.run.into()
     }
 
-    /// Tells whether the peer has answered the repeated packets, and none of those in flight behind.
+    /// Tells whether the peer has answered the repeated packets, and none behind them.
     #[inline]
     pub(super) fn has_stopped_at(&self, oldest: Psn) -> bool {
         self.phase == Phase::Sent && self.is_partial && oldest == self.end

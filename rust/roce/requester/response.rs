@@ -203,7 +203,7 @@ impl Requester {
         if !self.timers.pause(now, timer.delay()) {
             return Err(self.fail(host, Status::RnrRetryExceeded));
         }
-        // If a probe is the first to find a receive, the peer has discarded all that came before it.
+        // If a probe is the first to find a receive, the peer has discarded those in between.
         self.repair.distrust = self.repair.distrust.max(1);
         self.window.back_off();
         self.rewind();
