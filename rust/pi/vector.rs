@@ -33,7 +33,6 @@ mod pass;
 mod polynomial;
 mod span;
 
-pub use crc32::PieceCrc32;
 pub use span::{Span, Spans};
 
 use crate::{

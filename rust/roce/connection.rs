@@ -176,8 +176,12 @@ impl Connection {
                 notice = self.notifier.send(now, host, responder.path());
             }
         }
+        let mut request = Step::Worked;
         for _ in 0..budget {
-            match self.step(now, host) {
+            // Nothing that the responder does gives the requester work.
+            let steps = self.step(now, host, request == Step::Idle);
+            request = steps.map_or(Step::Worked, |[_, request]| request);
+            match steps {
                 Ok(steps) if steps.contains(&Step::Worked) => {}
                 Ok(steps) if steps.contains(&Step::Blocked) => return Poll::Blocked,
                 Ok(_) if notice == Step::Blocked => return Poll::Blocked,
@@ -205,6 +209,7 @@ impl Connection {
     }
 
     /// Returns the QP's state. The requester ends with an error, whoever has found it.
+    #[inline(always)]
     fn follow(&mut self, host: &impl Host) -> QpState {
         let state = host.state();
         if state == QpState::Error {
@@ -214,15 +219,22 @@ impl Connection {
     }
 
     /// Gives each half one turn, so that neither direction starves the other.
-    fn step(&mut self, now: Nanos, host: &mut impl Host) -> Result<[Step; 2], Fault> {
+    fn step(
+        &mut self,
+        now: Nanos,
+        host: &mut impl Host,
+        requester_is_idle: bool,
+    ) -> Result<[Step; 2], Fault> {
         if self.follow(host) == QpState::Error {
             let flush = self.flush(host);
             let last_word = self.responder.as_mut().map(|r| r.send_reply(host));
             return Ok([flush, last_word.unwrap_or(Step::Idle)]);
         }
         match (&mut self.responder, &mut self.requester) {
-            (Some(responder), Some(requester)) => exchange(now, host, responder, requester),
-            (Some(responder), None) => Ok([responder.step(host)?, Step::Idle]),
+            (Some(responder), Some(requester)) if !requester_is_idle => {
+                exchange(now, host, responder, requester)
+            }
+            (Some(responder), _) => Ok([responder.step(host)?, Step::Idle]),
             (None, _) => Ok([Step::Idle; 2]),
         }
     }

@@ -108,7 +108,9 @@ pub trait RemoteMemory {
     fn check(&mut self, message: &Reth, access: Access) -> Result<(), Denied>;
 
     /// Says that the announced READ, of `length` bytes, has taken `slot`, which was free.
-    fn accept_read(&mut self, slot: u8, length: u32);
+    ///
+    /// It is a `part` if its requester has cut it short for congestion, and asks for the rest next.
+    fn accept_read(&mut self, slot: u8, length: u32, part: bool);
 
     /// Fills `into` for a READ response.
     ///
@@ -139,6 +141,9 @@ pub trait Link {
     /// `None` makes the poll end with [`crate::Poll::Blocked`], and loses nothing. But a request
     /// that never gets a frame runs out of retries.
     fn frame(&mut self, len: usize) -> Option<Self::Frame>;
+
+    /// Shows the transport headers of the frame whose payload is filled in next.
+    fn before_payload(&mut self, _headers: &[u8], _frame_len: usize) {}
 
     /// Sends a frame, or loses it as a network might.
     fn send(&mut self, frame: Self::Frame);

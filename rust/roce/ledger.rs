@@ -18,8 +18,9 @@ pub const MAX_COPIED_BYTES: u32 = 16 << 20;
 
 /// Where one READ or WRITE is counted. Exactly one method is called.
 pub trait Tally {
-    /// It has moved all its `bytes`, and will not touch their memory again.
-    fn count(self, bytes: u32);
+    /// It has moved all its `bytes`, and will not touch their memory again. It is only `part` of an
+    /// operation if another READ request continues it.
+    fn count(self, bytes: u32, part: bool);
 
     /// It was refused, or the connection ended in the middle of it.
     fn count_error(self);
@@ -41,6 +42,7 @@ struct Read<T, C> {
     tally: Option<T>,
     copy: Option<C>,
     length: u32,
+    part: bool,
     sent_in_full: bool,
 }
 
@@ -51,6 +53,8 @@ pub struct Ledger<T: Tally, C: DerefMut<Target = [u8]>> {
     current: Option<T>,
     reads: [Option<Read<T, C>>; MAX_RD_ATOMIC as usize],
     limit: u32,
+    /// The last READ was a part that has no copy, so its operation must not be counted before it.
+    part_is_late: bool,
 }
 
 impl<T: Tally, C: DerefMut<Target = [u8]>> Ledger<T, C> {
@@ -60,6 +64,7 @@ impl<T: Tally, C: DerefMut<Target = [u8]>> Ledger<T, C> {
             current: None,
             reads: [const { None }; MAX_RD_ATOMIC as usize],
             limit,
+            part_is_late: false,
         }
     }
 
@@ -82,19 +87,23 @@ impl<T: Tally, C: DerefMut<Target = [u8]>> Ledger<T, C> {
         &mut self,
         slot: u8,
         length: u32,
+        part: bool,
         allocate: impl FnOnce(usize) -> Option<C>,
     ) -> Due {
+        let is_late = core::mem::take(&mut self.part_is_late);
         let Some(tally) = self.current.take() else {
             return Due::Never;
         };
-        let fits = length <= self.limit.saturating_sub(self.copied_bytes());
+        let fits = !is_late && length <= self.limit.saturating_sub(self.copied_bytes());
         let copy = fits.then(|| allocate(length as usize)).flatten();
+        self.part_is_late = part && copy.is_none();
         let due = copy.as_ref().map_or(Due::WhenReleased, |_| Due::WhenSent);
         if let Some(place) = self.reads.get_mut(usize::from(slot)) {
             *place = Some(Read {
                 tally: Some(tally),
                 copy,
                 length,
+                part,
                 sent_in_full: false,
             });
         }
@@ -153,13 +162,14 @@ impl<T: Tally, C: DerefMut<Target = [u8]>> Ledger<T, C> {
         let last = (at.offset as usize).saturating_add(data.len()) == length as usize;
         by_key(last)?;
         if let Some(tally) = self.current.take_if(|_| last) {
-            tally.count(length);
+            tally.count(length, false);
         }
         Ok(())
     }
 
     /// Settles everything, once the connection has ended and can replay nothing.
     pub fn close(&mut self) {
+        self.part_is_late = false;
         (0..MAX_RD_ATOMIC).for_each(|slot| self.release_read(slot));
         if let Some(tally) = self.current.take() {
             tally.count_error();
@@ -176,7 +186,7 @@ impl<T: Tally, C: DerefMut<Target = [u8]>> Drop for Ledger<T, C> {
 impl<T: Tally, C> Read<T, C> {
     fn settle(&mut self) {
         match self.tally.take() {
-            Some(tally) if self.sent_in_full => tally.count(self.length),
+            Some(tally) if self.sent_in_full => tally.count(self.length, self.part),
             Some(tally) => tally.count_error(),
             None => {}
         }

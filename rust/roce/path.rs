@@ -53,9 +53,13 @@ pub(crate) fn transmit<L: Link, E>(
 ) -> Result<(), Unsent<E>> {
     let len = header.packet_len(payload_len);
     let mut frame = link.frame(len).ok_or(Unsent::Blocked)?;
-    let payload = header.write(frame.as_mut(), payload_len);
-    let payload = payload.ok_or(Unsent::Blocked)?;
-    if !payload.is_empty() {
+    let bytes = frame.as_mut();
+    header.write(bytes, payload_len).ok_or(Unsent::Blocked)?;
+    if payload_len > 0 {
+        let parts = bytes.split_at_mut_checked(header.packet_len(0));
+        let (headers, rest) = parts.ok_or(Unsent::Blocked)?;
+        link.before_payload(headers, len);
+        let payload = rest.get_mut(..payload_len).ok_or(Unsent::Blocked)?;
         fill(link, payload).map_err(Unsent::Payload)?;
     }
     link.send(frame);

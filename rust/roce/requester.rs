@@ -208,7 +208,18 @@ impl Requester {
     }
 
     /// Completes the oldest WQEs if they need no response: local ones that have run, or a halt.
+    #[inline(always)]
     fn settle(&mut self, host: &mut impl Host) -> Result<(), Fault> {
+        if self.halt.is_some() || (self.locals_to_complete > 0 && self.acked.packet == 0) {
+            self.complete_unanswered(host)?;
+        }
+        if self.next.is_before(self.acked) {
+            self.next = self.acked;
+        }
+        Ok(())
+    }
+
+    fn complete_unanswered(&mut self, host: &mut impl Host) -> Result<(), Fault> {
         loop {
             let index = self.acked.wqe;
             if let Some(halt) = self.halt.filter(|halt| halt.wqe == index) {
@@ -217,16 +228,12 @@ impl Requester {
             // A WQE that is partly acknowledged is not a local one.
             let candidate = self.locals_to_complete > 0 && self.acked.packet == 0;
             if !candidate || host.wqe(index).is_none_or(|wqe| !wqe.work.is_local()) {
-                break;
+                return Ok(());
             }
             host.complete_send(index, Status::Success);
             self.acked = self.acked.next_wqe();
             self.locals_to_complete = self.locals_to_complete.saturating_sub(1);
         }
-        if self.next.is_before(self.acked) {
-            self.next = self.acked;
-        }
-        Ok(())
     }
 
     /// Completes the oldest WQE with an error.

@@ -163,7 +163,15 @@ impl Responder {
     ///
     /// READ responses go first. A later ACK that overtook them would read as their loss, and rxe
     /// fails a READ whose responses are interrupted even by an earlier one.
+    #[inline(always)]
     pub(crate) fn step(&mut self, host: &mut impl Host) -> Result<Step, Fault> {
+        match self.reads.is_busy() || self.reply.is_some() {
+            true => self.respond(host),
+            false => Ok(Step::Idle),
+        }
+    }
+
+    fn respond(&mut self, host: &mut impl Host) -> Result<Step, Fault> {
         match self.reads.send_response(host, self.path) {
             Ok(Step::Idle) if self.hold.is_on() => Ok(Step::Idle),
             Ok(Step::Idle) => Ok(self.send_reply(host)),
@@ -227,7 +235,7 @@ impl Responder {
         // the connection. Only another valid READ need not wait.
         let result = match packet.header.operation {
             Operation::ReadRequest(_) if self.reads.is_full() => return Ok(Receipt::Deferred),
-            Operation::ReadRequest(reth) => self.accept_read(host, reth, packet.payload),
+            Operation::ReadRequest(reth) => self.accept_read(host, reth, packet),
             _ if self.reads.is_busy() => return Ok(Receipt::Deferred),
             _ => self.store(now, host, packet),
         };
@@ -319,14 +327,14 @@ impl Responder {
         &mut self,
         host: &mut impl Host,
         reth: Reth,
-        payload: &[u8],
+        Packet { header, payload }: &Packet<'_>,
     ) -> Result<(), Refusal> {
         if self.incoming != Incoming::Nothing || !payload.is_empty() || self.reads.is_disabled() {
             return Err(Refusal::Invalid);
         }
         authorise(host, &reth, Access::REMOTE_READ)?;
         self.msn = self.msn.wrapping_add(1);
-        self.reads.accept(host, reth, self.expected, self.msn);
+        self.reads.accept(host, reth, header, self.msn);
         self.expected = self.expected.plus(self.path.mtu.packets(reth.length));
         // The first response acknowledges all that came before.
         (self.reply, self.reported_msn) = (None, self.msn);

@@ -130,7 +130,9 @@ def chart(results: list[Comparison]) -> str:
                 rows.append(svg_path(f"M{x(result.target)} {y - 8}v16", "black", 2))
 
     height = y + ROW_HEIGHT
-    legend = "Median ratio to the peer; higher is better, but for costs. Line: quartiles. Tick: target."
+    legend = (
+        "Median ratio to the peer; higher is better, but for costs. Line: quartiles. Tick: target."
+    )
     axis = [svg_text(8, ROW_HEIGHT, legend)]
     for ratio in (2.0**power for power in range(first, last + 1)):
         axis.append(svg_text(x(ratio), 2 * ROW_HEIGHT + 4, f"{ratio:g}x", 'text-anchor="middle"'))

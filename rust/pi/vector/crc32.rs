@@ -12,31 +12,6 @@ const BLOCK: usize = 16;
 /// Four blocks are folded side by side, which hides the multiplier's latency.
 const STRIDE: usize = 4 * BLOCK;
 
-/// The CRC of some bytes from a seed of zero.
-#[derive(Clone, Copy, Debug)]
-pub struct PieceCrc32 {
-    value: u32,
-    /// Into [`Constants::skips`].
-    length_class: u8,
-}
-
-impl PieceCrc32 {
-    /// Returns whether a piece can have `len` bytes: 256, 512, 1024, 2048 or 4096.
-    #[inline]
-    pub fn suits(len: usize) -> bool {
-        len.is_power_of_two() && (SHORTEST_PIECE..SHORTEST_PIECE << LENGTH_CLASSES).contains(&len)
-    }
-
-    /// Returns the number of bytes.
-    #[inline]
-    pub fn length(self) -> usize {
-        SHORTEST_PIECE.wrapping_shl(self.length_class.into())
-    }
-}
-
-const SHORTEST_PIECE: usize = 256;
-const LENGTH_CLASSES: usize = 5;
-
 #[repr(C, align(16))]
 struct Constants {
     by_stride: [u64; 2],
@@ -47,15 +22,9 @@ struct Constants {
     halve: [u64; 2],
     /// For Barrett's reduction: x^64 / P, and P, whose product is shifted back instead.
     barrett: [u64; 2],
-    /// Each moves a seed to the last block of a piece.
-    skips: [[u64; 2]; LENGTH_CLASSES],
 }
 
-#[allow(
-    clippy::arithmetic_side_effects,
-    clippy::indexing_slicing,
-    reason = "it runs at compile time"
-)]
+#[allow(clippy::arithmetic_side_effects, reason = "it runs at compile time")]
 static CONSTANTS: Constants = {
     const P: u64 = 0x1_04c1_1db7;
 
@@ -75,18 +44,12 @@ static CONSTANTS: Constants = {
         [divide(bits + 63).1, divide(bits - 1).1]
     }
 
-    let (mut skips, mut class) = ([[0; 2]; LENGTH_CLASSES], 0);
-    while class < LENGTH_CLASSES {
-        skips[class] = fold_by(8 * ((SHORTEST_PIECE << class) - BLOCK));
-        class += 1;
-    }
     Constants {
         by_stride: fold_by(8 * STRIDE),
         by_block: fold_by(8 * BLOCK),
         by_32: fold_by(32),
         halve: [divide(63).1, 0],
         barrett: [divide(63).0, P.reverse_bits()],
-        skips,
     }
 };
 
@@ -100,37 +63,26 @@ impl Unit<'_> {
             Some((blocks @ [_, ..], rest)) => {
                 let (start, len) = (blocks.as_ptr(), blocks.len());
                 // SAFETY: There is a unit. These are whole blocks, which are only read.
-                (unsafe { x86::sum::<false>(start.cast_mut(), start, len, crc) }, rest)
+                (
+                    unsafe { x86::sum::<false>(start.cast_mut(), start, len, crc) },
+                    rest,
+                )
             }
             _ => (crc, bytes),
         }
     }
 
-    /// Fills `dst` from the start of `src`, and returns the CRC of what it has stored.
+    /// Fills `dst` from the start of `src`, and continues a CRC over what it has stored.
     ///
-    /// It does nothing unless `src` is long enough, and the length [suits](PieceCrc32::suits).
+    /// It does nothing unless `src` is long enough, and the length is a multiple of 64.
     #[inline]
-    pub fn copy_crc32(self, dst: &mut [u8], src: &Span<'_>) -> Option<PieceCrc32> {
+    pub fn copy_crc32(self, crc: u32, dst: &mut [u8], src: &Span<'_>) -> Option<u32> {
         let len = dst.len();
-        if !PieceCrc32::suits(len) || len > src.len {
-            return None;
-        }
-        let length_class = (len / SHORTEST_PIECE).trailing_zeros() as u8;
-        // SAFETY: There is a unit. The length is whole strides, the span has as much, and `dst` is
-        // exclusively borrowed.
-        let value = unsafe { x86::sum::<true>(dst.as_mut_ptr(), src.start, len, 0) };
-        Some(PieceCrc32 {
-            value,
-            length_class,
+        (len > 0 && len % STRIDE == 0 && len <= src.len).then(|| {
+            // SAFETY: There is a unit. The length is whole strides, the span has as much, and `dst` is
+            // exclusively borrowed.
+            unsafe { x86::sum::<true>(dst.as_mut_ptr(), src.start, len, crc) }
         })
-    }
-
-    /// Continues a CRC over a piece that has been copied.
-    #[inline]
-    pub fn append_crc32(self, crc: u32, piece: PieceCrc32) -> u32 {
-        let skip = CONSTANTS.skips.get(usize::from(piece.length_class));
-        // SAFETY: There is a unit.
-        skip.map_or(0, |skip| unsafe { x86::skip(crc, skip) }) ^ piece.value
     }
 }
 
@@ -140,14 +92,6 @@ mod x86 {
     ///
     /// There must be a unit, which no other CPU has.
     pub(super) unsafe fn sum<const COPY: bool>(_: *mut u8, _: *const u8, _: usize, _: u32) -> u32 {
-        // SAFETY: By the safety requirements.
-        unsafe { core::hint::unreachable_unchecked() }
-    }
-
-    /// # Safety
-    ///
-    /// As for [`sum`].
-    pub(super) unsafe fn skip(_: u32, _: &[u64; 2]) -> u32 {
         // SAFETY: By the safety requirements.
         unsafe { core::hint::unreachable_unchecked() }
     }
@@ -179,23 +123,6 @@ mod x86 {
              vmovdqu [rdi + rcx], ymm5
              vmovdqu [rdi + rcx + 32], ymm6
              .endif"
-        };
-    }
-
-    /// Assembly that makes a CRC in `eax` of the last block in `xmm0`.
-    macro_rules! reduce {
-        () => {
-            concat!(
-                fold!("xmm0", "[rip + {constants} + {by_32}]"),
-                "
-                 vpclmulqdq xmm4, xmm0, [rip + {constants} + {halve}], 0x00
-                 vpxor xmm0, xmm0, xmm4
-                 vpclmulqdq xmm4, xmm0, [rip + {constants} + {barrett}], 0x01
-                 vpclmulqdq xmm4, xmm4, [rip + {constants} + {barrett}], 0x10
-                 vpsllq xmm4, xmm4, 1
-                 vpxor xmm0, xmm0, xmm4
-                 vpextrd eax, xmm0, 3"
-            )
         };
     }
 
@@ -250,7 +177,16 @@ mod x86 {
                 "6:",
                 "cmp rcx, rdx",
                 "jb 5b",
-                reduce!(),
+
+                // From 128 bits to 96, to 64, and to the remainder.
+                fold!("xmm0", "[rip + {constants} + {by_32}]"),
+                "vpclmulqdq xmm4, xmm0, [rip + {constants} + {halve}], 0x00",
+                "vpxor xmm0, xmm0, xmm4",
+                "vpclmulqdq xmm4, xmm0, [rip + {constants} + {barrett}], 0x01",
+                "vpclmulqdq xmm4, xmm4, [rip + {constants} + {barrett}], 0x10",
+                "vpsllq xmm4, xmm4, 1",
+                "vpxor xmm0, xmm0, xmm4",
+                "vpextrd eax, xmm0, 3",
                 ".if {copy}",
                 "vzeroupper",
                 ".endif",
@@ -268,32 +204,6 @@ mod x86 {
                 inout("eax") crc,
                 clobber_abi("C"),
                 options(nostack),
-            );
-        }
-        crc
-    }
-
-    /// Continues `crc` over as many zeros as `by` stands for.
-    ///
-    /// # Safety
-    ///
-    /// There must be a unit.
-    #[inline(never)]
-    pub(super) unsafe fn skip(mut crc: u32, by: &[u64; 2]) -> u32 {
-        // SAFETY: By the safety requirements. It reads only constants.
-        unsafe {
-            asm!(
-                "vmovd xmm0, eax",
-                fold!("xmm0", "[rdi]"),
-                reduce!(),
-                constants = sym CONSTANTS,
-                by_32 = const offset_of!(Constants, by_32),
-                halve = const offset_of!(Constants, halve),
-                barrett = const offset_of!(Constants, barrett),
-                in("rdi") by,
-                inout("eax") crc,
-                clobber_abi("C"),
-                options(nostack, readonly),
             );
         }
         crc

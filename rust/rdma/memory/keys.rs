@@ -9,7 +9,10 @@ use super::{
 use crate::{id_table::IdTable, log, workqueue::QueueRef};
 use core::cell::{Cell, RefCell};
 use kernel::{prelude::*, sync::Arc};
-use pi::{vector::{Span, Spans}, Memory};
+use pi::{
+    vector::{Span, Spans},
+    Memory,
+};
 use verbs::{Access, Denied};
 
 /// A device's MRs, by the upper 24 bits of their keys.
@@ -174,27 +177,36 @@ impl<A: Attachment> Keys<'_, A> {
         mut copier: impl Copier,
     ) -> Result<(), Denied> {
         let request = at.request(Access::LOCAL_READ, Access::REMOTE_READ, payload.len());
-        self.with_region(at.key, #[inline(always)] |region| {
-            region.with(&request, #[inline(always)] |target| match target {
-                // SAFETY: The work request lends the bytes, or else the key's remote right does.
-                Target::Dma => unsafe {
-                    let segment = Segment::of_ram(at.address, payload.len(), &self.recent.page)?;
-                    match copier(payload, &segment.span(0, false)?) {
-                        true => Some(()),
-                        false => segment.read(0, payload),
-                    }
-                },
-                Target::Plain(mut list, offset) => {
-                    match list.span(offset).is_ok_and(|span| copier(payload, &span)) {
-                        true => Some(()),
-                        false => list.read(offset, payload).ok(),
-                    }
-                }
-                Target::Signature(offload, mut lists, offset) => {
-                    offload.send(&mut lists, offset, payload, replay).ok()
-                }
-            })
-        })
+        self.with_region(
+            at.key,
+            #[inline(always)]
+            |region| {
+                region.with(
+                    &request,
+                    #[inline(always)]
+                    |target| match target {
+                        // SAFETY: The work request lends the bytes, or else the key's remote right does.
+                        Target::Dma => unsafe {
+                            let segment =
+                                Segment::of_ram(at.address, payload.len(), &self.recent.page)?;
+                            match copier(payload, &segment.span(0, false)?) {
+                                true => Some(()),
+                                false => segment.read(0, payload),
+                            }
+                        },
+                        Target::Plain(mut list, offset) => {
+                            match list.span(offset).is_ok_and(|span| copier(payload, &span)) {
+                                true => Some(()),
+                                false => list.read(offset, payload).ok(),
+                            }
+                        }
+                        Target::Signature(offload, mut lists, offset) => {
+                            offload.send(&mut lists, offset, payload, replay).ok()
+                        }
+                    },
+                )
+            },
+        )
     }
 
     /// Like [`Self::read`], but fails for all but a DMA key, and so takes no lock.
@@ -223,18 +235,27 @@ impl<A: Attachment> Keys<'_, A> {
     /// bytes.
     pub(crate) unsafe fn write(&self, at: Use, payload: &[u8], last: bool) -> Result<(), Denied> {
         let request = at.request(Access::LOCAL_WRITE, Access::REMOTE_WRITE, payload.len());
-        self.with_region(at.key, #[inline(always)] |region| {
-            region.with(&request, #[inline(always)] |target| match target {
-                // SAFETY: The work request lends the bytes, or else the key's remote right does.
-                Target::Dma => unsafe {
-                    Segment::of_ram(at.address, payload.len(), &self.recent.page)?.write(0, payload)
-                },
-                Target::Plain(mut list, offset) => list.write(offset, payload).ok(),
-                Target::Signature(offload, mut lists, offset) => {
-                    offload.receive(&mut lists, offset, payload, last).ok()
-                }
-            })
-        })
+        self.with_region(
+            at.key,
+            #[inline(always)]
+            |region| {
+                region.with(
+                    &request,
+                    #[inline(always)]
+                    |target| match target {
+                        // SAFETY: The work request lends the bytes, or else the key's remote right does.
+                        Target::Dma => unsafe {
+                            Segment::of_ram(at.address, payload.len(), &self.recent.page)?
+                                .write(0, payload)
+                        },
+                        Target::Plain(mut list, offset) => list.write(offset, payload).ok(),
+                        Target::Signature(offload, mut lists, offset) => {
+                            offload.receive(&mut lists, offset, payload, last).ok()
+                        }
+                    },
+                )
+            },
+        )
     }
 
     /// # Safety

@@ -31,12 +31,12 @@ pub trait Attachment: Send + Sync + Sized + 'static {
 }
 
 /// The identity of a protection domain, which no other has had on any device.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct PdId(u64);
 
 impl PdId {
     pub(crate) fn new() -> Self {
-        static NEXT: Atomic<u64> = Atomic::new(0);
+        static NEXT: Atomic<u64> = Atomic::new(1);
         Self(NEXT.fetch_add(1, Relaxed))
     }
 }

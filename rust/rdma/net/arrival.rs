@@ -20,7 +20,7 @@ pub(super) struct Shape {
     pub(super) payload_len: u32,
     /// Of each packet's payload but the last.
     pub(super) segment_len: u32,
-    pub(super) is_local: bool,
+    pub(super) is_intact: bool,
 }
 
 /// All of an [`Arrival`] but its buffer.
@@ -80,7 +80,7 @@ impl Arrival {
             headers_len: raw.headers_len,
             payload_len: raw.payload_len,
             segment_len: raw.segment_len,
-            is_local: false,
+            is_intact: false,
         };
         // SAFETY: The call has made it start with the headers, and pulled those.
         Some(unsafe { Self::new(skb, shape, raw.truesize) })
@@ -92,10 +92,16 @@ impl Arrival {
         self.note.shape.interface
     }
 
-    /// Returns whether it was looped back, and has not crossed the network stack.
+    /// Returns whether it is known to be undamaged, as it is if it was looped back.
     #[inline]
-    pub fn is_local(&self) -> bool {
-        self.note.shape.is_local
+    pub fn is_intact(&self) -> bool {
+        self.note.shape.is_intact
+    }
+
+    /// Notes that its unread packets are undamaged.
+    #[inline]
+    pub fn set_intact(&mut self) {
+        self.note.shape.is_intact = true;
     }
 
     /// Returns whether it came as a batch. The headers then have the lengths of the whole, and the

@@ -78,8 +78,7 @@ impl Backlog {
         };
         // INVARIANT: It was one.
         let arrival = Arrival { skb, note };
-        self.packets
-            .fetch_sub(arrival.weight(), Relaxed);
+        self.packets.fetch_sub(arrival.weight(), Relaxed);
         Some(arrival)
     }
 }

@@ -117,7 +117,12 @@ impl Batch {
         // a new buffer.
         let skb = unsafe {
             let (device, headers) = (device.as_raw(), headers.as_ptr());
-            Skb::from_raw(bindings::shim_alloc_udp_skb(device, headers, headers_len, room))
+            Skb::from_raw(bindings::shim_alloc_udp_skb(
+                device,
+                headers,
+                headers_len,
+                room,
+            ))
         };
         let skb = skb.ok_or(ENOMEM)?;
 
@@ -170,7 +175,7 @@ impl Departure {
             headers_len: self.headers_len,
             payload_len: self.payload_len,
             segment_len: self.segment_len,
-            is_local: true,
+            is_intact: true,
         };
         // SAFETY: By the type invariant. Nothing writes to a batch's payloads.
         unsafe { Arrival::new(self.skb, shape, self.payload_len) }

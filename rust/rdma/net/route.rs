@@ -90,15 +90,31 @@ impl Route {
         if packets.ipv6 != self.ipv6 {
             return Err(EINVAL);
         }
-        let (Departure { skb, segment_len, .. }, Flow { number, priority, checksum }) = (packets, flow);
+        let (
+            Departure {
+                skb, segment_len, ..
+            },
+            Flow {
+                number,
+                priority,
+                checksum,
+            },
+        ) = (packets, flow);
         let _bh = BottomHalvesOff::new();
         // SAFETY: The device and the route are alive. The buffer is new, starts with whole headers of
         // the route's family, and is handed over.
         unsafe {
             socket.charge(&skb);
             let (device, skb) = (self.device.as_raw(), skb.into_raw());
-            let status =
-                bindings::shim_udp_local_out(device, self.dst, skb, segment_len, checksum, priority, number);
+            let status = bindings::shim_udp_local_out(
+                device,
+                self.dst,
+                skb,
+                segment_len,
+                checksum,
+                priority,
+                number,
+            );
             to_result(status)
         }
     }

@@ -253,7 +253,8 @@ impl<P: Provider> SendWr<'_, P> {
         // SAFETY: By the type invariant. The request names the bytes, and is not yet queued.
         unsafe {
             let keys = &DeviceObject::<P>::get(self.device).keys;
-            keys.of(self.qp.posting.pd, &RecentKeys::default()).peek(start, bytes)
+            keys.of(self.qp.posting.pd, &RecentKeys::default())
+                .peek(start, bytes)
         }
     }
 

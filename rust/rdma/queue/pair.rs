@@ -106,25 +106,18 @@ pub(super) struct Written {
 #[derive(Default)]
 pub(super) struct Filling {
     stored: Cell<u32>,
-    /// Where the next byte goes, and the entry's length. It spares each packet a search under the
-    /// queue's lock.
-    next: Cell<Option<(Piece, u32)>>,
+    /// The SGE that took the last byte, and the entry's length. It spares each packet a search under
+    /// the queue's lock.
+    piece: Cell<Piece>,
+    room: Cell<u32>,
 }
 
 impl Filling {
     /// Starts again, as it must whenever the oldest entry goes. Returns how many bytes that has got.
     pub(super) fn finish(&self) -> u32 {
-        self.next.set(None);
+        self.piece.take();
         self.stored.take()
     }
-}
-
-/// Where the bytes are that follow those gathered last.
-#[derive(Clone, Copy)]
-pub(super) struct Gathering {
-    pub(super) index: u32,
-    pub(super) offset: usize,
-    pub(super) piece: Piece,
 }
 
 /// A CQ, as one queue fills it.
@@ -192,8 +185,8 @@ pub struct Queues<A: Attachment> {
     /// Of the oldest send, if it is a READ.
     pub(super) read: Filling,
     pub(super) received: Filling,
-    /// It is forgotten whenever a send goes.
-    pub(super) gathering: Cell<Option<Gathering>>,
+    /// The send and the SGE that were gathered last. It is forgotten whenever a send goes.
+    pub(super) gathering: Cell<(u32, Piece)>,
     pub(super) written: Cell<Written>,
     /// A bit for each [`QpEvent`] that is yet to be raised.
     pub(super) unraised: Cell<u32>,
@@ -223,7 +216,7 @@ impl<A: Attachment> Queues<A> {
             locals_run: Cell::new(0),
             read: Filling::default(),
             received: Filling::default(),
-            gathering: Cell::new(None),
+            gathering: Cell::default(),
             written: Cell::default(),
             unraised: Cell::new(0),
             undelivered: Cell::new(0),
@@ -278,7 +271,7 @@ impl<A: Attachment> Queues<A> {
         self.locals_run.set(0);
         self.read.finish();
         self.received.finish();
-        self.gathering.set(None);
+        self.gathering.take();
         self.written.take();
         self.reported_last_wqe.set(false);
     }
@@ -360,28 +353,31 @@ impl<A: Attachment> Queues<A> {
             return Err(Status::LocalOperation);
         }
         while !payload.is_empty() {
-            let offset = filling.stored.get() as usize;
-            let (piece, room) = match filling.next.get() {
-                Some((piece, room)) => (Some(piece), room),
-                None => {
-                    let queue = queue.lock();
-                    let entries = entries(&queue).ok_or(Status::LocalProtection)?;
-                    let oldest = entries.oldest();
-                    let room = entries.get(oldest).map_or(0, |entry| entry.length);
-                    (entries.piece(oldest, offset), room)
-                }
-            };
-            if offset + payload.len() > room as usize {
+            let offset = filling.stored.get();
+            if filling.piece.get().at(offset).is_none() {
+                let queue = queue.lock();
+                let entries = entries(&queue).ok_or(Status::LocalProtection)?;
+                let oldest = entries.oldest();
+                filling
+                    .room
+                    .set(entries.get(oldest).map_or(0, |entry| entry.length));
+                filling
+                    .piece
+                    .set(entries.piece(oldest, offset).unwrap_or_default());
+            }
+            if payload.len() > filling.room.get().saturating_sub(offset) as usize {
                 return Err(Status::LocalLength);
             }
-            let piece = piece.ok_or(Status::LocalProtection)?;
-            let (part, rest) = payload.split_at(piece.length.min(payload.len()));
-            let ends_key = last || part.len() == piece.length;
+            let piece = filling.piece.get();
+            let (start, length) = piece.at(offset).ok_or(Status::LocalProtection)?;
+            let (part, rest) = payload.split_at(length.min(payload.len()));
             // SAFETY: The entry names the bytes, and stays by the type invariant.
-            unsafe { self.keys(piece.pd).write(piece.start, part, ends_key) }
-                .map_err(|_| Status::LocalProtection)?;
-            filling.stored.set((offset + part.len()) as u32);
-            filling.next.set(piece.after(part.len()).map(|next| (next, room)));
+            unsafe {
+                self.keys(piece.pd)
+                    .write(start, part, last || part.len() == length)
+            }
+            .map_err(|_| Status::LocalProtection)?;
+            filling.stored.set(offset + part.len() as u32);
             payload = rest;
         }
         Ok(())

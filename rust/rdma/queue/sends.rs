@@ -9,7 +9,7 @@ use super::{
     address::Destination,
     completion::Completion,
     key_uses::Trail,
-    pair::{Gathering, Queues},
+    pair::Queues,
     send_queue::{Detail, Queued, SendQueue},
     work_queue::Piece,
 };
@@ -103,33 +103,29 @@ impl<A: Attachment> Queues<A> {
     pub fn gather(
         &self,
         index: u32,
-        offset: u32,
+        mut offset: u32,
         mut payload: &mut [u8],
         replay: bool,
         mut copier: impl Copier,
     ) -> Result<(), Status> {
-        let mut offset = offset as usize;
         while !payload.is_empty() {
-            let piece = match self.gathering.get() {
-                Some(next) if (next.index, next.offset) == (index, offset) => {
-                    Some(next.piece).filter(|_| self.state() == QpState::Rts)
-                }
-                _ => self.piece_to_send(index, offset),
-            };
-            let piece @ Piece { start, length, pd } = piece.ok_or(Status::LocalProtection)?;
+            let (recent, mut piece) = self.gathering.get();
+            if recent != index || piece.at(offset).is_none() || self.state() != QpState::Rts {
+                piece = self.piece_to_send(index, offset).unwrap_or_default();
+                self.gathering.set((index, piece));
+            }
+            let (start, length) = piece.at(offset).ok_or(Status::LocalProtection)?;
             let (part, rest) = payload.split_at_mut(length.min(payload.len()));
             // SAFETY: The entry names the bytes, and stays by the type invariant.
-            unsafe { self.keys(pd).read(start, part, replay, &mut copier) }
+            unsafe { self.keys(piece.pd).read(start, part, replay, &mut copier) }
                 .map_err(|_| Status::LocalProtection)?;
-            offset += part.len();
-            let next = piece.after(part.len());
-            (self.gathering).set(next.map(|piece| Gathering { index, offset, piece }));
+            offset += part.len() as u32;
             payload = rest;
         }
         Ok(())
     }
 
-    fn piece_to_send(&self, index: u32, offset: usize) -> Option<Piece> {
+    fn piece_to_send(&self, index: u32, offset: u32) -> Option<Piece> {
         let queue = self.posting.send.lock();
         let (Work::Send(_) | Work::Write(..)) = self.started(&queue, index)? else {
             return None;
@@ -142,10 +138,10 @@ impl<A: Attachment> Queues<A> {
         let Work::Send(_) = self.send(index)?.work else {
             return None;
         };
-        let piece = self.posting.send.lock().entries().piece(index, 0);
-        let Piece { start, pd, .. } = piece.filter(|piece| piece.length >= bytes.len())?;
+        let piece = self.posting.send.lock().entries().piece(index, 0)?;
+        let (start, _) = piece.at(0).filter(|&(_, length)| length >= bytes.len())?;
         // SAFETY: The entry names the bytes, and stays by the type invariant.
-        unsafe { self.keys(pd).peek(start, bytes) }
+        unsafe { self.keys(piece.pd).peek(start, bytes) }
     }
 
     /// Stores the next part of the response to the oldest send, which must be a READ.
@@ -217,7 +213,7 @@ impl<A: Attachment> Queues<A> {
             earlier_locals,
             ..
         } = entry.item;
-        self.gathering.set(None);
+        self.gathering.take();
         let read = self.read.finish();
         let is_done = match request.work {
             Work::Read(_) => read == entry.length,

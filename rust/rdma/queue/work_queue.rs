@@ -32,22 +32,28 @@ struct StoredSge {
     end: u32,
 }
 
-/// The rest of one SGE.
-#[derive(Clone, Copy)]
+/// One SGE, and its place in its entry. The default one is empty.
+#[derive(Clone, Copy, Default)]
 pub(super) struct Piece {
-    pub(super) start: Use,
-    pub(super) length: usize,
+    sge: StoredSge,
+    start: u32,
     /// Where its key must belong.
     pub(super) pd: PdId,
 }
 
 impl Piece {
-    /// Returns what is left after `count` bytes, if anything.
+    /// Finds byte `offset` of the entry, and how many bytes the SGE has from there on.
     #[inline]
-    pub(super) fn after(mut self, count: usize) -> Option<Self> {
-        self.length = self.length.checked_sub(count).filter(|&rest| rest > 0)?;
-        self.start.address = self.start.address.checked_add(count as u64)?;
-        Some(self)
+    pub(super) fn at(self, offset: u32) -> Option<(Use, usize)> {
+        let skipped = offset
+            .checked_sub(self.start)
+            .filter(|_| offset < self.sge.end)?;
+        let start = Use {
+            key: self.sge.key,
+            address: self.sge.address.checked_add(skipped.into())?,
+            by_peer: false,
+        };
+        Some((start, (self.sge.end - offset) as usize))
     }
 }
 
@@ -152,19 +158,14 @@ impl<T> WorkQueue<T> {
             .get(first..first + self.entries.get(index)?.sge_count as usize)
     }
 
-    /// Finds byte `offset` of entry `index`.
-    pub(super) fn piece(&self, index: u32, offset: usize) -> Option<Piece> {
+    /// Finds the SGE with byte `offset` of entry `index`.
+    pub(super) fn piece(&self, index: u32, offset: u32) -> Option<Piece> {
         let sges = self.sges(index)?;
         let (before, rest) =
-            sges.split_at_checked(sges.partition_point(|sge| sge.end as usize <= offset))?;
-        let (start, sge) = (before.last().map_or(0, |sge| sge.end), rest.first()?);
+            sges.split_at_checked(sges.partition_point(|sge| sge.end <= offset))?;
         Some(Piece {
-            start: Use {
-                key: sge.key,
-                address: sge.address.checked_add((offset - start as usize) as u64)?,
-                by_peer: false,
-            },
-            length: sge.end as usize - offset,
+            sge: *rest.first()?,
+            start: before.last().map_or(0, |sge| sge.end),
             pd: self.pd,
         })
     }

@@ -55,13 +55,15 @@ impl Requester {
     }
 
     /// Takes a READ response that is awaited, unless an earlier one is missing.
+    #[inline(always)]
     fn take_response(
         &mut self,
         now: Nanos,
         host: &mut impl Host,
         packet: &Packet<'_>,
     ) -> Result<bool, Fault> {
-        let is_next = self.acknowledge(now, host, packet.header.psn)?;
+        let psn = packet.header.psn;
+        let is_next = psn == self.acked.psn || self.acknowledge(now, host, psn)?;
         if is_next {
             self.on_read_response(now, host, packet)?;
         }

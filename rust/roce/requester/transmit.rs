@@ -6,7 +6,7 @@ use super::{Cursor, Halt, Requester};
 use crate::host::Host;
 use crate::path::{transmit, Step, Unsent};
 use crate::wire::{Header, Operation, Reth};
-use crate::{Event, Nanos, MAX_MESSAGE_LEN};
+use crate::{Event, Nanos, MAX_MESSAGE_LEN, MAX_READ_PACKETS};
 use verbs::{LocalOutcome, Remote, Status, Work, Wqe};
 
 /// One request packet, ready to be sent.
@@ -168,6 +168,7 @@ impl Requester {
     }
 
     /// Describes the packet of `wqe` at `at`, or returns `None` for a local WQE.
+    #[inline(always)]
     pub(super) fn request(&self, at: Cursor, wqe: &Wqe) -> Option<Request> {
         let mtu = self.path.mtu;
         let total = mtu.packets(wqe.length);
@@ -214,6 +215,7 @@ impl Requester {
         })
     }
 
+    #[inline(never)]
     fn read_request(&self, at: Cursor, remote: Remote, length: u32) -> Request {
         let mtu = self.path.mtu;
         let total = mtu.packets(length);
@@ -221,9 +223,10 @@ impl Requester {
             true => self.reads.rest(at.psn),
             false => total
                 .saturating_sub(at.packet)
+                .min(MAX_READ_PACKETS.saturating_sub(at.packet % MAX_READ_PACKETS))
                 .min(self.window.read_span(self.reads.limit())),
         };
-        let offset = mtu.offset(at.packet);
+        let (offset, end) = (mtu.offset(at.packet), at.advanced(span, total));
         let reth = Reth {
             address: remote.address.wrapping_add(offset.into()),
             rkey: remote.rkey,
@@ -232,11 +235,14 @@ impl Requester {
         Request {
             at,
             header: Header {
+                // Responders ignore this bit on a READ. Ours learns from it that more is to come, so
+                // that the operations which it counts do not depend on congestion.
+                solicited: end.packet % MAX_READ_PACKETS != 0,
                 ack_request: true,
                 ..self.path.header(Operation::ReadRequest(reth), at.psn)
             },
             payload_len: 0,
-            end: at.advanced(span, total),
+            end,
         }
     }
 }

@@ -7,7 +7,7 @@
 
 use crate::host::{Host, Position};
 use crate::path::{transmit, Path, Step, Unsent};
-use crate::wire::{Aeth, Mtu, Operation, Psn, Reth, Syndrome};
+use crate::wire::{Aeth, Header, Mtu, Operation, Psn, Reth, Syndrome};
 use crate::{Event, MAX_RD_ATOMIC};
 use verbs::Denied;
 
@@ -59,6 +59,7 @@ impl Slot {
         true
     }
 
+    #[inline]
     fn position(&self, packet: u32, mtu: Mtu) -> Position {
         Position {
             message: self.message,
@@ -118,6 +119,8 @@ pub(super) struct ReadSlots {
     oldest: u8,
     /// How many slots have a response to send. It spares each packet a search of the ring.
     sending: u8,
+    /// The oldest of those, if that is known.
+    current: Option<u8>,
 }
 
 impl ReadSlots {
@@ -131,6 +134,7 @@ impl ReadSlots {
             },
             oldest: 0,
             sending: 0,
+            current: None,
         }
     }
 
@@ -139,6 +143,7 @@ impl ReadSlots {
     }
 
     /// Tells whether any response remains to be sent.
+    #[inline]
     pub(super) fn is_busy(&self) -> bool {
         self.sending > 0
     }
@@ -149,11 +154,17 @@ impl ReadSlots {
     }
 
     /// Takes the oldest slot. The ring must not be full.
-    pub(super) fn accept(&mut self, host: &mut impl Host, message: Reth, psn: Psn, msn: u32) {
+    pub(super) fn accept(
+        &mut self,
+        host: &mut impl Host,
+        message: Reth,
+        header: &Header,
+        msn: u32,
+    ) {
         let [_, msn @ ..] = msn.to_be_bytes();
         let slot = Slot {
             message,
-            first_psn: psn,
+            first_psn: header.psn,
             msn,
             sent: 0,
             next: 0,
@@ -167,13 +178,14 @@ impl ReadSlots {
             host.release_read(self.oldest);
         }
         if message.length > 0 {
-            host.accept_read(self.oldest, message.length);
+            host.accept_read(self.oldest, message.length, header.solicited);
         }
         self.oldest = self.oldest.wrapping_add(1) & self.depth.wrapping_sub(1);
     }
 
     /// Schedules the answer to a duplicate request. Returns false if it matches no READ.
     pub(super) fn repeat(&mut self, request: Reth, psn: Psn, mtu: Mtu) -> bool {
+        self.current = None;
         // Newest first, since a slot can be old enough for its PSNs to have come round again.
         for index in self.oldest_first().rev() {
             if let Some(slot) = self.slot_mut(index) {
@@ -194,14 +206,18 @@ impl ReadSlots {
         if !self.is_busy() {
             return Ok(Step::Idle);
         }
-        let Some(index) = self.oldest_first().find(|&index| self.is_sending(index)) else {
+        if self.current.is_none() {
+            self.current = self.oldest_first().find(|&index| self.is_sending(index));
+        }
+        let Some(index) = self.current else {
             return Ok(Step::Idle);
         };
-        let step = self
-            .slot_mut(index)
-            .map_or(Ok(Step::Idle), |slot| slot.send(host, path, index));
-        if !self.is_sending(index) {
-            self.sending = self.sending.saturating_sub(1);
+        let Some(slot) = self.slot_mut(index) else {
+            return Ok(Step::Idle);
+        };
+        let step = slot.send(host, path, index);
+        if slot.phase == Phase::Done {
+            (self.sending, self.current) = (self.sending.saturating_sub(1), None);
         }
         step
     }
@@ -214,6 +230,7 @@ impl ReadSlots {
         matches!(self.slots.get(usize::from(index)), Some(Some(slot)) if slot.phase != Phase::Done)
     }
 
+    #[inline]
     fn slot_mut(&mut self, index: u8) -> Option<&mut Slot> {
         self.slots.get_mut(usize::from(index))?.as_mut()
     }

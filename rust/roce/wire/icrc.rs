@@ -13,6 +13,8 @@ pub(super) const IPV4_MIN_LEN: usize = 20;
 const IPV4_MAX_LEN: usize = 60;
 pub(super) const IPV6_LEN: usize = 40;
 pub(super) const UDP_LEN: usize = 8;
+/// Room for the longest headers that are received, and for all transport headers of those sent.
+const START_LEN: usize = LRH_LEN + IPV4_MAX_LEN + UDP_LEN + BTH_LEN;
 
 // The bits that count as ones, by byte offset.
 
@@ -28,8 +30,9 @@ const BTH_MARKS: usize = 4;
 /// Each method takes a function that updates a reflected CRC-32 without inverting it before or after,
 /// as the kernel's `crc32_le` does.
 pub struct Icrc {
-    /// What the ICRC covers up to the end of the BTH.
-    start: [u8; LRH_LEN + IPV4_MAX_LEN + UDP_LEN + BTH_LEN],
+    /// What the ICRC covers up to the end of the BTH, or of the later headers.
+    start: [u8; START_LEN],
+    start_len: usize,
     ip_len: u8,
     is_ipv4: bool,
     /// The length that was set last.
@@ -49,7 +52,7 @@ impl Icrc {
         if headers.len().checked_sub(UDP_LEN)? != ip_len.into() {
             return None;
         }
-        let mut start = [0xff; LRH_LEN + IPV4_MAX_LEN + UDP_LEN + BTH_LEN];
+        let mut start = [0xff; START_LEN];
         let copy = start.get_mut(LRH_LEN..)?.get_mut(..headers.len())?;
         copy.copy_from_slice(headers);
         match is_ipv4 {
@@ -60,6 +63,7 @@ impl Icrc {
         *copy.last_chunk_mut()? = [0xff; 2];
         Some(Self {
             start,
+            start_len: 0,
             ip_len,
             is_ipv4,
             len: None,
@@ -81,7 +85,8 @@ impl Icrc {
 
     fn set_len(&mut self, len: usize) -> Option<()> {
         let udp_len = u16::try_from(len.checked_add(UDP_LEN)?).ok()?;
-        let (ip, udp) = (self.start.get_mut(LRH_LEN..)?).split_at_mut_checked(self.ip_len.into())?;
+        let (ip, udp) =
+            (self.start.get_mut(LRH_LEN..)?).split_at_mut_checked(self.ip_len.into())?;
         if self.is_ipv4 {
             set_word(ip, 2, udp_len.checked_add(self.ip_len.into())?)?;
         } else {
@@ -96,22 +101,37 @@ impl Icrc {
     pub fn compute(
         &mut self,
         transport: &[u8],
-        crc32: impl FnMut(u32, &[u8]) -> u32,
+        mut crc32: impl FnMut(u32, &[u8]) -> u32,
     ) -> Option<[u8; ICRC_LEN]> {
-        self.begin(transport, crc32).map(Self::end)
+        let (bth, rest) = transport.split_at_checked(BTH_LEN)?;
+        self.set_transport_headers(bth)?;
+        let crc = self.begin(&mut crc32)?;
+        Some(Self::end(crc32(crc, rest)))
     }
 
-    /// Returns the CRC up to the end of `transport`, which has at least the BTH.
+    /// Takes a packet's BTH, and any headers after it, for [`Self::begin`].
     #[inline(always)]
-    pub fn begin(&mut self, transport: &[u8], mut crc32: impl FnMut(u32, &[u8]) -> u32) -> Option<u32> {
-        let (bth, rest) = transport.split_first_chunk::<BTH_LEN>()?;
-        let len = usize::from(self.ip_len).checked_add(LRH_LEN + UDP_LEN + BTH_LEN)?;
-        let start = self.start.get_mut(..len)?;
-        let copy = start.last_chunk_mut::<BTH_LEN>()?;
+    pub fn set_transport_headers(&mut self, headers: &[u8]) -> Option<()> {
+        let (bth, extensions) = headers.split_first_chunk::<BTH_LEN>()?;
+        let offset = usize::from(self.ip_len).checked_add(LRH_LEN + UDP_LEN)?;
+        let (copy, rest) = self
+            .start
+            .get_mut(offset..)?
+            .split_first_chunk_mut::<BTH_LEN>()?;
         *copy = *bth;
         copy[BTH_MARKS] = 0xff;
-        let crc = crc32(!0, start);
-        Some(if rest.is_empty() { crc } else { crc32(crc, rest) })
+        if !extensions.is_empty() {
+            rest.get_mut(..extensions.len())?
+                .copy_from_slice(extensions);
+        }
+        self.start_len = offset.checked_add(headers.len())?;
+        Some(())
+    }
+
+    /// Returns the CRC up to the end of the transport headers.
+    #[inline(always)]
+    pub fn begin(&self, mut crc32: impl FnMut(u32, &[u8]) -> u32) -> Option<u32> {
+        Some(crc32(!0, self.start.get(..self.start_len)?))
     }
 
     /// Makes the ICRC of a CRC that has reached it.

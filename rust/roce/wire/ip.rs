@@ -163,7 +163,9 @@ impl<'a> IpHeader<'a> {
 }
 
 fn checksum(header: &[u8]) -> u16 {
-    let words = (0..header.len()).step_by(2).filter_map(|at| field(header, at));
+    let words = (0..header.len())
+        .step_by(2)
+        .filter_map(|at| field(header, at));
     !words.map(u16::from_be_bytes).fold(0, |sum: u16, word| {
         let (sum, carry) = sum.overflowing_add(word);
         sum.wrapping_add(carry.into())

@@ -222,6 +222,7 @@ impl Operation {
         if let Some(aeth) = self.aeth() {
             aeth.write(to)?;
         }
-        self.notice().map_or(Some(()), |notice| write_notice(notice, to))
+        self.notice()
+            .map_or(Some(()), |notice| write_notice(notice, to))
     }
 }

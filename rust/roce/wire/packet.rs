@@ -63,7 +63,10 @@ impl Header {
         let mut to = Writer(bth);
         to.array([self.operation.opcode(), flags])?;
         to.array(self.pkey.to_be_bytes())?;
-        to.u8_u24(flag(matches!(self.operation, Operation::Cnp), BECN), self.dest_qpn.get())?;
+        to.u8_u24(
+            flag(matches!(self.operation, Operation::Cnp), BECN),
+            self.dest_qpn.get(),
+        )?;
         to.u8_u24(flag(self.ack_request, ACK_REQUEST), self.psn.get())?;
         let mut to = Writer(rest);
         if self.operation.extensions_len() > 0 {

@@ -116,7 +116,9 @@ def ends_in(guest: Guest, provider: str = "rsig") -> tuple[Device, Device]:
     return near, far
 
 
-def veth_commands(guest: Guest, ends: Sequence[Device], options: str = "", mtu: int = 9000) -> list[str]:
+def veth_commands(
+    guest: Guest, ends: Sequence[Device], options: str = "", mtu: int = 9000
+) -> list[str]:
     guest.load("veth")
     near, far = (
         f"{end.netdev} mtu {mtu} address {mac} {options}"

@@ -7,7 +7,10 @@ use pi::{
     vector::{Path, Unit, Vectored},
     Attrs, Dif, GuardType, Layout, Memory, Transform, TUPLE_SIZE,
 };
-use rdma::{checksum::{crc32_le, crc_t10dif}, vector::Registers};
+use rdma::{
+    checksum::{crc32_le, crc_t10dif},
+    vector::Registers,
+};
 
 rdma::choice_parameter! {
     static VECTOR_IS_WANTED: bool = [
@@ -119,8 +122,10 @@ fn agrees_with_library(registers: Registers) -> Result<bool> {
         let (head, body) = data.split_at_mut_checked(LONGEST - 4096)?;
         let start = crc32(unit, !0, head);
         let whole = crc32(unit, start, body);
-        let copied = unit?.copy_crc32(ours.get_mut(..4096)?, &body.into())?;
-        Some([whole, unit?.append_crc32(start, copied)])
+        Some([
+            whole,
+            unit?.copy_crc32(start, ours.get_mut(..4096)?, &body.into())?,
+        ])
     });
     Ok(crcs == Some([crc32_le(!0, &data); 2]))
 }

@@ -191,9 +191,9 @@ impl Binding {
 pub(crate) struct Tally(Arc<Shared>);
 
 impl roce::Tally for Tally {
-    fn count(self, bytes: u32) {
+    fn count(self, bytes: u32, part: bool) {
         Shared::update(&self.0, |State { counts, .. }| {
-            counts.operations = counts.operations.saturating_add(1);
+            counts.operations = counts.operations.saturating_add((!part).into());
             counts.bytes = counts.bytes.saturating_add(bytes.into());
         });
     }

@@ -55,9 +55,9 @@ impl Transport {
     /// Has the next run send an ACK that waits for a request. Returns whether there may be one.
     pub(crate) fn release_ack(&mut self) -> bool {
         match self {
- Self::Rc(rc) => rc.release_ack(),
- Self::Ud => false,
- }
+            Self::Rc(rc) => rc.release_ack(),
+            Self::Ud => false,
+        }
     }
 
     /// Answers [`Next::Allocate`].

@@ -38,16 +38,15 @@ fn any_length_and_alignment_is_summed() {
 #[test]
 fn a_copy_continues_any_crc_and_touches_only_its_bytes() {
     let mut source = noise(2, 4200);
-    for len in [256, 512, 1024, 2048, 4096] {
+    for len in [64, 128, 192, 1024, 4096] {
         for (start, seed) in [(0, 0), (5, !0), (44, 0x1234_5678)] {
             let mut room = vec![0xee; start + len + 64];
             let span = Span::from(&mut source[start + 1..][..len]);
-            let piece = unit().copy_crc32(&mut room[start..][..len], &span).unwrap();
+            let crc = unit().copy_crc32(seed, &mut room[start..][..len], &span);
 
             let bytes = &source[start + 1..][..len];
             assert_eq!(room, [&vec![0xee; start], bytes, &[0xee; 64]].concat());
-            assert_eq!(piece.length(), len);
-            assert_eq!(unit().append_crc32(seed, piece), bitwise(seed, bytes));
+            assert_eq!(crc, Some(bitwise(seed, bytes)));
         }
     }
 }
@@ -55,10 +54,10 @@ fn a_copy_continues_any_crc_and_touches_only_its_bytes() {
 #[test]
 fn a_copy_refuses_other_lengths_and_a_short_source() {
     let mut source = noise(3, 8192);
-    for (len, available) in [(0, 8), (128, 128), (768, 768), (8192, 8192), (512, 511)] {
+    for (len, available) in [(0, 8), (48, 48), (80, 80), (512, 511)] {
         let mut room = vec![0xee; len];
         let span = Span::from(&mut source[..available]);
-        assert!(unit().copy_crc32(&mut room, &span).is_none());
+        assert!(unit().copy_crc32(0, &mut room, &span).is_none());
         assert_eq!(room, vec![0xee; len]);
     }
 }

@@ -8,7 +8,7 @@ use crate::support::endpoint::*;
 use crate::support::host::Model;
 use crate::support::random::{for_each_seed, Random};
 use roce::wire::{Mtu, Operation::*};
-use roce::{Fault, Ledger, Receipt, MAX_COPIED_BYTES};
+use roce::{Fault, Ledger, Receipt, MAX_COPIED_BYTES, MAX_READ_PACKETS};
 use verbs::{Immediate, Remote, Status, Work};
 
 fn counts(operations: u32, bytes: u32, errors: u32) -> Counts {
@@ -37,6 +37,29 @@ fn owner() -> (Endpoint, Remote, Counter) {
     let (mut end, counter) = (Endpoint::new(), Counter::default());
     let remote = bind(&mut end.host, pattern(4 * MTU), &counter);
     (end, remote, counter)
+}
+
+#[test]
+fn an_operation_is_counted_only_after_all_its_parts() {
+    for out_of_memory in [false, true] {
+        let (mut end, counter) = (Endpoint::new(), Counter::default());
+        let remote = bind(&mut end.host, pattern(2 * MTU), &counter);
+        for psn in 0..2 {
+            // Only the first part can fail to get a copy.
+            end.host.counting.out_of_memory = out_of_memory && psn == 0;
+            let mut request = header(psn, ReadRequest(range(remote, psn * MTU, MTU)));
+            request.solicited = psn == 0;
+            assert_eq!(end.offer(request, &[]), Receipt::Consumed);
+            assert_eq!(end.sent_psns(), [psn]);
+            let expected = match out_of_memory {
+                true => counts(0, 0, 0),
+                false => counts(psn, (psn + 1) * MTU, 0),
+            };
+            assert_eq!(counter.get(), expected);
+        }
+        drop(end);
+        assert_eq!(counter.get(), counts(1, 2 * MTU, 0));
+    }
 }
 
 #[test]
@@ -153,6 +176,7 @@ fn move_arrays(mut random: Random, limit: u32) -> (u32, u32) {
         let remote = if random.percent(75) {
             let remote = bind(owner, data.clone(), &transfer.counter);
             peer.post(Work::Read(remote), data.clone());
+            transfer.expected.operations += mtu.packets(length).div_ceil(MAX_READ_PACKETS);
             remote
         } else {
             let remote = bind(owner, vec![0; data.len()], &transfer.counter);
@@ -188,13 +212,7 @@ fn move_arrays(mut random: Random, limit: u32) -> (u32, u32) {
     assert!(peer.received.is_empty() && owner.received.is_empty());
     let seen = (owner.counting.keyless_replays, owner.counting.delayed);
     drop(owner);
-    for transfer in &mut transfers {
-        for (remote, ..) in &transfer.arrays {
-            let requests = network
-                .read_requests
-                .range((remote.rkey, 0)..(remote.rkey + 1, 0));
-            transfer.expected.operations += requests.count() as u32;
-        }
+    for transfer in &transfers {
         assert!(transfer.fired);
         assert_eq!(transfer.counter.get(), transfer.expected);
         for (_, data, index) in &transfer.arrays {

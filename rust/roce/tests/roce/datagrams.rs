@@ -59,7 +59,12 @@ fn receive([headers, bytes]: &[Vec<u8>; 2]) -> Result<Qpn, Rejection> {
 }
 
 fn destination_of(header: &Header, payload: &[u8]) -> Result<Qpn, Rejection> {
-    receive(&build(&envelope("192.0.2.1", "192.0.2.2"), 0, header, payload))
+    receive(&build(
+        &envelope("192.0.2.1", "192.0.2.2"),
+        0,
+        header,
+        payload,
+    ))
 }
 
 fn both_families() -> [Envelope; 2] {
@@ -83,7 +88,10 @@ fn ip_headers_parse_back() {
         assert_eq!(hex.concat(), expected);
 
         let ip = IpHeader::parse(&headers).unwrap();
-        assert_eq!((ip.source, ip.destination), (envelope.source, envelope.destination));
+        assert_eq!(
+            (ip.source, ip.destination),
+            (envelope.source, envelope.destination)
+        );
     }
     let room = &mut [0; MAX_HEADERS_LEN];
     assert_eq!(envelope("192.0.2.1", "::1").write(room, 20, 0), None);

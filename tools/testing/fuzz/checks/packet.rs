@@ -136,6 +136,9 @@ fn check_ingress(datagram: &[u8]) {
     }
     if let Ok(packet) = admit(&bytes) {
         assert_eq!(Packet::parse(transport), Ok(packet));
-        assert_eq!(addressee(*bytes.first_chunk().unwrap()), packet.header.dest_qpn);
+        assert_eq!(
+            addressee(*bytes.first_chunk().unwrap()),
+            packet.header.dest_qpn
+        );
     }
 }

@@ -280,6 +280,10 @@ impl Run {
             _ => psn + 1,
         };
         let operation = job.request(psn, end);
+        if matches!(operation, ReadRequest(_)) {
+            let is_part = end < job.psns.end && (end - job.psns.start) % MAX_READ_PACKETS != 0;
+            assert_eq!(sent.header.solicited, is_part);
+        }
         assert!(psn <= self.fresh && index >= self.verified);
         assert!(end <= self.claimed + MAX_UNACKED_PSNS);
         assert_eq!(sent.header.operation, operation);
@@ -312,7 +316,8 @@ impl Run {
 
     /// Checks that a READ request may take `span` PSNs, and returns the one after them.
     fn check_read_span(&self, job: &Job, psn: u32, span: u32) -> u32 {
-        let longest = MAX_READ_PACKETS.min(job.psns.end - psn);
+        let to_boundary = MAX_READ_PACKETS - (psn - job.psns.start) % MAX_READ_PACKETS;
+        let longest = to_boundary.min(job.psns.end - psn);
         let has_cause = self.congested || self.end.now > 0 || !self.end.host.events.is_empty();
         if psn < self.fresh {
             assert_eq!(self.read_ends.range(psn..).next(), Some(&(psn + span - 1)));

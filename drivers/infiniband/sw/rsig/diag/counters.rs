@@ -57,6 +57,7 @@ counters! {
     DelayedReadCounts = c"delayed_read_counts",
     CnpsReceived = c"rcvd_cnps",
     QuirkFlushedLogouts = c"quirk_flushed_logouts",
+    CnpsSent = c"sent_cnps",
 }
 
 pub(crate) struct Counters(PerCpuCounters<{ Counter::NAMES.len() }>);

@@ -3,9 +3,9 @@
 //! A QP's way out. It collects packets into batches, and keeps one until the stack has taken it.
 
 use super::{backoff::Backoff, batch_size::BatchSize, mailbox::Mailbox, port::Port, way::Way};
-use crate::{diag::Counter, guards::with_crc32_unit};
-use pi::vector::{PieceCrc32, Span};
+use crate::diag::Counter;
 use kernel::{prelude::*, sync::Arc};
+use pi::vector::Span;
 use rdma::{
     errno::ENOBUFS,
     log,
@@ -16,6 +16,9 @@ use roce::{wire::ICRC_LEN, Nanos};
 
 /// How long to wait after an allocation has failed.
 const MEMORY_RETRY_DELAY: Nanos = 1_000_000;
+
+/// The least payload, and the multiple, for which it pays to compute the ICRC in the copy.
+const FUSED_UNIT: usize = 256;
 
 /// A packet whose transport bytes are being filled in.
 pub(crate) struct Frame {
@@ -29,6 +32,15 @@ impl AsMut<[u8]> for Frame {
     }
 }
 
+/// What is known of the ICRC of the frame that is being filled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Seal {
+    Unknown,
+    /// It can be computed in the copy of a payload of this length.
+    Begun(usize),
+    Known([u8; ICRC_LEN]),
+}
+
 pub(crate) struct Link {
     port: Arc<Port>,
     number: u32,
@@ -39,8 +51,7 @@ pub(crate) struct Link {
     sent: u32,
     /// Borrowed from the pool until the run ends.
     buffer: Option<Buffer>,
-    /// The CRC of the frame's payload, if its copy has yielded that.
-    payload_crc: Option<PieceCrc32>,
+    seal: Seal,
     size: BatchSize,
     backoff: Backoff,
     now: Nanos,
@@ -57,7 +68,7 @@ impl Link {
             batch: Batch::default(),
             sent: 0,
             buffer: None,
-            payload_crc: None,
+            seal: Seal::Unknown,
             size: BatchSize::new(),
             backoff: Backoff::default(),
             now: 0,
@@ -92,7 +103,7 @@ impl Link {
     /// Provides a packet with `len` transport bytes, unless the QP must wait.
     #[inline(always)]
     pub(crate) fn frame(&mut self, len: usize) -> Option<Frame> {
-        self.payload_crc = None;
+        self.seal = Seal::Unknown;
         let total = len + ICRC_LEN;
         if !self.batch.accepts(total) && !self.flush() {
             return None;
@@ -117,14 +128,28 @@ impl Link {
         buffer
     }
 
-    /// Fills the frame's whole `payload` and computes its CRC in one pass, or returns false. Nothing
-    /// may change the payload afterwards.
+    /// Takes the transport headers of a frame with `len` bytes, for [`Self::copy_payload`].
+    #[inline]
+    pub(crate) fn before_payload(&mut self, headers: &[u8], len: usize) {
+        let (rest, index) = (len.wrapping_sub(headers.len()), self.batch.count());
+        if let (Some(way), 0) = (&mut self.way, rest % FUSED_UNIT) {
+            if way.begin_packet(headers, len + ICRC_LEN, index).is_some() {
+                self.seal = Seal::Begun(rest);
+            }
+        }
+    }
+
+    /// Fills `payload` and computes the ICRC in one pass, if it is all that follows the headers, or else
+    /// returns false. Nothing may change it afterwards.
     #[inline]
     pub(crate) fn copy_payload(&mut self, payload: &mut [u8], from: &Span<'_>) -> bool {
-        if PieceCrc32::suits(payload.len()) && self.way.as_ref().is_some_and(|way| !way.is_local()) {
-            self.payload_crc = with_crc32_unit(|unit| unit?.copy_crc32(payload, from));
-        }
-        self.payload_crc.is_some()
+        let way = self
+            .way
+            .as_ref()
+            .filter(|_| self.seal == Seal::Begun(payload.len()));
+        let icrc = way.and_then(|way| way.copy(payload, from));
+        self.seal = icrc.map_or(Seal::Unknown, Seal::Known);
+        icrc.is_some()
     }
 
     /// Adds a packet to the batch, or loses it as a network might.
@@ -135,8 +160,18 @@ impl Link {
             return self.port.diag.count(Counter::InjectedDrops);
         }
         let (way, index) = (self.way.as_mut(), self.batch.count());
-        let sealed = way.and_then(|way| way.seal(buffer.unused(total)?, index, self.payload_crc));
-        if sealed.and_then(|()| self.batch.push(buffer, total)).is_none() {
+        let sealed = buffer.unused(total).and_then(|bytes| {
+            let (transport, trailer) = bytes.split_last_chunk_mut()?;
+            *trailer = match self.seal {
+                Seal::Known(icrc) => icrc,
+                _ => way?.icrc(transport, index)?,
+            };
+            Some(())
+        });
+        if sealed
+            .and_then(|()| self.batch.push(buffer, total))
+            .is_none()
+        {
             self.port.diag.count(Counter::SendErrors);
         }
     }

@@ -167,7 +167,9 @@ impl Mailbox {
     /// Queues received packets, unless too many wait. The caller must wake the QP.
     pub(super) fn deliver(&self, arrival: Arrival, diag: &Diagnostics) {
         if self.backlog.packets() + arrival.weight() > MAX_BACKLOG {
-            return diag.counters.add(Counter::BacklogDrops, arrival.unread().len() as u64);
+            return diag
+                .counters
+                .add(Counter::BacklogDrops, arrival.unread().len() as u64);
         }
         self.backlog.push(arrival);
     }

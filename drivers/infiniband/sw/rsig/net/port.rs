@@ -2,8 +2,14 @@
 
 //! What a device's QPs share of the network, and where their packets arrive.
 
-use super::{mailbox::{Job, Mailbox}, reader::Reader};
-use crate::diag::{Counter, Diagnostics};
+use super::{
+    mailbox::{Job, Mailbox},
+    reader::Reader,
+};
+use crate::{
+    diag::{Counter, Diagnostics},
+    guards::{crc32, with_crc32_unit},
+};
 use kernel::{
     prelude::*,
     sync::{aref::ARef, Arc},
@@ -13,7 +19,7 @@ use rdma::{
     net::{Arrival, BufferPool, NetDevice, Receiver, Segments},
     workqueue::QueueRef,
 };
-use roce::{wire::Qpn, ADDRESSEE_LEN};
+use roce::{wire::Qpn, Ingress, ADDRESSEE_LEN};
 
 pub(crate) struct Port {
     pub(crate) diag: Arc<Diagnostics>,
@@ -64,7 +70,11 @@ impl Port {
     }
 
     /// Queues packets for QP `number`, and returns the mailbox to wake.
-    pub(super) fn deliver(&self, number: Option<Qpn>, mut arrival: Arrival) -> Option<Arc<Mailbox>> {
+    pub(super) fn deliver(
+        &self,
+        number: Option<Qpn>,
+        mut arrival: Arrival,
+    ) -> Option<Arc<Mailbox>> {
         let mailbox = number.and_then(|number| self.mailboxes.get(number.get()));
         match &mailbox {
             Some(mailbox) => mailbox.deliver(arrival, &self.diag),
@@ -87,7 +97,6 @@ impl Port {
     }
 }
 
-#[inline(always)]
 fn addressee(segments: &mut Segments<'_>, index: u32) -> Option<Qpn> {
     let mut start = [0; ADDRESSEE_LEN];
     match segments.in_place(index, ADDRESSEE_LEN) {
@@ -97,14 +106,41 @@ fn addressee(segments: &mut Segments<'_>, index: u32) -> Option<Qpn> {
     Some(roce::addressee(start))
 }
 
+/// Returns the QP of a batch, if all its packets are for that, intact, and in one piece each. Checking
+/// them together claims the vector registers once, and needs no QP's lock.
+fn addressee_of_whole(arrival: &Arrival) -> Option<Qpn> {
+    let mut ingress = Ingress::new(arrival.headers(), true)?;
+    let (mut segments, mut number) = (arrival.segments(), None);
+    with_crc32_unit(|unit| {
+        for index in arrival.unread() {
+            let bytes = segments.in_place(index, segments.len_of(index))?;
+            let its = roce::addressee(*bytes.first_chunk()?);
+            let verdict = ingress.verify(index as u16, bytes, |crc, bytes| crc32(unit, crc, bytes));
+            verdict
+                .ok()
+                .filter(|()| *number.get_or_insert(its) == its)?;
+        }
+        number
+    })
+}
+
 impl Receiver for Port {
-    /// Two QPs can have one UDP source port, and GRO then joins their packets.
     fn receive(&self, mut arrival: Arrival) {
+        if let Some(number) = arrival
+            .is_batch()
+            .then(|| addressee_of_whole(&arrival))
+            .flatten()
+        {
+            arrival.set_intact();
+            return self.serve(Some(number), arrival);
+        }
+        // Two QPs can have one UDP source port, and GRO then joins their packets.
         loop {
             let (mut segments, mut unread) = (arrival.segments(), arrival.unread());
             let first = unread.next().unwrap_or(0);
             let number = addressee(&mut segments, first);
-            let Some(other) = unread.find(|&index| addressee(&mut segments, index) != number) else {
+            let Some(other) = unread.find(|&index| addressee(&mut segments, index) != number)
+            else {
                 return self.serve(number, arrival);
             };
             match arrival.split_to(other) {

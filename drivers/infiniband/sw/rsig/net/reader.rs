@@ -2,10 +2,11 @@
 
 //! Takes received packets out of their batch, and lets only intact ones through.
 
-use crate::{diag::{Counter, Diagnostics}, guards::{crc32, with_crc32_unit}};
-use rdma::{
-    net::{Arrival, Buffer, BufferPool},
+use crate::{
+    diag::{Counter, Diagnostics},
+    guards::{crc32, with_crc32_unit},
 };
+use rdma::net::{Arrival, Buffer, BufferPool};
 use roce::{
     wire::{IpHeader, Packet},
     Ingress, Rejection,
@@ -69,7 +70,7 @@ impl<'a> Reader<'a> {
                 Ok,
             );
             let parsed = bytes.and_then(|bytes| {
-                if !arrival.is_local() {
+                if !arrival.is_intact() {
                     with_crc32_unit(|unit| {
                         ingress.verify(index as u16, bytes, |crc, bytes| crc32(unit, crc, bytes))
                     })

@@ -4,14 +4,14 @@
 
 use super::{mailbox::Mailbox, port::Port};
 use crate::guards::{crc32, with_crc32_unit};
-use pi::vector::PieceCrc32;
 use core::ops::Range;
 use kernel::prelude::*;
+use pi::vector::Span;
 use rdma::{
     net::{Batch, Flow, Route, SendSocket},
     queue::AddressVector,
 };
-use roce::wire::{Envelope, Icrc, Qpn, MAX_HEADERS_LEN};
+use roce::wire::{Envelope, Icrc, Qpn, ICRC_LEN, MAX_HEADERS_LEN};
 
 pub(super) struct Way {
     pub(super) to: AddressVector,
@@ -66,24 +66,35 @@ impl Way {
         self.first_id.wrapping_add(index as u16)
     }
 
-    /// Fills in the ICRC of what will be packet `index` of the batch. The CRC of its `payload` may be
-    /// known.
+    /// Prepares [`Self::copy`] for what will be packet `index` of the batch, with `len` bytes above UDP.
     #[inline]
-    pub(super) fn seal(&mut self, bytes: &mut [u8], index: u32, payload: Option<PieceCrc32>) -> Option<()> {
-        let (id, len) = (self.id(index), bytes.len());
-        let (transport, trailer) = bytes.split_last_chunk_mut()?;
-        let Some(icrc) = &mut self.icrc else {
-            *trailer = Icrc::end(0);
-            return Some(());
-        };
+    pub(super) fn begin_packet(&mut self, headers: &[u8], len: usize, index: u32) -> Option<()> {
+        let id = self.id(index);
+        let icrc = self.icrc.as_mut()?;
         icrc.set_packet(len, id)?;
-        *trailer = Icrc::end(with_crc32_unit(|unit| {
-            let known = unit.zip(payload);
-            let unknown = transport.len().checked_sub(known.map_or(0, |(_, piece)| piece.length()))?;
-            let crc = icrc.begin(transport.get(..unknown)?, |crc, bytes| crc32(unit, crc, bytes))?;
-            Some(known.map_or(crc, |(unit, piece)| unit.append_crc32(crc, piece)))
-        })?);
-        Some(())
+        icrc.set_transport_headers(headers)
+    }
+
+    /// Fills the payload that ends a packet and returns its ICRC, if one pass can do both.
+    #[inline]
+    pub(super) fn copy(&self, payload: &mut [u8], from: &Span<'_>) -> Option<[u8; ICRC_LEN]> {
+        let icrc = self.icrc.as_ref()?;
+        let crc = with_crc32_unit(|unit| {
+            let unit = unit?;
+            let crc = icrc.begin(|crc, bytes| crc32(Some(unit), crc, bytes))?;
+            unit.copy_crc32(crc, payload, from)
+        });
+        crc.map(Icrc::end)
+    }
+
+    /// Returns the ICRC of what will be packet `index` of the batch.
+    pub(super) fn icrc(&mut self, transport: &[u8], index: u32) -> Option<[u8; ICRC_LEN]> {
+        let id = self.id(index);
+        let Some(icrc) = &mut self.icrc else {
+            return Some([0; ICRC_LEN]);
+        };
+        icrc.set_packet(transport.len() + ICRC_LEN, id)?;
+        with_crc32_unit(|unit| icrc.compute(transport, |crc, bytes| crc32(unit, crc, bytes)))
     }
 
     pub(super) fn end_batch(&mut self, batch: &Batch) {

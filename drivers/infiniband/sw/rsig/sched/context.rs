@@ -10,7 +10,10 @@ use crate::{
     transport::{Endpoint, Next, Queues, Transport},
 };
 use kernel::{alloc::flags::__GFP_NOWARN, prelude::*};
-use rdma::{context::without_io, queue::{QpAttrs, QpEvent, QpKind, QpLock}};
+use rdma::{
+    context::without_io,
+    queue::{QpAttrs, QpEvent, QpKind, QpLock},
+};
 use verbs::QpState;
 
 /// Enough for the deepest send queue. Handlers that post again could keep one from ever emptying.
@@ -26,7 +29,11 @@ pub(crate) struct Context {
 
 impl Context {
     pub(crate) fn new(kind: QpKind, endpoint: Endpoint) -> Result<Self> {
-        let link = Link::new(endpoint.port.clone(), endpoint.mailbox.clone(), endpoint.number)?;
+        let link = Link::new(
+            endpoint.port.clone(),
+            endpoint.mailbox.clone(),
+            endpoint.number,
+        )?;
         Ok(Self {
             link: KBox::new(link, GFP_KERNEL)?,
             clock: Clock::new(),
@@ -127,7 +134,8 @@ impl Job for Worker {
             Some(Next::Allocate(size)) => {
                 let flags = GFP_KERNEL | __GFP_NOWARN;
                 let buffer = without_io(|| KVVec::from_elem(0, size as usize, flags).ok());
-                self.0.with(|context, _| context.transport.supply(size, buffer));
+                self.0
+                    .with(|context, _| context.transport.supply(size, buffer));
                 Left::Work
             }
         }

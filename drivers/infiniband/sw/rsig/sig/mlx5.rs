@@ -11,7 +11,10 @@ use super::{
     engine::{layout, not_staged, Control, Datapath, Engine, SignatureMr},
     queue_space,
 };
-use crate::{diag::{Diagnostics, Misuse}, guards::KernelCrc};
+use crate::{
+    diag::{Diagnostics, Misuse},
+    guards::KernelCrc,
+};
 use bus::{Buffers, List};
 use kernel::{prelude::*, sync::Arc};
 use mlx5::{

@@ -8,7 +8,10 @@ use super::{
     engine::{layout, not_staged, Control, Datapath, Engine, SignatureMr},
     queue_space,
 };
-use crate::{diag::{Diagnostics, Misuse}, guards::{with_unit, KernelCrc}};
+use crate::{
+    diag::{Diagnostics, Misuse},
+    guards::{with_unit, KernelCrc},
+};
 use kernel::{prelude::*, sync::Arc};
 use pi::{vector::Vectored, BlockError, Layout, Outcome, Transform};
 use rdma::{

@@ -39,7 +39,13 @@ impl Rc {
         }
     }
 
-    pub(super) fn enter(&mut self, queues: &Queues, link: &mut Link, state: QpState, attrs: &QpAttrs) -> Result {
+    pub(super) fn enter(
+        &mut self,
+        queues: &Queues,
+        link: &mut Link,
+        state: QpState,
+        attrs: &QpAttrs,
+    ) -> Result {
         let min_rnr_timer = RnrTimer::new(attrs.min_rnr_timer);
         match (queues.state(), state) {
             (_, QpState::Reset) => {
@@ -120,6 +126,8 @@ impl Rc {
         if poll == Poll::Again || self.inbox.can_receive(endpoint, poll == Poll::Blocked) {
             return Next::Again;
         }
-        self.connection.deadline().map_or(Next::Wait, Next::WaitUntil)
+        self.connection
+            .deadline()
+            .map_or(Next::Wait, Next::WaitUntil)
     }
 }

@@ -22,9 +22,9 @@ impl Counter {
 }
 
 impl roce::Tally for Counter {
-    fn count(self, bytes: u32) {
+    fn count(self, bytes: u32, part: bool) {
         let mut counts = self.get();
-        counts.operations += 1;
+        counts.operations += u32::from(!part);
         counts.bytes += bytes;
         self.0.set(counts);
     }

@@ -298,11 +298,11 @@ impl RemoteMemory for Model {
         self.counting.ledger.announce(counter);
     }
 
-    fn accept_read(&mut self, slot: u8, length: u32) {
+    fn accept_read(&mut self, slot: u8, length: u32, part: bool) {
         assert!(length > 0 && self.slots[usize::from(slot)].is_none());
         let counting = &mut self.counting;
         let allocate = |size| (!counting.out_of_memory).then(|| vec![0; size]);
-        let due = counting.ledger.accept_read(slot, length, allocate);
+        let due = counting.ledger.accept_read(slot, length, part, allocate);
         counting.delayed += u32::from(due == Due::WhenReleased);
     }
 

@@ -7,9 +7,8 @@
 use super::endpoint::Endpoint;
 use super::random::Random;
 use super::{MICROSECOND, MILLISECOND};
-use roce::wire::{Operation, Packet};
 use roce::{Nanos, Poll};
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
 const LATENCY: Nanos = 50 * MICROSECOND;
 const BACKLOG_LIMIT: usize = 1024;
@@ -61,8 +60,6 @@ pub(crate) struct Network {
     /// The number of the packet from which on all are lost.
     pub(crate) dead_from: u32,
     pub(crate) packets_sent: u32,
-    /// The key and the end of each READ request. A repeat has those of its original.
-    pub(crate) read_requests: BTreeSet<(u32, u64)>,
     pub(crate) deferrals: u32,
     pub(crate) overflows: u32,
     pub(crate) random: Random,
@@ -86,7 +83,6 @@ impl Network {
             doomed: Vec::new(),
             dead_from: u32::MAX,
             packets_sent: 0,
-            read_requests: BTreeSet::new(),
             deferrals: 0,
             overflows: 0,
             random,
@@ -184,10 +180,6 @@ impl Network {
     }
 
     fn carry(&mut self, to: usize, frame: Vec<u8>) {
-        if let Operation::ReadRequest(reth) = Packet::parse(&frame).unwrap().header.operation {
-            self.read_requests
-                .insert((reth.rkey, reth.address + u64::from(reth.length)));
-        }
         let doomed =
             self.packets_sent >= self.dead_from || self.doomed.contains(&self.packets_sent);
         self.packets_sent += 1;

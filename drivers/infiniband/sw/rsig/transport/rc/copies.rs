@@ -51,12 +51,12 @@ impl Copies {
         }
     }
 
-    pub(super) fn accept_read(&mut self, slot: u8, length: u32) -> Due {
+    pub(super) fn accept_read(&mut self, slot: u8, length: u32, part: bool) -> Due {
         let buffer = match core::mem::replace(&mut self.spare, Spare::None) {
             Spare::Tried(size, buffer) if size == length => buffer,
             _ => None,
         };
-        self.ledger.accept_read(slot, length, |_| buffer)
+        self.ledger.accept_read(slot, length, part, |_| buffer)
     }
 
     pub(super) fn close(&mut self) {

@@ -26,7 +26,10 @@ impl EarlyPackets {
         let place = self.0.partition_point(|(kept, _)| psn.is_before(*kept));
         let is_new = self.0.get(place).is_none_or(|(kept, _)| *kept != psn);
         let (flags, mut copy) = (GFP_NOWAIT | __GFP_NOWARN, KVec::new());
-        if is_new && self.0.reserve(1, flags).is_ok() && copy.extend_from_slice(bytes, flags).is_ok() {
+        if is_new
+            && self.0.reserve(1, flags).is_ok()
+            && copy.extend_from_slice(bytes, flags).is_ok()
+        {
             let _ = self.0.insert_within_capacity(place, (psn, copy));
         }
     }

@@ -54,10 +54,11 @@ impl host::SendQueue for Host<'_> {
         replay: bool,
     ) -> Result<(), Status> {
         let may_change = offset == 0 && self.endpoint.quirks.has(Quirk::SenseWithoutLba);
-        let (link, whole) = (&mut *self.link, into.len());
-        self.queues.gather(index, offset, into, replay, |part, from| {
-            !may_change && part.len() == whole && link.copy_payload(part, from)
-        })?;
+        let link = &mut *self.link;
+        self.queues
+            .gather(index, offset, into, replay, |part, from| {
+                !may_change && link.copy_payload(part, from)
+            })?;
         if may_change {
             if let Some((byte, value)) =
                 messages::find_bad_lba(into).filter(|_| self.is_send(index))
@@ -125,8 +126,14 @@ impl host::ReceiveQueue for Host<'_> {
 impl host::Link for Host<'_> {
     type Frame = Frame;
 
+    #[inline(always)]
     fn frame(&mut self, len: usize) -> Option<Frame> {
         self.link.frame(len)
+    }
+
+    #[inline(always)]
+    fn before_payload(&mut self, headers: &[u8], frame_len: usize) {
+        self.link.before_payload(headers, frame_len);
     }
 
     fn send(&mut self, frame: Frame) {
@@ -156,6 +163,7 @@ impl host::Observer for Host<'_> {
             Event::Timeout => Counter::AckTimeouts,
             Event::Probe => Counter::Probes,
             Event::CnpReceived => Counter::CnpsReceived,
+            Event::CnpSent => Counter::CnpsSent,
             Event::Unexpected => Counter::UnexpectedPackets,
         });
     }

@@ -3,7 +3,10 @@
 //! The peer's READs, WRITEs and invalidations.
 
 use super::host::Host;
-use crate::{diag::{Counter, Misuse}, mr_counter::Tally};
+use crate::{
+    diag::{Counter, Misuse},
+    mr_counter::Tally,
+};
 use kernel::prelude::*;
 use rdma::log;
 use roce::{
@@ -38,8 +41,8 @@ impl RemoteMemory for Host<'_> {
             .check_for_peer(message.rkey, access, message.address, message.length)
     }
 
-    fn accept_read(&mut self, slot: u8, length: u32) {
-        if self.copies.accept_read(slot, length) == Due::WhenReleased {
+    fn accept_read(&mut self, slot: u8, length: u32, part: bool) {
+        if self.copies.accept_read(slot, length, part) == Due::WhenReleased {
             let (device, number) = (self.endpoint.diag().name.get(), self.endpoint.number);
             self.endpoint.count(Counter::DelayedReadCounts);
             log::warn(fmt!(
@@ -59,7 +62,9 @@ impl RemoteMemory for Host<'_> {
         let link = &mut *self.link;
         self.copies.ledger.read(slot, at, into, replay, |into| {
             self.queues
-                .read_for_peer(at.message.rkey, at.address(), into, replay, |into, from| link.copy_payload(into, from))
+                .read_for_peer(at.message.rkey, at.address(), into, replay, |into, from| {
+                    link.copy_payload(into, from)
+                })
         })
     }
 
