@@ -5,7 +5,6 @@ The guest's clock counts instructions, so the host's load does not matter. Packe
 arrive, because a sender hears of a drop in its own qdisc.
 """
 
-import json
 from collections.abc import Iterator, Sequence
 
 from testing.harness.machine import Machine
@@ -17,12 +16,21 @@ from . import tcp
 from .cost import null_medium
 from .result import Result
 
-MBIT = 200
+MBIT = 100
 SENDERS = 8
 # About 60 packets.
 BOTTLENECK = f"tbf rate {MBIT}mbit burst 4k limit 64k"
 # The target WRITEs what the initiator reads, and READs what it writes.
 DIRECTIONS = {"read": "RDMA WRITE", "write": "RDMA READ"}
+# Prints the time and the disks' statistics twice, while all of them are busy.
+SAMPLER = """
+fio --thread --direct=1 --ioengine=libaio --clocksource=clock_gettime --gtod_reduce=1 --rw="$1" \\
+    --bs=128k --iodepth=16 --time_based --runtime=4500ms --output=/dev/null \\
+    $(printf -- '--name=flow --filename=/dev/%s ' "${@:2}") &
+cd /sys/block && files=(/proc/uptime $(printf '%s/stat ' "${@:2}"))
+sleep 1.5 && cat "${files[@]}" && sleep 3 && cat "${files[@]}" && wait $!
+"""
+SECTORS_COLUMN = {"read": 2, "write": 6}
 TITLE = f"Congestion at {MBIT} Mbit/s"
 
 
@@ -36,18 +44,13 @@ def set_up(machine: Machine, qdisc: str) -> tuple[Link, Disk]:
 
 def rates(link: Link, paths: Sequence[str], direction: str) -> list[float]:
     """Returns each disk's payload in Mbit/s, with all of them busy."""
-    guest, meter = link.initiator.guest, link.meter()
-    guest.run(
-        "fio --thread --direct=1 --ioengine=libaio --clocksource=clock_gettime --gtod_reduce=1"
-        f" --rw={direction} --bs=128k --iodepth=16 --time_based --ramp_time=1 --runtime=3"
-        " --output-format=json --output=fio.json",
-        *(option for path in paths for option in ("--name=flow", f"--filename={path}")),
-    )
+    meter, names = link.meter(), [path.removeprefix("/dev/") for path in paths]
+    output = link.initiator.guest.run("bash -c", SAMPLER, "sampler", direction, *names)
     link.expect_no_errors(meter)
-    jobs = [job[direction] for job in json.loads(guest.read("fio.json"))["jobs"]]
-    # The jobs end one by one, and the last have the link to themselves.
-    milliseconds = max(job["runtime"] for job in jobs)
-    return [job["io_bytes"] * 8 / milliseconds / 1000 for job in jobs]
+    rows = [[*map(float, line.split())] for line in output.splitlines()]
+    (start, end), *disks = zip(rows[: len(names) + 1], rows[len(names) + 1 :], strict=True)
+    column, seconds = SECTORS_COLUMN[direction], end[0] - start[0]
+    return [(after[column] - before[column]) * 512 * 8e-6 / seconds for before, after in disks]
 
 
 def incast(machine: Machine, rounds: int) -> Iterator[Result]:

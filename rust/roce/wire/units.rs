@@ -100,7 +100,9 @@ impl Mtu {
     /// Counts the packets of a message. An empty message takes one.
     #[inline]
     pub fn packets(self, length: u32) -> u32 {
-        length.div_ceil(self.bytes()).max(1)
+        // A shift, where a division would be slow and could panic.
+        let before_last = length.saturating_sub(1).wrapping_shr(self.bytes().trailing_zeros());
+        before_last.saturating_add(1)
     }
 
     /// Returns where packet number `packet` starts in its message.
