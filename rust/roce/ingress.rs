@@ -2,7 +2,7 @@
 
 //! Which packets may reach a queue pair.
 
-use crate::wire::{Icrc, IpHeader, Packet, Qpn, ICRC_LEN};
+use crate::wire::{Icrc, IpHeader, Packet, Qpn, ICRC_LEN, MIGRATED};
 use verbs::DEFAULT_PKEY;
 
 /// The bit of a partition key that tells full members from limited ones.
@@ -88,6 +88,14 @@ pub fn admit(bytes: &[u8]) -> Result<Packet<'_>, Rejection> {
         return Err(Rejection::Partition);
     }
     Ok(packet)
+}
+
+/// Returns whether a request that is [early](crate::Receipt::Early) may be kept, given its UDP payload.
+///
+/// Those of rxe may not, and only rxe leaves MigReq clear. An ACK that passes what it is sending again
+/// makes it hang, or send the rest of that message as a new one.
+pub fn may_keep_request(bytes: &[u8]) -> bool {
+    matches!(bytes, [_, flags, ..] if flags & MIGRATED != 0)
 }
 
 /// Any host can reach QP 1, where RoCE has only the connection manager. Given other datagrams, the

@@ -16,8 +16,8 @@ use verbs::Denied;
 /// The most bytes of READs that one connection keeps copies of.
 pub const MAX_COPIED_BYTES: u32 = 16 << 20;
 
-/// Where one READ or WRITE is counted. Exactly one method is called.
-pub trait Tally {
+/// Where one READ or WRITE is counted. At most one method is called on each clone.
+pub trait Tally: Clone {
     /// It has moved all its `bytes`, and will not touch their memory again. It is only `part` of an
     /// operation if another READ request continues it.
     fn count(self, bytes: u32, part: bool);
@@ -55,6 +55,8 @@ pub struct Ledger<T: Tally, C: DerefMut<Target = [u8]>> {
     limit: u32,
     /// The last READ was a part that has no copy, so its operation must not be counted before it.
     part_is_late: bool,
+    /// That of the last READ if it was a part, for an error if no other follows.
+    unfinished: Option<T>,
 }
 
 impl<T: Tally, C: DerefMut<Target = [u8]>> Ledger<T, C> {
@@ -65,6 +67,7 @@ impl<T: Tally, C: DerefMut<Target = [u8]>> Ledger<T, C> {
             reads: [const { None }; MAX_RD_ATOMIC as usize],
             limit,
             part_is_late: false,
+            unfinished: None,
         }
     }
 
@@ -90,6 +93,7 @@ impl<T: Tally, C: DerefMut<Target = [u8]>> Ledger<T, C> {
         part: bool,
         allocate: impl FnOnce(usize) -> Option<C>,
     ) -> Due {
+        self.unfinished = self.current.as_ref().filter(|_| part).cloned();
         let is_late = core::mem::take(&mut self.part_is_late);
         let Some(tally) = self.current.take() else {
             return Due::Never;
@@ -171,7 +175,7 @@ impl<T: Tally, C: DerefMut<Target = [u8]>> Ledger<T, C> {
     pub fn close(&mut self) {
         self.part_is_late = false;
         (0..MAX_RD_ATOMIC).for_each(|slot| self.release_read(slot));
-        if let Some(tally) = self.current.take() {
+        if let Some(tally) = self.current.take().or(self.unfinished.take()) {
             tally.count_error();
         }
     }
@@ -187,8 +191,9 @@ impl<T: Tally, C> Read<T, C> {
     fn settle(&mut self) {
         match self.tally.take() {
             Some(tally) if self.sent_in_full => tally.count(self.length, self.part),
-            Some(tally) => tally.count_error(),
-            None => {}
+            // Its operation has one error, which its last part or `unfinished` counts.
+            Some(tally) if !self.part => tally.count_error(),
+            _ => {}
         }
     }
 }

@@ -20,5 +20,6 @@ pub use fields::{Aeth, Deth, Nak, Reth, RnrTimer, Syndrome};
 pub use icrc::{Icrc, ICRC_LEN};
 pub use ip::{Envelope, IpHeader, GRH_LEN, MAX_HEADERS_LEN, UDP_PORT};
 pub use operation::Operation;
+pub(crate) use packet::MIGRATED;
 pub use packet::{Header, Packet, BTH_LEN};
 pub use units::{Mtu, Nanos, Psn, Qpn};

@@ -25,9 +25,11 @@ DIRECTIONS = {"read": "RDMA WRITE", "write": "RDMA READ"}
 # Prints the time and the disks' statistics twice, while all of them are busy.
 SAMPLER = """
 fio --thread --direct=1 --ioengine=libaio --clocksource=clock_gettime --gtod_reduce=1 --rw="$1" \\
-    --bs=128k --iodepth=16 --time_based --runtime=4500ms --output=/dev/null \\
+    --bs=128k --iodepth=16 --time_based --runtime=5 --output=/dev/null \\
     $(printf -- '--name=flow --filename=/dev/%s ' "${@:2}") &
-cd /sys/block && files=(/proc/uptime $(printf '%s/stat ' "${@:2}"))
+cd /sys/block || exit
+until [[ $(cat "${@: -1}/inflight") == *[1-9]* ]]; do sleep 0.1; done
+files=(/proc/uptime $(printf '%s/stat ' "${@:2}"))
 sleep 1.5 && cat "${files[@]}" && sleep 3 && cat "${files[@]}" && wait $!
 """
 SECTORS_COLUMN = {"read": 2, "write": 6}

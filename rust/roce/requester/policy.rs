@@ -38,7 +38,7 @@ impl Sign {
     /// Returns the part of the window to keep. It and the arguments are fractions of [`WHOLE`].
     pub(super) fn kept(self, unqueued: u32, loss_rate: u32) -> u32 {
         let (least, most) = match self {
-            Self::Gap => (WHOLE * 27 / 32, WHOLE - 1),
+            Self::Gap => (WHOLE * 3 / 4, WHOLE - 1),
             Self::ReadGap | Self::Discard => (WHOLE * 11 / 16, WHOLE * 7 / 8),
             Self::Mark => (WHOLE / 2, WHOLE * 7 / 8),
         };

@@ -11,7 +11,7 @@ pub const BTH_LEN: usize = 12;
 // The second byte of the BTH.
 const SOLICITED: u8 = 0x80;
 /// MigReq. It means "migrated", the state of every QP that has no alternate path armed.
-const MIGRATED: u8 = 0x40;
+pub(crate) const MIGRATED: u8 = 0x40;
 const PAD_MASK: u8 = 0x30;
 const PAD_SHIFT: u32 = 4;
 const VERSION_MASK: u8 = 0x0f;

@@ -101,7 +101,9 @@ impl Mtu {
     #[inline]
     pub fn packets(self, length: u32) -> u32 {
         // A shift, where a division would be slow and could panic.
-        let before_last = length.saturating_sub(1).wrapping_shr(self.bytes().trailing_zeros());
+        let before_last = length
+            .saturating_sub(1)
+            .wrapping_shr(self.bytes().trailing_zeros());
         before_last.saturating_add(1)
     }
 

@@ -188,6 +188,7 @@ impl Binding {
 }
 
 /// The counter of one access.
+#[derive(Clone)]
 pub(crate) struct Tally(Arc<Shared>);
 
 impl roce::Tally for Tally {

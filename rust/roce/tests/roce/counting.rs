@@ -40,6 +40,22 @@ fn owner() -> (Endpoint, Remote, Counter) {
 }
 
 #[test]
+fn an_operation_that_is_cut_off_is_one_error_however_it_was_split() {
+    for (parts, is_sent) in [(1, true), (2, true), (2, false)] {
+        let (mut end, counter) = (Endpoint::new(), Counter::default());
+        let remote = bind(&mut end.host, pattern(3 * MTU), &counter);
+        for psn in 0..parts {
+            let mut request = header(psn, ReadRequest(range(remote, psn * MTU, MTU)));
+            request.solicited = true;
+            assert_eq!(end.offer(request, &[]), Receipt::Consumed);
+        }
+        let sent = if is_sent { end.sent().len() as u32 } else { 0 };
+        drop(end);
+        assert_eq!(counter.get(), counts(0, sent * MTU, 1));
+    }
+}
+
+#[test]
 fn an_operation_is_counted_only_after_all_its_parts() {
     for out_of_memory in [false, true] {
         let (mut end, counter) = (Endpoint::new(), Counter::default());

@@ -115,12 +115,13 @@ fn packets_match_scapy() {
 }
 
 #[test]
-fn migreq_is_ignored() {
+fn migreq_only_tells_whose_early_requests_to_keep() {
     let migrated = parts(SEND).1;
     let mut armed = migrated.clone();
     armed[1] &= !0x40;
     assert_ne!(armed, migrated);
     assert_eq!(Packet::parse(&armed), Packet::parse(&migrated));
+    assert!(roce::may_keep_request(&migrated) && !roce::may_keep_request(&armed));
 }
 
 #[test]

@@ -15,15 +15,20 @@ use kernel::{
     sync::{aref::ARef, Arc},
 };
 use rdma::{
+    budget::Budget,
     id_table::{Entry, IdTable},
     net::{Arrival, BufferPool, NetDevice, Receiver, Segments},
     workqueue::QueueRef,
 };
 use roce::{wire::Qpn, Ingress, ADDRESSEE_LEN};
 
+/// What all QPs together may keep of packets that have overtaken a lost one.
+const MOST_EARLY_BYTES: u32 = 32 << 20;
+
 pub(crate) struct Port {
     pub(crate) diag: Arc<Diagnostics>,
     pub(crate) workqueue: QueueRef,
+    pub(crate) early_bytes: Arc<Budget>,
     pub(super) netdev: ARef<NetDevice>,
     /// By QP number.
     mailboxes: Arc<IdTable<Mailbox>>,
@@ -41,6 +46,7 @@ impl Port {
             buffers: BufferPool::new()?,
             netdev: netdev.into(),
             mailboxes: IdTable::new(workqueue.clone())?,
+            early_bytes: Arc::new(Budget::new(MOST_EARLY_BYTES), GFP_KERNEL)?,
             workqueue,
         };
         Ok(Arc::new(port, GFP_KERNEL)?)

@@ -114,6 +114,12 @@ impl Rc {
             // The consumer can start while the answers are sent.
             queues.notify();
         }
+        // An ACK for just the repeated packets would tell the peer that the rest was discarded.
+        if let (Some(size), true) = (host.copies.wanted(), self.inbox.is_catching_up()) {
+            if queues.state().is_receiving() {
+                return Next::Allocate(size);
+            }
+        }
         let poll = self.connection.poll(now, &mut host, BUDGET);
         if queues.state() == QpState::Error {
             self.copies.close();

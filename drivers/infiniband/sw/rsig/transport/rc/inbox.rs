@@ -32,6 +32,10 @@ impl Inbox {
         self.is_early_deferred = false;
     }
 
+    pub(super) fn is_catching_up(&self) -> bool {
+        self.is_early_deferred
+    }
+
     /// Returns whether [`Self::receive`] would get anywhere, after a poll that was `blocked` or not.
     pub(super) fn can_receive(&self, endpoint: &Endpoint, blocked: bool) -> bool {
         if self.is_deferred || self.is_early_deferred {
@@ -90,14 +94,17 @@ impl Inbox {
         if !is_ready(connection, host, packet) {
             return false;
         }
-        let header = &packet.header;
+        let (header, budget) = (&packet.header, &host.endpoint.port.early_bytes);
         match connection.receive(now, host, packet) {
             Receipt::Consumed => {}
             Receipt::Deferred => return false,
             Receipt::Early if header.operation.is_response() => {
-                self.early_responses.keep(header.psn, bytes);
+                self.early_responses.keep(header.psn, bytes, budget);
             }
-            Receipt::Early => self.early_requests.keep(header.psn, bytes),
+            Receipt::Early if roce::may_keep_request(bytes) => {
+                self.early_requests.keep(header.psn, bytes, budget);
+            }
+            Receipt::Early => {}
         }
         if !self.early_requests.is_empty() || !self.early_responses.is_empty() {
             self.catch_up(connection, host, now);
