@@ -33,7 +33,8 @@ pub struct Ingress<'a> {
 }
 
 impl<'a> Ingress<'a> {
-    /// Takes the IP and UDP headers of one packet, or else those of a batch as GSO and GRO have them.
+    /// Takes the IP and UDP headers of one packet, or else those of a batch as GSO and GRO have
+    /// them.
     #[inline]
     pub fn new(headers: &'a [u8], is_batch: bool) -> Option<Self> {
         Some(Self {
@@ -90,10 +91,11 @@ pub fn admit(bytes: &[u8]) -> Result<Packet<'_>, Rejection> {
     Ok(packet)
 }
 
-/// Returns whether a request that is [early](crate::Receipt::Early) may be kept, given its UDP payload.
+/// Returns whether a request that is [early](crate::Receipt::Early) may be kept, given its UDP
+/// payload.
 ///
-/// Those of rxe may not, and only rxe leaves MigReq clear. An ACK that passes what it is sending again
-/// makes it hang, or send the rest of that message as a new one.
+/// Those of rxe may not, and only rxe leaves MigReq clear. An ACK that passes what it is sending
+/// again makes it hang, or send the rest of that message as a new one.
 pub fn may_keep_request(bytes: &[u8]) -> bool {
     matches!(bytes, [_, flags, ..] if flags & MIGRATED != 0)
 }

@@ -44,7 +44,8 @@
 //!
 //! The window starts at [`MAX_UNACKED_PSNS`], and can fall to two. ACKs are asked for, and READs
 //! split, at an eighth of it. A part that ends short of a multiple of [`MAX_READ_PACKETS`] sets the
-//! solicited-event bit, and counts as no operation of its own. It needs nothing from the peer, and nothing is paced.
+//! solicited-event bit, and counts as no operation of its own. It needs nothing from the peer, and
+//! nothing is paced.
 //!
 //! Loss, a CNP or a mark on a READ response shrinks it once in a round trip, by the part of that
 //! which was spent in queues, and by at most half. A packet that was only late undoes this. It

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Connections that share a bottleneck, or lose packets, between the two ends of a veth.
 
-The guest's clock counts instructions, so the host's load does not matter. Packets are shaped as they
-arrive, because a sender hears of a drop in its own qdisc.
+The guest's clock counts instructions, so the host's load does not matter. Packets are shaped as
+they arrive, because a sender hears of a drop in its own qdisc.
 """
 
 from collections.abc import Iterator, Sequence
@@ -25,12 +25,12 @@ DIRECTIONS = {"read": "RDMA WRITE", "write": "RDMA READ"}
 # Prints the time and the disks' statistics twice, while all of them are busy.
 SAMPLER = """
 fio --thread --direct=1 --ioengine=libaio --clocksource=clock_gettime --gtod_reduce=1 --rw="$1" \\
-    --bs=128k --iodepth=16 --time_based --runtime=5 --output=/dev/null \\
+    --bs=128k --iodepth=16 --time_based --runtime=7 --output=/dev/null \\
     $(printf -- '--name=flow --filename=/dev/%s ' "${@:2}") &
 cd /sys/block || exit
 until [[ $(cat "${@: -1}/inflight") == *[1-9]* ]]; do sleep 0.1; done
 files=(/proc/uptime $(printf '%s/stat ' "${@:2}"))
-sleep 1.5 && cat "${files[@]}" && sleep 3 && cat "${files[@]}" && wait $!
+sleep 1.5 && cat "${files[@]}" && sleep 5 && cat "${files[@]}" && wait $!
 """
 SECTORS_COLUMN = {"read": 2, "write": 6}
 TITLE = f"Congestion at {MBIT} Mbit/s"

@@ -63,10 +63,8 @@ impl Unit<'_> {
             Some((blocks @ [_, ..], rest)) => {
                 let (start, len) = (blocks.as_ptr(), blocks.len());
                 // SAFETY: There is a unit. These are whole blocks, which are only read.
-                (
-                    unsafe { x86::sum::<false>(start.cast_mut(), start, len, crc) },
-                    rest,
-                )
+                let crc = unsafe { x86::sum::<false>(start.cast_mut(), start, len, crc) };
+                (crc, rest)
             }
             _ => (crc, bytes),
         }
@@ -79,8 +77,8 @@ impl Unit<'_> {
     pub fn copy_crc32(self, crc: u32, dst: &mut [u8], src: &Span<'_>) -> Option<u32> {
         let len = dst.len();
         (len > 0 && len % STRIDE == 0 && len <= src.len).then(|| {
-            // SAFETY: There is a unit. The length is whole strides, the span has as much, and `dst` is
-            // exclusively borrowed.
+            // SAFETY: There is a unit. The length is whole strides, the span has as much, and `dst`
+            // is exclusively borrowed.
             unsafe { x86::sum::<true>(dst.as_mut_ptr(), src.start, len, crc) }
         })
     }
@@ -128,8 +126,8 @@ mod x86 {
 
     /// # Safety
     ///
-    /// There must be a unit. `len` must be whole blocks, and not zero. `dst` must be valid to read for
-    /// as much. To `COPY`, it must be valid to write and `src` to read, for whole strides.
+    /// There must be a unit. `len` must be whole blocks, and not zero. `dst` must be valid to read
+    /// for as much. To `COPY`, it must be valid to write and `src` to read, for whole strides.
     #[inline(never)]
     pub(super) unsafe fn sum<const COPY: bool>(
         dst: *mut u8,

@@ -37,8 +37,8 @@ impl<A: Attachment> KeyTable<A> {
     }
 }
 
-/// What the last packet has found, so that a message looks its key up once. Each packet still checks
-/// what that key grants.
+/// What the last packet has found, so that a message looks its key up once. Each packet still
+/// checks what that key grants.
 pub(crate) struct RecentKeys<A> {
     /// The last DMA MR and the last other one.
     regions: RefCell<[Option<Found<A>>; 2]>,
@@ -185,7 +185,8 @@ impl<A: Attachment> Keys<'_, A> {
                     &request,
                     #[inline(always)]
                     |target| match target {
-                        // SAFETY: The work request lends the bytes, or else the key's remote right does.
+                        // SAFETY: The work request lends the bytes, or else the key's remote right
+                        // does.
                         Target::Dma => unsafe {
                             let segment =
                                 Segment::of_ram(at.address, payload.len(), &self.recent.page)?;
@@ -243,7 +244,8 @@ impl<A: Attachment> Keys<'_, A> {
                     &request,
                     #[inline(always)]
                     |target| match target {
-                        // SAFETY: The work request lends the bytes, or else the key's remote right does.
+                        // SAFETY: The work request lends the bytes, or else the key's remote right
+                        // does.
                         Target::Dma => unsafe {
                             Segment::of_ram(at.address, payload.len(), &self.recent.page)?
                                 .write(0, payload)

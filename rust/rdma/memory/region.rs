@@ -273,8 +273,8 @@ impl Registrable {
         is_last
     }
 
-    /// Revokes the key for the MR's owner, whatever its low byte: consumers advance that before they
-    /// know that their post has succeeded.
+    /// Revokes the key for the MR's owner, whatever its low byte: consumers advance that before
+    /// they know that their post has succeeded.
     pub(super) fn invalidate(&self) {
         self.live
             .write_urgently(|live| live.as_mut().map(Live::invalidate));

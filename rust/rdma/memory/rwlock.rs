@@ -39,7 +39,8 @@ impl<T> RwLock<T> {
     #[inline(always)]
     pub(super) fn read<R>(&self, f: impl FnOnce(&T) -> R) -> R {
         let (lock, is_shared) = (self.lock.get(), self.urgent_writers.load(Relaxed) == 0);
-        // SAFETY: The lock is initialised, and is released as it was taken. No writer runs meanwhile.
+        // SAFETY: The lock is initialised, and is released as it was taken. No writer runs
+        // meanwhile.
         unsafe {
             match is_shared {
                 true => bindings::shim_read_lock(lock),
@@ -57,7 +58,8 @@ impl<T> RwLock<T> {
     #[inline(always)]
     pub(super) fn write<R>(&self, f: impl FnOnce(&mut T) -> R) -> R {
         let lock = self.lock.get();
-        // SAFETY: The lock is initialised, and is released as it was taken. Nobody else runs meanwhile.
+        // SAFETY: The lock is initialised, and is released as it was taken. Nobody else runs
+        // meanwhile.
         unsafe {
             bindings::shim_write_lock(lock);
             let _unlock = ScopeGuard::new(|| bindings::shim_write_unlock(lock));

@@ -37,8 +37,8 @@ pub(super) struct Note {
 ///
 /// # Invariants
 ///
-/// `skb` starts with the headers, which are linear. Its bytes are initialised, and holders of clones
-/// copy before they write.
+/// `skb` starts with the headers, which are linear. Its bytes are initialised, and holders of
+/// clones copy before they write.
 pub struct Arrival {
     pub(super) skb: Skb,
     pub(super) note: Note,
@@ -191,7 +191,8 @@ impl<'a> Segments<'a> {
         let offset = self.offset(index);
         if offset.wrapping_sub(self.start) >= self.piece.len() {
             let (skb, mut size) = (self.arrival.skb.as_raw(), 0);
-            // SAFETY: The buffer is alive. The call returns null, or bytes of it that do not change.
+            // SAFETY: The buffer is alive. The call returns null, or bytes of it that do not
+            // change.
             self.piece = unsafe {
                 let start = bindings::shim_skb_piece(skb, offset as u32, &mut size);
                 (!start.is_null()).then(|| core::slice::from_raw_parts(start, size as usize))?

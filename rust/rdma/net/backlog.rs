@@ -54,8 +54,8 @@ impl Backlog {
         // First, so that it is never less than what is queued.
         self.packets.add(arrival.weight(), Relaxed);
         let Arrival { skb, note } = arrival;
-        // SAFETY: The control block is its owner's, and has room. The list is initialised, and takes
-        // over a buffer that is on no other.
+        // SAFETY: The control block is its owner's, and has room. The list is initialised, and
+        // takes over a buffer that is on no other.
         unsafe {
             let block = bindings::shim_skb_cb(skb.as_raw());
             block.cast::<Note>().write_unaligned(note);

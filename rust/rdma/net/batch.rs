@@ -29,7 +29,8 @@ const IPV6_HEADERS: usize = 48;
 ///
 /// # Invariants
 ///
-/// The first `parts_used` of `parts` have the `len` bytes of `count` such payloads, within the limits.
+/// The first `parts_used` of `parts` have the `len` bytes of `count` such payloads, within the
+/// limits.
 #[derive(Default)]
 pub struct Batch {
     parts: [Option<Part>; MOST_PARTS],
@@ -113,8 +114,8 @@ impl Batch {
         let (headers_len, payload_len) = (headers.len() as u32, bytes.len() as u32);
         let is_copied = payload_len <= MOST_COPIED;
         let room = if is_copied { payload_len } else { 0 };
-        // SAFETY: The device is alive, and the headers end with those of UDP. The call returns null or
-        // a new buffer.
+        // SAFETY: The device is alive, and the headers end with those of UDP. The call returns null
+        // or a new buffer.
         let skb = unsafe {
             let (device, headers) = (device.as_raw(), headers.as_ptr());
             Skb::from_raw(bindings::shim_alloc_udp_skb(
@@ -158,7 +159,8 @@ impl Batch {
 ///
 /// # Invariants
 ///
-/// `skb` is new. It has whole IP and UDP headers in its linear part, and then payloads of a [`Batch`].
+/// `skb` is new. It has whole IP and UDP headers in its linear part, and then payloads of a
+/// [`Batch`].
 pub struct Departure {
     pub(super) skb: Skb,
     pub(super) ipv6: bool,

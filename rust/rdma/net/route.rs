@@ -79,8 +79,8 @@ impl Route {
 
     /// Sends packets, which are charged to `socket`.
     ///
-    /// Fails if the stack dropped them at once: with `ENOBUFS` if a queue or the device had no room.
-    /// Interrupts must be on.
+    /// Fails if the stack dropped them at once: with `ENOBUFS` if a queue or the device had no
+    /// room. Interrupts must be on.
     pub fn send<T: Sender>(
         &self,
         packets: Departure,
@@ -101,8 +101,8 @@ impl Route {
             },
         ) = (packets, flow);
         let _bh = BottomHalvesOff::new();
-        // SAFETY: The device and the route are alive. The buffer is new, starts with whole headers of
-        // the route's family, and is handed over.
+        // SAFETY: The device and the route are alive. The buffer is new, starts with whole headers
+        // of the route's family, and is handed over.
         unsafe {
             socket.charge(&skb);
             let (device, skb) = (self.device.as_raw(), skb.into_raw());

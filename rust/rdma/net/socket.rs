@@ -40,8 +40,8 @@ struct Hooks<T> {
 ///
 /// # Invariants
 ///
-/// `raw` is an owned reference to a closed UDP socket, whose user data is `hooks`: a leaked box that
-/// its destructor frees.
+/// `raw` is an owned reference to a closed UDP socket, whose user data is `hooks`: a leaked box
+/// that its destructor frees.
 pub struct SendSocket<T: Sender> {
     raw: *mut bindings::sock,
     hooks: *const Hooks<T>,

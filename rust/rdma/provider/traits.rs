@@ -94,7 +94,8 @@ pub trait Provider: Sized + Send + Sync + 'static {
     }
 }
 
-/// Fills its argument from the start of a SEND's first SGE, if that is long enough and has a DMA key.
+/// Fills its argument from the start of a SEND's first SGE, if that is long enough and has a DMA
+/// key.
 pub type Command<'a> = &'a dyn Fn(&mut [u8]) -> Option<()>;
 
 /// A queue pair whose context is a `C`.
@@ -106,7 +107,8 @@ pub trait QueuePair<A: Attachment, C>: Send + Sync {
     fn number(&self) -> u32;
 
     /// Prepares for a valid transition, which is then made unless this fails. One to the error or
-    /// the reset state is always made, and a QP is reset as it is destroyed. Called under the [`QpLock`].
+    /// the reset state is always made, and a QP is reset as it is destroyed. Called under the
+    /// [`QpLock`].
     fn enter(&self, context: &mut C, queues: &Queues<A>, state: QpState, attrs: &QpAttrs)
         -> Result;
 

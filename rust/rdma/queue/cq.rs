@@ -46,8 +46,8 @@ pub(crate) struct Cq(Arc<Shared>);
 /// A completion was lost because the CQ was full.
 pub struct Overflow;
 
-/// The consumer has asked to hear of a completion, which is now in the CQ. That stays armed until it
-/// has heard, so a QP that is destroyed before then takes no call from the others.
+/// The consumer has asked to hear of a completion, which is now in the CQ. That stays armed until
+/// it has heard, so a QP that is destroyed before then takes no call from the others.
 #[derive(Clone, Copy)]
 #[must_use = "the consumer would wait for ever"]
 pub(super) struct Notification(u32);

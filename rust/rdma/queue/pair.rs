@@ -106,14 +106,15 @@ pub(super) struct Written {
 #[derive(Default)]
 pub(super) struct Filling {
     stored: Cell<u32>,
-    /// The SGE that took the last byte, and the entry's length. It spares each packet a search under
-    /// the queue's lock.
+    /// The SGE that took the last byte, and the entry's length. It spares each packet a search
+    /// under the queue's lock.
     piece: Cell<Piece>,
     room: Cell<u32>,
 }
 
 impl Filling {
-    /// Starts again, as it must whenever the oldest entry goes. Returns how many bytes that has got.
+    /// Starts again, as it must whenever the oldest entry goes. Returns how many bytes that has
+    /// got.
     pub(super) fn finish(&self) -> u32 {
         self.piece.take();
         self.stored.take()
@@ -276,8 +277,9 @@ impl<A: Attachment> Queues<A> {
         self.reported_last_wqe.set(false);
     }
 
-    /// Has the next [`Self::notify`] report an event, if a peer could have caused it: once, in the state that goes with it, and
-    /// on a QP that its consumer has made ready and not ended. Handlers count on that.
+    /// Has the next [`Self::notify`] report an event, if a peer could have caused it: once, in the
+    /// state that goes with it, and on a QP that its consumer has made ready and not ended.
+    /// Handlers count on that.
     pub fn raise(&self, event: QpEvent) {
         let state = match event {
             QpEvent::Established => QpState::Rtr,
@@ -337,8 +339,8 @@ impl<A: Attachment> Queues<A> {
     ///
     /// # Safety
     ///
-    /// `entries` must give those of `queue`, one of this QP's, and only if the oldest is a READ or a
-    /// receive. `filling` must be that queue's.
+    /// `entries` must give those of `queue`, one of this QP's, and only if the oldest is a READ or
+    /// a receive. `filling` must be that queue's.
     #[inline]
     pub(super) unsafe fn scatter<Q, T>(
         &self,

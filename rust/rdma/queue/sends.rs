@@ -202,8 +202,8 @@ impl<A: Attachment> Queues<A> {
     }
 
     /// Completes the oldest send, and returns whether there was one. Local work that has not run
-    /// cannot succeed, nor can a READ that has not been stored. An error ends a connection, after which
-    /// only a SEND can succeed.
+    /// cannot succeed, nor can a READ that has not been stored. An error ends a connection, after
+    /// which only a SEND can succeed.
     pub fn complete_send(&self, mut status: Status) -> bool {
         let Some(entry) = self.posting.send.lock().pop() else {
             return false;

@@ -5,7 +5,8 @@
 //! It shrinks by the part of the round trip that was spent in queues. That empties the queue
 //! without idling the link, and loss that comes with no queue costs little. It grows gently while
 //! the queue is about to overflow again, the more so the more a loss wastes. Otherwise it grows
-//! briskly, to hold its own against TCP. The numbers come from the simulated bottleneck.
+//! briskly, to hold its own against TCP. The numbers come from the simulated bottleneck, and from
+//! Linux's own TCP in the benchmark.
 
 use super::delay::WHOLE;
 
@@ -38,7 +39,7 @@ impl Sign {
     /// Returns the part of the window to keep. It and the arguments are fractions of [`WHOLE`].
     pub(super) fn kept(self, unqueued: u32, loss_rate: u32) -> u32 {
         let (least, most) = match self {
-            Self::Gap => (WHOLE * 3 / 4, WHOLE - 1),
+            Self::Gap => (WHOLE * 11 / 16, WHOLE - 1),
             Self::ReadGap | Self::Discard => (WHOLE * 11 / 16, WHOLE * 7 / 8),
             Self::Mark => (WHOLE / 2, WHOLE * 7 / 8),
         };
@@ -54,8 +55,8 @@ impl Sign {
         let square = psns.saturating_mul(psns);
         let step = match (self, gently) {
             (Self::Mark, _) => PSN,
-            (Self::Gap, true) => psns.saturating_mul(PSN / 32),
-            (Self::ReadGap, true) => (square / 16).max(psns / 2),
+            (Self::Gap, true) => psns.saturating_mul(PSN / 32).min(PSN),
+            (Self::ReadGap, true) => (square / 16).max(PSN / 16),
             (Self::Discard, true) => (square / 24).max(psns / 2),
             (Self::Gap | Self::ReadGap, false) => psns.saturating_mul(PSN / 8),
             (Self::Discard, false) => (square / 4).max(psns.saturating_mul(PSN / 16)),

@@ -235,8 +235,8 @@ impl Requester {
         Request {
             at,
             header: Header {
-                // Responders ignore this bit on a READ. Ours learns from it that more is to come, so
-                // that the operations which it counts do not depend on congestion.
+                // Responders ignore this bit on a READ. Ours learns from it that more is to come,
+                // so that the operations which it counts do not depend on congestion.
                 solicited: end.packet % MAX_READ_PACKETS != 0,
                 ack_request: true,
                 ..self.path.header(Operation::ReadRequest(reth), at.psn)

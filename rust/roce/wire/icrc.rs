@@ -27,8 +27,8 @@ const BTH_MARKS: usize = 4;
 
 /// The ICRCs of the packets that have one IP and UDP header.
 ///
-/// Each method takes a function that updates a reflected CRC-32 without inverting it before or after,
-/// as the kernel's `crc32_le` does.
+/// Each method takes a function that updates a reflected CRC-32 without inverting it before or
+/// after, as the kernel's `crc32_le` does.
 pub struct Icrc {
     /// What the ICRC covers up to the end of the BTH, or of the later headers.
     start: [u8; START_LEN],
@@ -40,7 +40,8 @@ pub struct Icrc {
 }
 
 impl Icrc {
-    /// Takes exactly an IP and a UDP header. IPv4 may have options; IPv6 may have no extension headers.
+    /// Takes exactly an IP and a UDP header. IPv4 may have options; IPv6 may have no extension
+    /// headers.
     #[inline]
     pub fn new(headers: &[u8]) -> Option<Self> {
         let first = *headers.first()?;

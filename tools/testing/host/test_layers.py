@@ -3,7 +3,8 @@
 
 import pytest
 
-from ..harness.host import CHECKOUT
+from ..harness.commands import Result
+from ..harness.host import CHECKOUT, Host
 
 CRATE = {
     "lib.rs": "mod base;\nmod peer;\n\nmod top;\n\npub use top::Top;\nfn helper() {}\n",
@@ -14,7 +15,7 @@ CRATE = {
 }
 
 
-def check(host, file, line):
+def check(host: Host, file: str, line: str) -> Result:
     (host.folder / "base").mkdir()
     for name, text in CRATE.items():
         (host.folder / name).write_text(text + (line if name == file else ""))

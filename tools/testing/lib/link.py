@@ -146,7 +146,7 @@ def veth(guest: Guest, options: str = "", mtu: int = 9000, provider: str = "rsig
 
 
 def shape_arrivals(device: Device, qdisc: str) -> None:
-    """Puts a queue before a device, on "ifb-DEVICE". Like a switch, it tells no sender of a drop."""
+    """Puts a queue before a device, on "ifb-DEVICE". Like a switch, it drops in silence."""
     guest, ifb = device.guest, f"ifb-{device}"
     guest.load("ifb", "numifbs=0")
     guest.run(f"ip link add {ifb} up txqueuelen 1000 type ifb")

@@ -42,7 +42,8 @@ pub(crate) fn with_unit<T>(f: impl FnOnce(Option<Unit<'_>>) -> T) -> T {
     }
 }
 
-/// Like [`with_unit`], for a CRC-32. Where multiplications are wide, the kernel's library is faster.
+/// Like [`with_unit`], for a CRC-32. Where multiplications are wide, the kernel's library is
+/// faster.
 #[inline(always)]
 pub(crate) fn with_crc32_unit<T>(f: impl FnOnce(Option<Unit<'_>>) -> T) -> T {
     match REGISTERS.as_ref() {

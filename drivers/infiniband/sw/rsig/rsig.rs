@@ -2,9 +2,9 @@
 
 //! rsig: a software RoCEv2 device with T10-PI signature offload.
 //!
-//! A QP runs the `roce` protocol, which moves payloads through the MRs, and so through the signature
-//! engine. It does that where its work arrives, in a post or in a packet's softirq, and leaves to a
-//! thread what exceeds a budget.
+//! A QP runs the `roce` protocol, which moves payloads through the MRs, and so through the
+//! signature engine. It does that where its work arrives, in a post or in a packet's softirq, and
+//! leaves to a thread what exceeds a budget.
 //!
 //! The layers and the lock order are in `Documentation/architecture.rst`.
 

@@ -139,8 +139,8 @@ impl Link {
         }
     }
 
-    /// Fills `payload` and computes the ICRC in one pass, if it is all that follows the headers, or else
-    /// returns false. Nothing may change it afterwards.
+    /// Fills `payload` and computes the ICRC in one pass, if it is all that follows the headers, or
+    /// else returns false. Nothing may change it afterwards.
     #[inline]
     pub(crate) fn copy_payload(&mut self, payload: &mut [u8], from: &Span<'_>) -> bool {
         let way = self

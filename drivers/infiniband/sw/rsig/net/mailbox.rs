@@ -2,9 +2,9 @@
 
 //! Where a QP is told of work, and which context then runs it.
 //!
-//! Whoever finds the QP idle runs it at once, as far as their context allows. What is left goes to a
-//! softirq, and what exceeds a softirq's budget to a worker thread. Until that has caught up, posts
-//! and packets are only queued, so a busy QP takes its turn like any task.
+//! Whoever finds the QP idle runs it at once, as far as their context allows. What is left goes to
+//! a softirq, and what exceeds a softirq's budget to a worker thread. Until that has caught up,
+//! posts and packets are only queued, so a busy QP takes its turn like any task.
 
 use crate::diag::{Counter, Diagnostics};
 use kernel::{
@@ -57,8 +57,8 @@ pub(crate) enum Left {
     WorkThatSleeps,
 }
 
-/// What a mailbox runs. Each method does nothing if the QP is not yet made or is destroyed. It may be
-/// dropped in any context.
+/// What a mailbox runs. Each method does nothing if the QP is not yet made or is destroyed. It may
+/// be dropped in any context.
 pub(crate) trait Job: Send + Sync {
     /// Does a bounded amount of whatever there is to do.
     fn run(&self, place: Place) -> Left;

@@ -112,8 +112,8 @@ fn addressee(segments: &mut Segments<'_>, index: u32) -> Option<Qpn> {
     Some(roce::addressee(start))
 }
 
-/// Returns the QP of a batch, if all its packets are for that, intact, and in one piece each. Checking
-/// them together claims the vector registers once, and needs no QP's lock.
+/// Returns the QP of a batch, if all its packets are for that, intact, and in one piece each.
+/// Checking them together claims the vector registers once, and needs no QP's lock.
 fn addressee_of_whole(arrival: &Arrival) -> Option<Qpn> {
     let mut ingress = Ingress::new(arrival.headers(), true)?;
     let (mut segments, mut number) = (arrival.segments(), None);

@@ -41,8 +41,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Offers `take` each packet, up to `most`, and counts those that are not fit for it. One that it
-    /// refuses stays unread, and is the last. Returns how many have been read.
+    /// Offers `take` each packet, up to `most`, and counts those that are not fit for it. One that
+    /// it refuses stays unread, and is the last. Returns how many have been read.
     pub(crate) fn read(
         &mut self,
         arrival: &mut Arrival,

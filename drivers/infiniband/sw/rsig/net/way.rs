@@ -66,7 +66,8 @@ impl Way {
         self.first_id.wrapping_add(index as u16)
     }
 
-    /// Prepares [`Self::copy`] for what will be packet `index` of the batch, with `len` bytes above UDP.
+    /// Prepares [`Self::copy`] for what will be packet `index` of the batch, with `len` bytes above
+    /// UDP.
     #[inline]
     pub(super) fn begin_packet(&mut self, headers: &[u8], len: usize, index: u32) -> Option<()> {
         let id = self.id(index);
@@ -131,7 +132,8 @@ impl Way {
             self.flow.checksum |= segments.len() > 1;
             return route.send(packets, socket, self.flow);
         }
-        // The receiver's backlog bounds these. Charging them could make two QPs wait for each other.
+        // The receiver's backlog bounds these. Charging them could make two QPs wait for each
+        // other.
         let arrival = packets.loop_back(self.to.interface);
         if let Some(mailbox) = port.deliver(Some(self.remote_qpn), arrival) {
             Mailbox::wake(&mailbox);

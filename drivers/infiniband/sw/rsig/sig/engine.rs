@@ -35,7 +35,8 @@ pub(crate) trait Control: Send + Sync {
     /// Takes the protection list out of what was mapped last. Returns whether there was one.
     fn unmap_protection(&self) -> bool;
 
-    /// Checks and stages the attributes of a handover that is being posted. An error fails the post.
+    /// Checks and stages the attributes of a handover that is being posted. An error fails the
+    /// post.
     fn post(&self, handover: &Handover) -> Result<Posted>;
 
     /// Returns and forgets the first error since the last call, in constant time. The MR now has
@@ -43,7 +44,8 @@ pub(crate) trait Control: Send + Sync {
     fn check(&self, key: u32) -> Option<SignatureError>;
 }
 
-/// The hooks that QPs call, one at a time and without sleeping. Offsets and lengths count bytes on the wire.
+/// The hooks that QPs call, one at a time and without sleeping. Offsets and lengths count bytes on
+/// the wire.
 ///
 /// A bad block is no error here: it is counted in the outcome, and kept for [`Control::check`].
 pub(crate) trait Datapath: Send + Sync {

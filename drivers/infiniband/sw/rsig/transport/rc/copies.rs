@@ -28,7 +28,8 @@ impl Copies {
         }
     }
 
-    /// Returns whether a counted READ of `length` bytes need not wait. If it must, its copy is wanted.
+    /// Returns whether a counted READ of `length` bytes need not wait. If it must, its copy is
+    /// wanted.
     pub(super) fn prepare(&mut self, length: u32) -> bool {
         let is_ready = !(1..=MAX_COPIED_BYTES).contains(&length)
             || matches!(self.spare, Spare::Tried(size, _) if size == length);

@@ -44,8 +44,8 @@ impl Drop for Kept {
     }
 }
 
-/// Copies, since a packet would keep its whole batch. They are in order, with the next one last. A QP
-/// that loses nothing allocates nothing.
+/// Copies, since a packet would keep its whole batch. They are in order, with the next one last. A
+/// QP that loses nothing allocates nothing.
 #[derive(Default)]
 pub(super) struct EarlyPackets(KVec<Kept>);
 

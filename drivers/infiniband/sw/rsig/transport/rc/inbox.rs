@@ -36,7 +36,8 @@ impl Inbox {
         self.is_early_deferred
     }
 
-    /// Returns whether [`Self::receive`] would get anywhere, after a poll that was `blocked` or not.
+    /// Returns whether [`Self::receive`] would get anywhere, after a poll that was `blocked` or
+    /// not.
     pub(super) fn can_receive(&self, endpoint: &Endpoint, blocked: bool) -> bool {
         if self.is_deferred || self.is_early_deferred {
             return !blocked;
