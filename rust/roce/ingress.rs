@@ -75,13 +75,19 @@ pub fn addressee([_, _, _, _, qpn @ ..]: [u8; ADDRESSEE_LEN]) -> Qpn {
     Qpn::new(u32::from_be_bytes(qpn))
 }
 
-/// Parses a UDP payload whose ICRC is right, unless no QP may get it.
+/// Parses a UDP payload that has been admitted before, or that comes from this device.
 #[inline(always)]
-pub fn admit(bytes: &[u8]) -> Result<Packet<'_>, Rejection> {
+pub fn unpack(bytes: &[u8]) -> Result<Packet<'_>, Rejection> {
     let (transport, _) = bytes
         .split_last_chunk::<ICRC_LEN>()
         .ok_or(Rejection::Malformed)?;
-    let packet = Packet::parse(transport).map_err(|_| Rejection::Malformed)?;
+    Packet::parse(transport).map_err(|_| Rejection::Malformed)
+}
+
+/// Parses a UDP payload whose ICRC is right, unless no QP may get it from another host.
+#[inline(always)]
+pub fn admit(bytes: &[u8]) -> Result<Packet<'_>, Rejection> {
+    let packet = unpack(bytes)?;
     if packet.header.dest_qpn == Qpn::GSI && !is_cm_message(packet.payload) {
         return Err(Rejection::Malformed);
     }

@@ -95,6 +95,6 @@ pub use config::{
 pub use connection::{Connection, Poll};
 pub use datagram::DatagramQp;
 pub use event::{Event, Fault, Receipt};
-pub use ingress::{addressee, admit, may_keep_request, Ingress, Rejection, ADDRESSEE_LEN};
+pub use ingress::{addressee, admit, may_keep_request, unpack, Ingress, Rejection, ADDRESSEE_LEN};
 pub use ledger::{Due, Ledger, Tally, MAX_COPIED_BYTES};
 pub use wire::Nanos;

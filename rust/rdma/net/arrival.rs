@@ -20,6 +20,7 @@ pub(super) struct Shape {
     pub(super) payload_len: u32,
     /// Of each packet's payload but the last.
     pub(super) segment_len: u32,
+    pub(super) is_local: bool,
     pub(super) is_intact: bool,
 }
 
@@ -80,6 +81,7 @@ impl Arrival {
             headers_len: raw.headers_len,
             payload_len: raw.payload_len,
             segment_len: raw.segment_len,
+            is_local: false,
             is_intact: false,
         };
         // SAFETY: The call has made it start with the headers, and pulled those.
@@ -90,6 +92,12 @@ impl Arrival {
     #[inline]
     pub fn interface(&self) -> Interface {
         self.note.shape.interface
+    }
+
+    /// Returns whether it was looped back, and has not crossed the network stack.
+    #[inline]
+    pub fn is_local(&self) -> bool {
+        self.note.shape.is_local
     }
 
     /// Returns whether it is known to be undamaged, as it is if it was looped back.

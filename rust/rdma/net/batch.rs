@@ -177,6 +177,7 @@ impl Departure {
             headers_len: self.headers_len,
             payload_len: self.payload_len,
             segment_len: self.segment_len,
+            is_local: true,
             is_intact: true,
         };
         // SAFETY: By the type invariant. Nothing writes to a batch's payloads.

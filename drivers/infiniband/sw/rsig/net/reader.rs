@@ -76,7 +76,11 @@ impl<'a> Reader<'a> {
                     })
                     .map_err(counter)?;
                 }
-                Ok((roce::admit(bytes).map_err(counter)?, bytes))
+                let packet = match arrival.is_local() {
+                    true => roce::unpack(bytes),
+                    false => roce::admit(bytes),
+                };
+                Ok((packet.map_err(counter)?, bytes))
             });
             match parsed {
                 Err(counter) => diag.count(counter),

@@ -68,7 +68,7 @@ impl EarlyPackets {
     /// Offers them in order until one stays. Returns whether that is deferred.
     pub(super) fn catch_up(&mut self, mut offer: impl FnMut(&Packet<'_>) -> Receipt) -> bool {
         while let Some(Kept { bytes, .. }) = self.0.last() {
-            match roce::admit(bytes).map_or(Receipt::Consumed, |packet| offer(&packet)) {
+            match roce::unpack(bytes).map_or(Receipt::Consumed, |packet| offer(&packet)) {
                 Receipt::Consumed => self.0.pop(),
                 receipt => return receipt == Receipt::Deferred,
             };
