@@ -11,11 +11,12 @@ _KINDS_OF = {
     "nvme": ("reset_controller", "remove_target", "delete_link", "delete_netdev"),
     "iser": ("remove_target", "delete_link", "delete_netdev"),
 }
+_WIRING_OF = {"soft": "veth", "mlx5": "loopback"}
 TEARDOWNS = (*_KINDS_OF["nvme"], "destroy_qp")
 
 
 def run_teardowns(machine: Machine, subcases: Subcases, kinds: list[str], rounds: int) -> None:
-    """The engines share the rounds. The removals also run under iSER, a tenth as often."""
+    """The engines share the rounds, one across a veth. iSER has a tenth as many removals."""
     guest, iser_rounds = machine.guests[0], -(-rounds // 10)
     shares = {
         "soft": {"nvme": rounds - rounds // 2, "iser": iser_rounds // 2},
@@ -25,7 +26,7 @@ def run_teardowns(machine: Machine, subcases: Subcases, kinds: list[str], rounds
         for transport, count in share.items():
             chosen = [kind for kind in kinds if kind in _KINDS_OF[transport]]
             if count and chosen:
-                session = Session(guest, transport, engine)
+                session = Session(guest, transport, engine, _WIRING_OF[engine])
                 for kind in chosen:
                     subcases.run(f"{engine} {transport} {kind}", session.survive, kind, count)
                 session.finish()
