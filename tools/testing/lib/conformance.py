@@ -11,6 +11,14 @@ from .device import DYNAMIC_DEBUG, Device, Meter
 
 MODULE = "rdma_conformance"
 _PREFIX = f"{MODULE}: "
+# In the order of the module's line "# reference:".
+REFERENCE_COUNTERS = (
+    "sig_blocks_checked",
+    "sig_blocks_generated",
+    "sig_guard_errors",
+    "sig_apptag_errors",
+    "sig_reftag_errors",
+)
 
 
 class Run(NamedTuple):
@@ -82,16 +90,9 @@ class Conformance:
         """The device also counted just the blocks that the module's reference did."""
         run = self.passes(device, groups, *parameters)
         (line,) = run.lines("# reference: ")
-        checked, generated, guard, apptag, reftag = map(int, re.findall(r"\d+", line))
-        assert guard + apptag + reftag >= 1
-        run.meter.expect(
-            sig_blocks_checked=checked,
-            sig_blocks_generated=generated,
-            sig_guard_errors=guard,
-            sig_apptag_errors=apptag,
-            sig_reftag_errors=reftag,
-            qp_errors=0,
-        )
+        counts = dict(zip(REFERENCE_COUNTERS, map(int, re.findall(r"\d+", line)), strict=True))
+        assert any(count for name, count in counts.items() if name.endswith("_errors"))
+        run.meter.expect(**counts, qp_errors=0)
         return run
 
     def passes_and_names_each_cause(self, device: Device, groups: str) -> Run:
