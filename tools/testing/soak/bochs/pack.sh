@@ -8,7 +8,7 @@ output=$1
 
 mkdir initramfs
 cd initramfs
-mkdir bin lib64 modules proc sys
+mkdir bin dev lib64 modules proc sys
 cp "$(type -P busybox)" "$(type -P rdma)" bin
 ldd bin/rdma | grep -oP '^\t(.* => )?\K/\S+' | xargs cp -t lib64
 cp "$RSIG_SRC/tools/testing/soak/bochs/init" .
