@@ -48,5 +48,9 @@ impl Drop for Claim {
     fn drop(&mut self) {
         let mut netdevs = self.claims.netdevs.lock();
         netdevs.retain(|other| **other != *self.netdev);
+        // Without a link the module holds only what it had when loaded, so any leak stands out.
+        if netdevs.is_empty() {
+            *netdevs = KVec::new();
+        }
     }
 }
