@@ -105,10 +105,9 @@ impl Responder {
         if !self.gap_reported {
             self.report_gap(Syndrome::Nak(Nak::Sequence));
         }
-        if self
-            .reply
-            .is_some_and(|(syndrome, _)| syndrome != Syndrome::Ack)
-        {
+        // A request that waits for READ responses may have postponed the NAK.
+        let owes_nak = matches!(self.reply, Some((syndrome, _)) if syndrome != Syndrome::Ack);
+        if owes_nak || self.dropped.is_some() {
             self.dropped = Some(psn);
         }
         if let Some(last) = &mut self.refused_to {

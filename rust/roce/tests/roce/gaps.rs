@@ -122,6 +122,27 @@ fn a_kept_request_waits_for_read_responses_and_draws_no_nak() {
 }
 
 #[test]
+fn a_nak_that_a_kept_request_has_postponed_is_for_the_latest_early_one() {
+    let mut end = Endpoint::new();
+    let read = ReadRequest(range(end.host.register(pattern(2 * MTU)), 0, 2 * MTU));
+    end.give(0, read, &[]);
+    assert_eq!(end.offer(header(9, ping()), &[]), Receipt::Early);
+    let kept = Packet {
+        header: header(2, ping()),
+        payload: &[],
+    };
+    let receipt = end.connection.catch_up(end.now, &mut end.host, &kept);
+    assert_eq!(receipt, Receipt::Deferred);
+    // The peer has gone back, and so will repeat 9 unasked.
+    assert_eq!(end.offer(header(3, ping()), &[]), Receipt::Early);
+    assert_eq!(end.sent_psns(), [0, 1]);
+
+    end.give(2, ping(), &[]);
+    end.give(3, ping(), &[]);
+    assert_eq!(end.replies(), [(3, Syndrome::Ack)]);
+}
+
+#[test]
 fn a_repeated_read_request_ends_where_its_original_did() {
     let mut end = Endpoint::new();
     let remote = end.host.register(Vec::new());
