@@ -199,6 +199,12 @@ impl Connection {
         timers.zip(hold).map(|(a, b)| a.min(b)).or(timers).or(hold)
     }
 
+    /// Returns whether any request has been sent and not yet answered.
+    #[inline]
+    pub fn awaits_answer(&self) -> bool {
+        self.requester.as_ref().is_some_and(|r| r.unacked() > 0)
+    }
+
     /// Has the next poll send the ACK that waits for a request, if there is one.
     ///
     /// Call it before the last poll of a connection, or the peer's last SEND may fail.

@@ -192,7 +192,7 @@ impl Requester {
 
     /// Counts the PSNs that have been sent and not acknowledged.
     #[inline]
-    fn unacked(&self) -> u32 {
+    pub(crate) fn unacked(&self) -> u32 {
         self.fresh.psn.since(self.acked.psn)
     }
 

@@ -68,10 +68,9 @@ impl Posting {
         self.next_send.store(queue.entries().next(), Relaxed);
     }
 
-    /// Returns whether `index` was that of the next send, when the doorbell last rang or later.
     #[inline]
-    pub(super) fn is_next_send(&self, index: u32) -> bool {
-        self.next_send.load(Relaxed) == index
+    pub(super) fn next_send(&self) -> u32 {
+        self.next_send.load(Relaxed)
     }
 
     #[inline]

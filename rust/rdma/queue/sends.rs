@@ -22,10 +22,16 @@ impl<A: Attachment> Queues<A> {
         self.posting.send.lock().entries().oldest()
     }
 
+    /// Returns the index that the next send will have, as of the last doorbell or later.
+    #[inline]
+    pub fn next_send(&self) -> u32 {
+        self.posting.next_send()
+    }
+
     /// Describes send `index`, if it is posted.
     #[inline(always)]
     pub fn send(&self, index: u32) -> Option<Wqe> {
-        match self.posting.is_next_send(index) {
+        match self.next_send() == index {
             true => None,
             false => self.describe(index),
         }

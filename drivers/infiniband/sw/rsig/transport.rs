@@ -38,6 +38,11 @@ impl Transport {
         matches!(self, Self::Rc(_)) && queues.state() == QpState::Rts
     }
 
+    /// Returns whether earlier requests are still on their way.
+    pub(crate) fn awaits_answer(&self) -> bool {
+        matches!(self, Self::Rc(rc) if rc.awaits_answer())
+    }
+
     /// Prepares for a valid transition of the QP.
     pub(crate) fn enter(
         &mut self,

@@ -54,7 +54,7 @@ pub(crate) enum Place {
 pub(crate) enum Left {
     Nothing,
     Work,
-    WorkThatSleeps,
+    WorkForThread,
 }
 
 /// What a mailbox runs. Each method does nothing if the QP is not yet made or is destroyed. It may
@@ -126,7 +126,7 @@ impl Mailbox {
             match this.run_once(Place::Softirq) {
                 Left::Nothing => return,
                 Left::Work => {}
-                Left::WorkThatSleeps => break,
+                Left::WorkForThread => break,
             }
         }
         Self::pass_to_thread(this);
@@ -139,11 +139,15 @@ impl Mailbox {
         }
     }
 
-    /// The same from within a verb, which sends what it can by itself.
+    /// The same from within a verb, which may send by itself.
     pub(crate) fn wake_from_verb(this: Arc<Self>) {
         let ran = try_without_bottom_halves(|| {
-            if this.take_turn() && this.run_once(Place::Verb) != Left::Nothing {
-                Self::pass_to_softirq(this.clone());
+            if this.take_turn() {
+                match this.run_once(Place::Verb) {
+                    Left::Nothing => {}
+                    Left::Work => Self::pass_to_softirq(this.clone()),
+                    Left::WorkForThread => Self::pass_to_thread(&this),
+                }
             }
         });
         if ran.is_none() {

@@ -2,7 +2,7 @@
 
 //! One run of a QP, and what it makes of a failure.
 
-use super::clock::Clock;
+use super::{clock::Clock, gathering::Gathering};
 use crate::{
     diag::Counter,
     mr_counter::Binding,
@@ -22,6 +22,7 @@ const MOST_FLUSH_RUNS: u32 = 512;
 /// What a QP's lock protects, besides its queues.
 pub(crate) struct Context {
     clock: Clock,
+    gathering: Gathering,
     transport: Transport,
     link: KBox<Link>,
     endpoint: Endpoint,
@@ -37,6 +38,7 @@ impl Context {
         Ok(Self {
             link: KBox::new(link, GFP_KERNEL)?,
             clock: Clock::new(),
+            gathering: Gathering::default(),
             transport: Transport::new(kind)?,
             endpoint,
         })
@@ -74,6 +76,20 @@ impl Context {
             queues.raise(QpEvent::Fatal);
         }
         self.run(queues, Place::Thread);
+    }
+
+    /// Runs the QP, unless that is for a post which had better wait for others.
+    fn serve(&mut self, queues: &Queues, place: Place) -> Next {
+        if place == Place::Verb
+            && (self.gathering.defers(queues.next_send()) || self.transport.awaits_answer())
+        {
+            return Next::Gather;
+        }
+        let next = self.run(queues, place);
+        if place == Place::Thread {
+            self.gathering.collected(queues.next_send());
+        }
+        next
     }
 
     fn run(&mut self, queues: &Queues, place: Place) -> Next {
@@ -121,7 +137,7 @@ pub(crate) struct Worker(pub(crate) QpLock<Binding, Context>);
 
 impl Job for Worker {
     fn run(&self, place: Place) -> Left {
-        let run = |context: &mut Context, queues: &Queues| context.run(queues, place);
+        let run = |context: &mut Context, queues: &Queues| context.serve(queues, place);
         let next = match place {
             Place::Thread => self.0.with(run),
             // A handler may post while `ib_modify_qp` flushes under the lock.
@@ -130,7 +146,8 @@ impl Job for Worker {
         match next {
             None | Some(Next::Wait | Next::WaitUntil(_)) => Left::Nothing,
             Some(Next::Again) => Left::Work,
-            Some(Next::Allocate(_)) if place != Place::Thread => Left::WorkThatSleeps,
+            Some(Next::Gather) => Left::WorkForThread,
+            Some(Next::Allocate(_)) if place != Place::Thread => Left::WorkForThread,
             Some(Next::Allocate(size)) => {
                 let flags = GFP_KERNEL | __GFP_NOWARN;
                 let buffer = without_io(|| KVVec::from_elem(0, size as usize, flags).ok());

@@ -22,6 +22,8 @@ pub(crate) enum Next {
     Wait,
     WaitUntil(Nanos),
     Again,
+    /// In the worker thread, by when there may be more posts.
+    Gather,
     /// As soon as it has a buffer of this size, for the copy of a READ.
     Allocate(u32),
 }

@@ -85,6 +85,10 @@ impl Rc {
         Ok(())
     }
 
+    pub(super) fn awaits_answer(&self) -> bool {
+        self.connection.awaits_answer()
+    }
+
     pub(super) fn release_ack(&mut self) -> bool {
         self.connection.release_ack();
         self.connection.expected_psn().is_some()
