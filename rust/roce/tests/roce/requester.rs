@@ -51,6 +51,17 @@ fn only_the_last_packet_of_a_send_is_solicited() {
 }
 
 #[test]
+fn an_answer_is_awaited_from_the_first_packet_to_the_last_ack() {
+    let mut end = posted(&[(SEND, 1), (WRITE, 2)]);
+    assert!(!end.connection.awaits_answer());
+    assert_eq!(end.sent_psns(), [0, 1, 2]);
+    end.answer(1, Syndrome::Ack);
+    assert!(end.connection.awaits_answer());
+    end.answer(2, Syndrome::Ack);
+    assert!(!end.connection.awaits_answer());
+}
+
+#[test]
 fn the_window_bounds_unacknowledged_psns() {
     let mut end = posted(&[(WRITE, 1000)]);
     let sent = end.sent();
