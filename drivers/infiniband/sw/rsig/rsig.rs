@@ -4,7 +4,7 @@
 //!
 //! A QP runs the `roce` protocol, which moves payloads through the MRs, and so through the
 //! signature engine. It does that where its work arrives, in a post or in a packet's softirq, and
-//! leaves to a thread what exceeds a budget.
+//! leaves to a thread what exceeds a budget or can share a batch.
 //!
 //! The layers and the lock order are in `Documentation/architecture.rst`.
 

@@ -3,8 +3,9 @@
 //! Where a QP is told of work, and which context then runs it.
 //!
 //! Whoever finds the QP idle runs it at once, as far as their context allows. What is left goes to
-//! a softirq, and what exceeds a softirq's budget to a worker thread. Until that has caught up,
-//! posts and packets are only queued, so a busy QP takes its turn like any task.
+//! a softirq. A worker thread gets what exceeds a softirq's budget, and posts that are to share a
+//! batch. Until that has caught up, posts and packets are only queued, so a busy QP takes its turn
+//! like any task.
 
 use crate::diag::{Counter, Diagnostics};
 use kernel::{
@@ -176,6 +177,13 @@ impl Mailbox {
                 .add(Counter::BacklogDrops, arrival.unread().len() as u64);
         }
         self.backlog.push(arrival);
+    }
+
+    /// Drops the packets that wait.
+    pub(crate) fn discard_backlog(&self) {
+        for _ in 0..self.backlog.packets() {
+            self.backlog.pop();
+        }
     }
 }
 

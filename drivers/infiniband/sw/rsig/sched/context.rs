@@ -18,6 +18,8 @@ use verbs::QpState;
 
 /// Enough for the deepest send queue. Handlers that post again could keep one from ever emptying.
 const MOST_FLUSH_RUNS: u32 = 512;
+/// Enough for a whole window, and the local work between its packets.
+const MOST_LAST_RUNS: u32 = 16;
 
 /// What a QP's lock protects, besides its queues.
 pub(crate) struct Context {
@@ -47,14 +49,16 @@ impl Context {
     /// Prepares for a transition that the consumer asks for. The QP is woken after it.
     pub(crate) fn enter(&mut self, queues: &Queues, state: QpState, attrs: &QpAttrs) -> Result {
         if state == QpState::Reset && self.transport.release_ack() {
-            self.run(queues, Place::Verb);
+            self.send_the_rest(queues, Place::Verb);
+        }
+        if state == QpState::Rtr {
+            // They came too early, or are an earlier connection's.
+            self.endpoint.mailbox.discard_backlog();
         }
         if state == QpState::Error {
             self.transport.release_ack();
-            // A card would by now have sent what is posted, and taken the ACKs that have arrived.
-            // Consumers send a last message, and disconnect at once.
             if self.transport.is_connected(queues) {
-                self.run(queues, Place::Thread);
+                self.send_the_rest(queues, Place::Thread);
             }
             // This flushes with the quirks, and settles the counters.
             queues.enter_error();
@@ -66,6 +70,16 @@ impl Context {
             }
         }
         self.transport.enter(queues, &mut self.link, state, attrs)
+    }
+
+    /// Consumers send a last message, and disconnect at once. A card would by then have sent what
+    /// is posted, and taken the ACKs that have arrived.
+    fn send_the_rest(&mut self, queues: &Queues, place: Place) {
+        for _ in 0..MOST_LAST_RUNS {
+            if !matches!(self.run(queues, place), Next::Again) {
+                break;
+            }
+        }
     }
 
     fn cut_off(&mut self, queues: &Queues) {
@@ -81,6 +95,7 @@ impl Context {
     /// Runs the QP, unless that is for a post which had better wait for others.
     fn serve(&mut self, queues: &Queues, place: Place) -> Next {
         if place == Place::Verb
+            && self.transport.runs_in_verbs(queues)
             && (self.gathering.defers(queues.next_send()) || self.transport.awaits_answer())
         {
             return Next::Gather;

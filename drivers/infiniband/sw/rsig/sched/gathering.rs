@@ -14,8 +14,8 @@ const PATIENCE: u8 = 64;
 
 #[derive(Default)]
 pub(super) struct Gathering {
-    /// The end of the send queue, as last seen.
-    next_send: u32,
+    /// The end of the send queue after the last post that found the QP idle, until the worker runs.
+    lone_end: Option<u32>,
     patience: u8,
     posts: u16,
 }
@@ -24,15 +24,16 @@ impl Gathering {
     /// Notes a post that has found the QP idle, and returns whether it should wait for the worker.
     #[inline]
     pub(super) fn defers(&mut self, next_send: u32) -> bool {
-        self.next_send = next_send;
+        self.lone_end = Some(next_send);
         self.posts = (self.posts + 1) % POSTS_PER_TRIAL;
         self.patience = self.patience.saturating_sub(1);
         self.patience > 0 || self.posts == 0
     }
 
-    /// Notes the end of a run by the worker.
+    /// Notes the end of a run by the worker. Only its first counts: a post that comes later may be
+    /// the consumer's reply to an answer.
     pub(super) fn collected(&mut self, next_send: u32) {
-        if core::mem::replace(&mut self.next_send, next_send) != next_send {
+        if self.lone_end.take().is_some_and(|end| end != next_send) {
             self.patience = PATIENCE;
         }
     }

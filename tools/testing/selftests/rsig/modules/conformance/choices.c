@@ -109,6 +109,37 @@ static void last_send_leaves_before_the_error_state(const void *unused)
 	expect_completion(&pair->far.receives, IB_WC_SUCCESS);
 }
 
+/* More packets than one run of the QP sends, but fewer than its window holds. */
+static void queued_writes_leave_before(const void *state)
+{
+	struct ib_rdma_wr send = request(IB_WR_SEND, NULL, 0, 0);
+	struct pair_options options = { .mtu = IB_MTU_256 };
+	struct pair *pair = new_pair(&options);
+	struct buffer *target = new_poisoned_buffer(pair->pd, 48 * 256);
+	struct ib_mr *mr = expose(&pair->far, target);
+	const u8 *sent;
+	struct buffer *source = new_random_buffer(pair->pd, target->size, &sent);
+	struct ib_sge sge = buffer_sge(source, 0, target->size);
+	struct ib_rdma_wr writes[4];
+	int error;
+
+	for (int i = 0; i < ARRAY_SIZE(writes); i++) {
+		writes[i] = request(IB_WR_RDMA_WRITE, &sge, mr->iova, mr->rkey);
+		writes[i].wr.next = i + 1 < ARRAY_SIZE(writes) ? &writes[i + 1].wr : &send.wr;
+	}
+	post_receive(&pair->far, 0, NULL, 0);
+	/* The first cannot be answered in between, so the rest wait for the worker. */
+	writes[0].wr.next = NULL;
+	local_bh_disable();
+	error = ib_post_send(pair->near.qp, &writes[0].wr, NULL) ?:
+		ib_post_send(pair->near.qp, &writes[1].wr, NULL);
+	local_bh_enable();
+	check_ok(error);
+	set_state(&pair->near, (long)state);
+	expect_completion(&pair->far.receives, IB_WC_SUCCESS);
+	expect_only(target, 0, sent, target->size);
+}
+
 /* Its owner would free the buffer of a key that is about to be registered. */
 static void peer_cannot_invalidate_the_next_key(const void *unused)
 {
@@ -209,6 +240,9 @@ void rsig_choice_cases(void)
 	run_case(qp_without_the_right_denies, NULL, "a QP without the right denies access");
 	run_case(qp_in_reset_refuses_posts, NULL, "a QP in RESET refuses posts");
 	run_case(last_send_leaves_before_the_error_state, NULL, "a last SEND leaves before ERR");
+	run_case(queued_writes_leave_before, (void *)IB_QPS_ERR, "queued WRITEs leave before ERR");
+	run_case(queued_writes_leave_before, (void *)IB_QPS_RESET,
+		 "queued WRITEs leave before RESET");
 	run_case(peer_cannot_invalidate_the_next_key, NULL, "a peer cannot invalidate the next key");
 	run_case(remapped_registration_grants_nothing, NULL, "a remapped MR grants nothing");
 }
