@@ -148,14 +148,19 @@ def test_icrc_catches_damage_below_the_engine(link):
     """This is what gives "icrc_errors stays 0" on a veth its meaning."""
     disk = connect(link, "nvme")
     data, meter = disk.write_random(), Meter(link.initiator)
-    link.target.tc("qdisc add", "root netem corrupt 5%")
+    # Every third buffer that starts with the first or a middle packet of a WRITE. A veth leaves the
+    # UDP checksum unchecked, so nothing else finds this.
+    match = "u32 match ip dport 4791 0xffff match u8 0x06 0xfe at 28"
+    damage = "action pass random determ pipe 3 action pedit munge offset 200 u8 invert"
+    link.initiator.tc("qdisc add", "ingress")
+    link.initiator.tc("filter add", f"ingress protocol ip {match} {damage}")
 
     def has_dropped_some() -> bool:
         disk.expect_data(IO_OFFSET, data)
         return meter["icrc_errors"] >= 3
 
     eventually(has_dropped_some)
-    link.target.tc("qdisc delete", "root")
+    link.initiator.tc("qdisc delete", "ingress")
     meter.expect(sig_guard_errors=0, sig_reftag_errors=0, qp_errors=0)
 
 
