@@ -208,16 +208,17 @@ impl Link {
             Ok(most) => most.min(rest),
             Err(error) => return self.refused(error, rest),
         };
+        let len = self.batch.segment_len();
         let count = match way.is_local() {
             true => possible,
-            false => possible.min(self.size.segments()),
+            false => possible.min(self.size.segments(len)),
         };
         let segments = self.sent..self.sent + count;
         if let Err(error) = way.send(&self.port, &self.socket, &self.batch, &segments) {
             return self.refused(error, count);
         }
         if count < possible {
-            self.size.was_too_small(self.socket.charged());
+            self.size.was_too_small(len, self.socket.charged());
         }
         self.backoff.reset();
         (self.port.diag.counters).add(Counter::SentPackets, count.into());
