@@ -4,6 +4,7 @@
 from collections.abc import Sequence
 
 from ..harness.guest import Guest
+from ..harness.waiting import eventually
 from .device import Device
 from .disk import IO_OFFSET, MIB, Disk, connect
 from .link import cable
@@ -41,15 +42,22 @@ def survive_bad_network(pair: Sequence[Guest], transport: str, mebibytes: int, e
         device.tc("qdisc add", _NETEM)
         device.guest.defer(device.tc, "qdisc delete", "root")
 
-    blocks = disk.verify_with_fio(
-        f"--name=verify --size={mebibytes}M --iodepth=8 --bssplit=512/20:4k/30:32k/30:128k/20"
-    )
+    blocks = 0
+
+    def both_ends_have_met_damage() -> bool:
+        """netem draws once for each batch, so one pass may be spared."""
+        nonlocal blocks
+        blocks += disk.verify_with_fio(
+            f"--name=verify --size={mebibytes}M --iodepth=8 --bssplit=512/20:4k/30:32k/30:128k/20"
+        )
+        return all(_damaged_packets(device) > before for device, before in damaged.items())
+
+    eventually(both_ends_have_met_damage)
     assert blocks >= 2 * mebibytes * MIB // 512
     for device in link.devices:
         meter.at(device).expect(sig_blocks_checked=blocks, sig_guard_errors=0, sig_reftag_errors=0)
         assert device.qdisc_count("drops") >= 1
         assert all(meter.at(device)[name] >= 1 for name in _SIGNS_OF_LOSS), meter.rises()
-        assert _damaged_packets(device) > damaged[device]
 
     _provoke_errors(disk, errors)
     for device in link.devices:
