@@ -40,7 +40,7 @@ impl Context {
         Ok(Self {
             link: KBox::new(link, GFP_KERNEL)?,
             clock: Clock::new(),
-            gathering: Gathering::default(),
+            gathering: Gathering::new(),
             transport: Transport::new(kind)?,
             endpoint,
         })
