@@ -15,10 +15,22 @@ impl Access {
     pub const REMOTE_WRITE: Self = Self(2);
     /// The peer may read.
     pub const REMOTE_READ: Self = Self(4);
+    /// The peer may compare and swap, and fetch and add.
+    pub const REMOTE_ATOMIC: Self = Self(8);
+    /// Memory windows may be bound to it.
+    pub const MW_BIND: Self = Self(0x10);
+    /// Its addresses start at 0.
+    pub const ZERO_BASED: Self = Self(0x20);
+    /// A hint that it is in huge pages.
+    pub const HUGETLB: Self = Self(0x80);
+    /// The peer may flush it to global visibility.
+    pub const FLUSH_GLOBAL: Self = Self(0x100);
+    /// The peer may flush it to persistent memory.
+    pub const FLUSH_PERSISTENT: Self = Self(0x200);
     /// The hints that a device may ignore.
     pub const OPTIONAL: Self = Self(0x3ff << 20);
 
-    const REMOTE: i32 = Self::REMOTE_READ.0 | Self::REMOTE_WRITE.0;
+    const REMOTE: i32 = Self::REMOTE_READ.0 | Self::REMOTE_WRITE.0 | Self::REMOTE_ATOMIC.0;
 
     /// Wraps C flags as they are.
     #[inline]

@@ -11,14 +11,15 @@
 #![warn(unreachable_pub)]
 
 mod access;
-mod request;
 mod state;
+
+mod request;
 
 mod outcome;
 
 pub use access::{same_mr, with_tag, Access, Denied};
 pub use outcome::{LocalOutcome, Received, Status};
-pub use request::{Immediate, Notice, Remote, Work, Wqe};
+pub use request::{Atomic, Flush, Immediate, Notice, Remote, Sge, Work, Wqe};
 pub use state::QpState;
 
 /// The default partition, with full membership.

@@ -2,7 +2,8 @@
 
 //! The life of a queue pair.
 
-/// The state of a QP (`enum ib_qp_state`). Draining the send queue (SQD) is not offered.
+/// The state of a QP (`enum ib_qp_state`). A send that fails leads to the error state on every
+/// kind of QP, so there is no SQE.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum QpState {
     /// Nothing can be posted.
@@ -14,6 +15,8 @@ pub enum QpState {
     Rtr = 2,
     /// Ready to send.
     Rts = 3,
+    /// Sends that have begun are finished, and others wait.
+    Sqd = 4,
     /// Everything posted is flushed.
     Error = 6,
 }
@@ -22,13 +25,26 @@ impl QpState {
     /// Converts from C.
     #[inline]
     pub fn from_raw(raw: u32) -> Option<Self> {
-        let all = [Self::Reset, Self::Init, Self::Rtr, Self::Rts, Self::Error];
-        all.into_iter().find(|&state| state as u32 == raw)
+        Some(match raw {
+            0 => Self::Reset,
+            1 => Self::Init,
+            2 => Self::Rtr,
+            3 => Self::Rts,
+            4 => Self::Sqd,
+            6 => Self::Error,
+            _ => return None,
+        })
     }
 
     /// Returns whether the peer's requests are served.
     #[inline]
     pub fn is_receiving(self) -> bool {
-        matches!(self, Self::Rtr | Self::Rts)
+        matches!(self, Self::Rtr | Self::Rts | Self::Sqd)
+    }
+
+    /// Returns whether the send queue is served.
+    #[inline]
+    pub fn is_sending(self) -> bool {
+        matches!(self, Self::Rts | Self::Sqd)
     }
 }
