@@ -7,7 +7,7 @@ use crate::wire::{Mtu, Psn, Qpn, RnrTimer};
 /// The longest message, in bytes.
 pub const MAX_MESSAGE_LEN: u32 = 1 << 31;
 
-/// The most READ requests in flight in each direction.
+/// The most READ requests, atomics and FLUSHes in flight in each direction.
 pub const MAX_RD_ATOMIC: u8 = 16;
 
 /// The most PSNs that a requester leaves unacknowledged, READ responses included.
@@ -30,7 +30,7 @@ pub struct RtrConfig {
     pub rq_psn: Psn,
     /// The delay that our RNR NAKs ask for.
     pub min_rnr_timer: RnrTimer,
-    /// The READ requests that the peer may have in flight, up to [`MAX_RD_ATOMIC`].
+    /// The READs, atomics and FLUSHes that the peer may have in flight, up to [`MAX_RD_ATOMIC`].
     pub max_dest_rd_atomic: u8,
 }
 
@@ -46,7 +46,7 @@ pub struct RtsConfig {
     pub retry_cnt: u8,
     /// The RNR NAKs in a row to survive, up to 6; 7 is any number.
     pub rnr_retry: u8,
-    /// The READ requests that we may have in flight, up to [`MAX_RD_ATOMIC`].
+    /// The READs, atomics and FLUSHes that we may have in flight, up to [`MAX_RD_ATOMIC`].
     pub max_rd_atomic: u8,
 }
 

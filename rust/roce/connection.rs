@@ -4,24 +4,12 @@
 
 use crate::host::Host;
 use crate::notifier::Notifier;
-use crate::path::{Path, Step};
+use crate::path::{Path, Poll, Step};
 use crate::requester::Requester;
 use crate::responder::Responder;
 use crate::wire::{Header, Operation, Packet, Psn, RnrTimer};
 use crate::{Event, Fault, Nanos, Receipt, RtrConfig, RtsConfig, SetupError};
 use verbs::{QpState, Status};
-
-/// Why [`Connection::poll`] returned.
-#[must_use]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Poll {
-    /// Nothing is left to do until a packet, a post or the deadline.
-    Idle,
-    /// The budget ran out: poll again.
-    Again,
-    /// The link had no frame: poll again when it may have room, besides the usual reasons.
-    Blocked,
-}
 
 /// The requester and the responder of one RC queue pair.
 ///
@@ -32,7 +20,7 @@ pub enum Poll {
 pub struct Connection {
     /// Present from RTR on. It outlives the connection, to send the last ACK or NAK.
     responder: Option<Responder>,
-    /// Present in RTS only.
+    /// Present in RTS and SQD.
     requester: Option<Requester>,
     notifier: Notifier,
     first_wqe: u32,
@@ -65,12 +53,7 @@ impl Connection {
             return Err(SetupError::WrongState);
         }
         config.validate()?;
-        let path = Path {
-            dest_qpn: config.dest_qpn,
-            pkey: config.pkey,
-            mtu: config.mtu,
-        };
-        self.responder = Some(Responder::new(path, config));
+        self.responder = Some(Responder::new(Path::new(config), config));
         Ok(())
     }
 
@@ -82,6 +65,21 @@ impl Connection {
         config.validate()?;
         self.requester = Some(Requester::new(responder.path(), config, self.first_wqe));
         Ok(())
+    }
+
+    /// Changes all of `config` but [`RtsConfig::sq_psn`], while the send queue
+    /// [is drained](Self::is_drained).
+    pub fn reconfigure(&mut self, config: &RtsConfig) -> Result<(), SetupError> {
+        let requester = self.requester.as_mut().filter(|r| r.is_drained());
+        let requester = requester.ok_or(SetupError::WrongState)?;
+        config.validate()?;
+        requester.reconfigure(config);
+        Ok(())
+    }
+
+    /// Returns whether every WQE that has begun has completed. In [`QpState::Sqd`] that lasts.
+    pub fn is_drained(&self) -> bool {
+        self.requester.as_ref().is_none_or(Requester::is_drained)
     }
 
     /// Changes [`RtrConfig::min_rnr_timer`], as transitions after RTR may.
@@ -97,7 +95,7 @@ impl Connection {
     pub fn receive(&mut self, now: Nanos, host: &mut impl Host, packet: &Packet<'_>) -> Receipt {
         let operation = packet.header.operation;
         let state = self.follow(host);
-        let serving = state.is_receiving() && !matches!(operation, Operation::Datagram(..));
+        let serving = state.is_receiving() && !operation.is_unreliable();
 
         let result = match (&mut self.requester, &mut self.responder) {
             (requester, _) if operation == Operation::Cnp => {
@@ -125,11 +123,9 @@ impl Connection {
 
     /// Acts on a packet that arrived with the ECN mark CE. Call it before [`Self::receive`].
     pub fn congestion_seen(&mut self, now: Nanos, host: &mut impl Host, header: &Header) {
-        use Operation::{Acknowledge, Cnp, Datagram};
-
         // The peer could not send fewer of these.
-        let is_control = matches!(header.operation, Acknowledge(_) | Cnp | Datagram(..));
-        if is_control || !self.follow(host).is_receiving() {
+        let is_control = matches!(header.operation, Operation::Acknowledge(_) | Operation::Cnp);
+        if is_control || header.operation.is_unreliable() || !self.follow(host).is_receiving() {
             return;
         }
         self.notifier.marked(now);

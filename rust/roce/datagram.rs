@@ -3,7 +3,7 @@
 //! The rules of unreliable datagrams.
 
 use crate::wire::{Deth, Header, Mtu, Operation, Packet, Psn, Qpn, GRH_LEN};
-use verbs::{Received, Status, Work, Wqe, DEFAULT_PKEY};
+use verbs::{Notice, Received, Status, Work, Wqe, DEFAULT_PKEY};
 
 /// A Q_Key with this bit in a work request stands for the QP's own.
 const QKEY_CONTROLLED: u32 = 1 << 31;
@@ -20,9 +20,11 @@ pub struct DatagramQp {
 impl DatagramQp {
     /// Returns the header of the only packet of `wqe`, or how that completes if it cannot be sent.
     pub fn header(&self, to: Self, psn: Psn, wqe: &Wqe) -> Result<Header, Status> {
-        if wqe.work != Work::Send(None) {
-            return Err(Status::LocalOperation);
-        }
+        let immediate = match wqe.work {
+            Work::Send(None) => None,
+            Work::Send(Some(Notice::Immediate(data))) if self.has_immediates() => Some(data),
+            _ => return Err(Status::LocalOperation),
+        };
         if wqe.length > Mtu::Bytes4096.bytes() {
             return Err(Status::LocalLength);
         }
@@ -34,7 +36,7 @@ impl DatagramQp {
             source_qpn: self.qpn,
         };
         Ok(Header {
-            operation: Operation::Datagram(deth, None),
+            operation: Operation::Datagram(deth, immediate),
             pkey: DEFAULT_PKEY,
             dest_qpn: to.qpn,
             psn,
@@ -48,14 +50,23 @@ impl DatagramQp {
     /// One that is too long is dropped too: the core does not replace a receive that fails, so a
     /// peer could use them all up.
     pub fn accept(&self, packet: &Packet<'_>, room: u32) -> Option<(Qpn, Received)> {
-        let Operation::Datagram(deth, None) = packet.header.operation else {
+        let Operation::Datagram(deth, immediate) = packet.header.operation else {
             return None;
         };
+        if immediate.is_some() && !self.has_immediates() {
+            return None;
+        }
         let message = Received {
             length: packet.payload.len().checked_add(GRH_LEN)?.try_into().ok()?,
+            notice: immediate.map(Notice::Immediate),
             solicited: packet.header.solicited,
-            ..Received::default()
+            rdma_write: false,
         };
         (deth.qkey == self.qkey && message.length <= room).then_some((deth.source_qpn, message))
+    }
+
+    /// Management datagrams have none.
+    fn has_immediates(&self) -> bool {
+        self.qpn != Qpn::GSI
     }
 }

@@ -16,7 +16,8 @@ pub enum Event {
     DuplicateRequest,
     /// A response arrived for a PSN that had been acknowledged before.
     DuplicateResponse,
-    /// A request arrived ahead of the expected PSN, or of an ACK that it must wait for.
+    /// A request arrived ahead of the expected PSN, or of an ACK that it must wait for. On UC,
+    /// it had any PSN but the expected one.
     OutOfSequence,
     /// A response showed that an earlier READ, or responses to it, were lost.
     ImpliedNak,
@@ -38,6 +39,9 @@ pub enum Event {
     CnpSent,
     /// A packet was dropped that fits neither the state nor any request.
     Unexpected,
+    /// UC gave up a message whose first packet had arrived: for a gap, for want of a receive, or
+    /// because it was invalid, denied or too long.
+    MessageDropped,
     /// The connection entered the error state by itself. This is reported once.
     Fatal(Fault),
 }

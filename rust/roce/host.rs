@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What a [`crate::Connection`] needs from its driver.
+//! What a [`crate::Connection`] or an [`crate::Unreliable`] needs from its driver.
 //!
 //! No method may wait for the peer or the link. Lengths and offsets count bytes on the wire.
 
 use crate::wire::Reth;
 use crate::Event;
-use verbs::{Access, Denied, LocalOutcome, QpState, Received, Status, Wqe};
+use verbs::{Access, Atomic, Denied, Flush, LocalOutcome, QpState, Received, Remote, Status, Wqe};
 
 /// Everything that a connection needs. Any type with the six parts is one.
 pub trait Host: QueuePair + SendQueue + ReceiveQueue + RemoteMemory + Link + Observer {}
@@ -15,7 +15,8 @@ impl<T: QueuePair + SendQueue + ReceiveQueue + RemoteMemory + Link + Observer> H
 
 /// The QP's state, of which a connection keeps no copy.
 pub trait QueuePair {
-    /// Returns the state. In [`QpState::Error`] packets are dropped, and each poll flushes.
+    /// Returns the state. In [`QpState::Error`] packets are dropped, and each poll flushes. In
+    /// [`QpState::Sqd`] no WQE is begun.
     fn state(&self) -> QpState;
 
     /// Moves to [`QpState::Error`].
@@ -26,6 +27,10 @@ pub trait QueuePair {
 pub trait SendQueue {
     /// Describes WQE `index`, if it is posted. The answer must not change until it completes.
     fn wqe(&mut self, index: u32) -> Option<Wqe>;
+
+    /// Returns the operands of WQE `index`, a [`verbs::Work::Atomic`]. They must not change either.
+    /// Without any it completes with [`Status::LocalOperation`].
+    fn atomic(&mut self, index: u32) -> Option<Atomic>;
 
     /// Fills `into`, which is never empty, from `offset` of a SEND's or WRITE's data.
     ///
@@ -40,7 +45,8 @@ pub trait SendQueue {
     ) -> Result<(), Status>;
 
     /// Stores `data`, which is never empty, at `offset` of a READ's buffer: in order, never twice.
-    /// The READ is the oldest WQE.
+    /// The READ is the oldest WQE. The number that a CmpSwap or FetchAdd found comes here too, in
+    /// this machine's byte order.
     fn scatter_read(&mut self, index: u32, offset: u32, data: &[u8]) -> Result<(), Status>;
 
     /// Runs a local WQE. It is not called again after it is done or has failed.
@@ -69,6 +75,10 @@ pub trait ReceiveQueue {
     /// Fails with [`Status::LocalLength`] if it does not fit, which the peer sees as an invalid
     /// request. It sees any other status as an operational error.
     fn scatter_receive(&mut self, offset: u32, data: &[u8], last: bool) -> Result<(), Status>;
+
+    /// Forgets what the claimed receive holds, if anything. It stays claimed, and is filled from
+    /// offset 0 again. Only UC does this.
+    fn restart_receive(&mut self);
 
     /// Completes the claimed receive.
     fn complete_receive(&mut self, result: Result<Received, Status>);
@@ -120,12 +130,24 @@ pub trait RemoteMemory {
     fn read(&mut self, slot: u8, at: Position, into: &mut [u8], replay: bool)
         -> Result<(), Denied>;
 
-    /// Says that the READ in `slot` will never be replayed, because a new READ takes the slot.
-    /// Slots still held when the connection ends are not reported.
+    /// Says that the READ in `slot` will never be replayed, because a new READ, an atomic or a
+    /// FLUSH takes the slot. Slots still held when the connection ends are not reported.
     fn release_read(&mut self, slot: u8);
 
     /// Stores the payload of a WRITE packet: in order, never twice.
     fn write(&mut self, at: Position, data: &[u8]) -> Result<(), Denied>;
+
+    /// Says that a WRITE was dropped or refused, whether or not it was announced. Only UC lives on
+    /// after that, and only UC says so.
+    fn abandon_write(&mut self);
+
+    /// Checks key, rights and bounds, executes `op` at an aligned address, and returns the number
+    /// that was there. It is not announced. Once it has succeeded it is never asked for again.
+    fn atomic(&mut self, at: Remote, op: Atomic) -> Result<u64, Denied>;
+
+    /// The same for a FLUSH. Its `range` may be empty. That of a whole MR has only a key, and any
+    /// other does not wrap.
+    fn flush(&mut self, range: &Reth, flush: Flush) -> Result<(), Denied>;
 
     /// Invalidates `rkey` for a SEND with invalidate, before its receive completes.
     fn invalidate(&mut self, rkey: u32) -> Result<(), Denied>;

@@ -22,7 +22,7 @@ pub trait Tally: Clone {
     /// operation if another READ request continues it.
     fn count(self, bytes: u32, part: bool);
 
-    /// It was refused, or the connection ended in the middle of it.
+    /// It was refused, or it or the connection ended in the middle.
     fn count_error(self);
 }
 
@@ -169,6 +169,13 @@ impl<T: Tally, C: DerefMut<Target = [u8]>> Ledger<T, C> {
             tally.count(length, false);
         }
         Ok(())
+    }
+
+    /// Counts the announced WRITE as an error, unless it has ended.
+    pub fn abandon_write(&mut self) {
+        if let Some(tally) = self.current.take() {
+            tally.count_error();
+        }
     }
 
     /// Settles everything, once the connection has ended and can replay nothing.

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! RoCEv2: the wire format, the reliable-connection (RC) protocol, and the rules of datagrams.
+//! RoCEv2: the wire format, the connected transports (RC and UC), and the rules of datagrams.
 //!
 //! The crate does no I/O, reads no clock, takes no lock and allocates nothing. A driver owns one
-//! [`Connection`] for each queue pair, lends it queues, memory and a link through the traits of
-//! [`host`], and feeds it packets from [`wire::Packet::parse`]. So the code that runs in the kernel
-//! also runs in a simulated network.
+//! [`Connection`] for each RC queue pair, or an [`Unreliable`] for UC, lends it queues, memory and
+//! a link through the traits of [`host`], and feeds it packets from [`wire::Packet::parse`]. So the
+//! code that runs in the kernel also runs in a simulated network.
 //!
 //! Packets are untrusted, and in the kernel a panic is an oops: the lints below rule out the
 //! operations that can cause one.
@@ -58,6 +58,25 @@
 //!
 //! An end that has answered 64 SENDs in a row within 250 µs holds the ACK of a SEND for its next
 //! request, for up to 1 ms and eight messages.
+//!
+//! # Atomics and FLUSH
+//!
+//! CmpSwap, FetchAdd, ATOMIC WRITE and FLUSH each count as a READ of one packet: for the depth, for
+//! fences and in recovery. So only its own response completes one, and never a later ACK. The
+//! responder executes it after earlier READs have been answered, and saves the response in a READ's
+//! slot. A duplicate gets that response or, once the slot is reused, nothing.
+//!
+//! # Draining
+//!
+//! In SQD the WQEs that have begun are finished, with any retransmissions, and no other begins, not
+//! even a local one. The peer's requests are served, and no ACK is held.
+//!
+//! # Unreliable connections
+//!
+//! A SEND or WRITE completes as its last packet goes to the link. There is no window, and ECN is
+//! not used. A gap, a missing or short receive, or a bad request drops the message, and leaves its
+//! receive for the next. What a dropped WRITE has stored stays. As the specification has it, a
+//! message may start at any PSN, so one that the network repeats or delays is delivered so.
 
 // Kbuild supplies `no_std` itself, and would warn about a second one.
 #![cfg_attr(not(CONFIG_RUST), no_std)]
@@ -79,22 +98,28 @@ mod event;
 pub mod host;
 mod path;
 
+mod admission;
 mod ledger;
+mod message;
 mod notifier;
+
 mod requester;
 mod responder;
 
 mod connection;
 mod datagram;
 mod ingress;
+mod unreliable;
 
 pub use config::{
     RtrConfig, RtsConfig, SetupError, MAX_MESSAGE_LEN, MAX_RD_ATOMIC, MAX_READ_PACKETS,
     MAX_UNACKED_PSNS,
 };
-pub use connection::{Connection, Poll};
+pub use connection::Connection;
 pub use datagram::DatagramQp;
 pub use event::{Event, Fault, Receipt};
 pub use ingress::{addressee, admit, may_keep_request, unpack, Ingress, Rejection, ADDRESSEE_LEN};
 pub use ledger::{Due, Ledger, Tally, MAX_COPIED_BYTES};
+pub use path::Poll;
+pub use unreliable::Unreliable;
 pub use wire::Nanos;

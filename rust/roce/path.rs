@@ -4,6 +4,19 @@
 
 use crate::host::Link;
 use crate::wire::{Header, Mtu, Operation, Psn, Qpn};
+use crate::RtrConfig;
+
+/// Why a poll returned.
+#[must_use]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Poll {
+    /// Nothing is left to do until a packet, a post or the deadline.
+    Idle,
+    /// The budget ran out: poll again.
+    Again,
+    /// The link had no frame: poll again when it may have room, besides the usual reasons.
+    Blocked,
+}
 
 /// What came of an attempt at one unit of work.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,6 +42,14 @@ pub(crate) struct Path {
 }
 
 impl Path {
+    pub(crate) fn new(config: &RtrConfig) -> Self {
+        Self {
+            dest_qpn: config.dest_qpn,
+            pkey: config.pkey,
+            mtu: config.mtu,
+        }
+    }
+
     pub(crate) fn header(&self, operation: Operation, psn: Psn) -> Header {
         Header {
             operation,

@@ -13,9 +13,13 @@
 //! A gap is filled by [`repair`], which leaves `next` alone if it can. Otherwise recovery is
 //! go-back-N: `next` returns to `acked`. Packets that either end has kept can then carry `acked`
 //! past it.
+//!
+//! An atomic or a FLUSH is sent, limited and recovered as a READ of one packet is.
 
+mod atomic;
 mod cursor;
 mod delay;
+mod drain;
 mod echoes;
 mod gap;
 mod policy;
@@ -38,7 +42,7 @@ use gap::Repair;
 use reads::Reads;
 use round_trip::{RoundTrip, SHORTEST_PATIENCE};
 use timers::{Expiry, Timers};
-use verbs::{Notice, Status, Work, Wqe};
+use verbs::{Notice, QpState, Status, Work, Wqe};
 use window::Window;
 
 /// A local error that waits for earlier WQEs to finish. Nothing from its WQE on is sent.
@@ -79,7 +83,7 @@ pub(crate) struct Requester {
     recovering: bool,
     /// `next` last went back for a timeout, so the peer may have what is being sent again.
     guessing: bool,
-    /// The READ requests between `acked` and `fresh`.
+    /// The READ requests, atomics and FLUSHes between `acked` and `fresh`.
     reads: Reads,
     /// The local WQEs between `acked` and `fresh`. With none, there is none to look for.
     locals_to_complete: u32,
@@ -141,6 +145,7 @@ impl Requester {
         self.timers.is_paused()
             || !self.window.holds(self.unacked().saturating_add(1))
             || host.wqe(self.next.wqe).is_some()
+            || host.state() == QpState::Sqd
     }
 
     /// Acts on a CNP, or on a mark on a READ response.

@@ -5,19 +5,20 @@
 //! Receiving only notes what is owed, and [`Responder::step`] sends it. That coalesces ACKs, and
 //! lets them wait for the link.
 
-mod admission;
+mod atomic;
 mod hold;
-mod message;
-mod reads;
+mod read;
+mod slots;
 
+use crate::admission::{authorise, Refusal};
 use crate::host::Host;
+use crate::message::Incoming;
 use crate::path::{transmit, Path, Step};
 use crate::wire::{Aeth, Header, Nak, Operation, Packet, Psn, Reth, RnrTimer, Syndrome};
 use crate::{Event, Fault, Nanos, Receipt, RtrConfig, MAX_UNACKED_PSNS};
-use admission::{authorise, Refusal};
+use atomic::Saved;
 use hold::{Hold, MOST_MESSAGES};
-use message::Incoming;
-use reads::ReadSlots;
+use slots::ReadSlots;
 use verbs::{Access, Notice, Status};
 
 pub(crate) struct Responder {
@@ -231,10 +232,17 @@ impl Responder {
             }
         }
         // Earlier READs are answered in full before anything can change their data or keys, or end
-        // the connection. Only another valid READ need not wait.
+        // the connection. Only another valid READ need not wait. Saved responses cannot change, so
+        // an atomic may queue its own behind them.
         let result = match packet.header.operation {
             Operation::ReadRequest(_) if self.reads.is_full() => return Ok(Receipt::Deferred),
             Operation::ReadRequest(reth) => self.accept_read(host, reth, packet),
+            operation if operation.has_saved_answer() => {
+                if self.reads.is_full() || self.reads.is_reading() {
+                    return Ok(Receipt::Deferred);
+                }
+                self.accept_atomic(host, packet)
+            }
             _ if self.reads.is_busy() => return Ok(Receipt::Deferred),
             _ => self.store(now, host, packet),
         };
@@ -284,7 +292,8 @@ impl Responder {
         host: &mut impl Host,
         packet: &Packet<'_>,
     ) -> Result<(), Refusal> {
-        self.incoming.store(host, self.path.mtu, packet)?;
+        self.incoming
+            .store(host, self.path.mtu, packet, |host| host.claim_receive())?;
         if self.incoming == Incoming::Nothing {
             self.end_message(now, &packet.header);
         } else if packet.header.ack_request {
@@ -332,19 +341,41 @@ impl Responder {
             return Err(Refusal::Invalid);
         }
         authorise(host, &reth, Access::REMOTE_READ)?;
-        self.msn = self.msn.wrapping_add(1);
+        self.pass_read(self.path.mtu.packets(reth.length));
         self.reads.accept(host, reth, header, self.msn);
-        self.expected = self.expected.plus(self.path.mtu.packets(reth.length));
+        Ok(())
+    }
+
+    /// Executes an atomic or a FLUSH.
+    #[cold]
+    fn accept_atomic(&mut self, host: &mut impl Host, packet: &Packet<'_>) -> Result<(), Refusal> {
+        if self.incoming != Incoming::Nothing || self.reads.is_disabled() {
+            return Err(Refusal::Invalid);
+        }
+        let saved = Saved::execute(host, packet, self.msn.wrapping_add(1))?;
+        self.pass_read(1);
+        self.reads.save(host, saved);
+        Ok(())
+    }
+
+    /// Counts a request that takes a slot, and `psns` PSNs.
+    #[inline(always)]
+    fn pass_read(&mut self, psns: u32) {
+        self.msn = self.msn.wrapping_add(1);
+        self.expected = self.expected.plus(psns);
         // The first response acknowledges all that came before.
         (self.reply, self.reported_msn) = (None, self.msn);
         self.hold.release();
-        Ok(())
     }
 
     fn on_duplicate(&mut self, host: &mut impl Host, packet: &Packet<'_>) {
         let psn = packet.header.psn;
         let known = match packet.header.operation {
-            Operation::ReadRequest(reth) => self.reads.repeat(reth, psn, self.path.mtu),
+            Operation::ReadRequest(_)
+            | Operation::CompareSwap(_)
+            | Operation::FetchAdd(_)
+            | Operation::AtomicWrite(_)
+            | Operation::Flush(..) => self.reads.repeat(&packet.header, self.path.mtu),
             Operation::UnsupportedRequest(_) => false,
             operation => {
                 // A probe for a READ is an empty WRITE, whatever its PSN first stood for.

@@ -7,6 +7,7 @@
 //!            |<---------- transport bytes ----------->|
 //! ```
 
+mod atomic;
 mod bytes;
 mod fields;
 mod icrc;
@@ -15,8 +16,10 @@ mod operation;
 mod packet;
 mod units;
 
+pub(crate) use atomic::write_operands;
+pub use atomic::ATOMIC_LEN;
 pub use bytes::ParseError;
-pub use fields::{Aeth, Deth, Nak, Reth, RnrTimer, Syndrome};
+pub use fields::{Aeth, Deth, Feth, Nak, Reth, RnrTimer, Syndrome};
 pub use icrc::{Icrc, ICRC_LEN};
 pub use ip::{Envelope, IpHeader, GRH_LEN, MAX_HEADERS_LEN, UDP_PORT};
 pub use operation::Operation;

@@ -80,7 +80,7 @@ impl Requester {
         let wqe = self
             .sendable_wqe(host, at)
             .filter(|_| at.is_before(self.next))?;
-        self.request(at, &wqe)
+        self.request(host, at, &wqe)
     }
 
     fn repeat(
@@ -92,7 +92,8 @@ impl Requester {
         request.header.ack_request = true;
         self.send(host, &request)?;
         self.round_trip.repeated(now);
-        if !matches!(request.header.operation, Operation::ReadRequest(_)) {
+        let operation = request.header.operation;
+        if !matches!(operation, Operation::ReadRequest(_)) && !operation.has_saved_answer() {
             self.echoes.expect(self.next.psn);
         }
         Ok(())

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The READ requests in flight.
+//! The READ requests in flight, among which atomics and FLUSHes count.
 //!
 //! A repeated request must be a suffix of the original. Nothing else is safe: rxe drops a request
 //! that starts before an earlier repeat did, and if the original was lost, a shorter repeat would
@@ -8,9 +8,16 @@
 
 use crate::wire::Psn;
 use crate::{MAX_RD_ATOMIC, MAX_UNACKED_PSNS};
+use verbs::Work;
 
 // The low byte of a PSN tells it from all others in flight.
 const _: () = assert!(MAX_UNACKED_PSNS <= 1 << u8::BITS);
+
+/// Tells whether only a response of its own can complete `work`, and no ACK.
+#[inline(always)]
+pub(super) fn is_read_like(work: Work) -> bool {
+    matches!(work, Work::Read(_) | Work::Atomic(_) | Work::Flush(..))
+}
 
 pub(super) struct Reads {
     /// The low byte of the last PSN of each, oldest first.

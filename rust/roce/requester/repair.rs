@@ -9,6 +9,7 @@
 
 use super::gap::{Phase, Repair};
 use super::policy::Sign;
+use super::reads::is_read_like;
 use super::round_trip::{Timing, SHORTEST_PATIENCE};
 use super::Requester;
 use crate::host::Host;
@@ -174,18 +175,18 @@ impl Requester {
             self.repair.phase = Phase::Sent;
             return Step::Worked;
         };
-        if matches!(wqe.work, Work::Read(_)) && at.wqe != self.acked.wqe {
+        if is_read_like(wqe.work) && at.wqe != self.acked.wqe {
             self.next = at;
             self.unasked = self.in_flight() as u8;
             (self.repair.end, self.repair.is_partial) = (at.psn, false);
             return Step::Worked;
         }
-        let Some(mut request) = self.request(at, &wqe) else {
+        let Some(mut request) = self.request(host, at, &wqe) else {
             self.repair.at = at.next_wqe();
             return Step::Worked;
         };
         let is_last = !self.repair.covers(request.end.psn);
-        request.header.ack_request = is_last || matches!(wqe.work, Work::Read(_));
+        request.header.ack_request = is_last || is_read_like(wqe.work);
         if let Err(step) = self.send(host, &request) {
             return step;
         }
@@ -221,9 +222,12 @@ impl Requester {
         self.echoes.outdate();
     }
 
-    /// Counts the packets of the oldest WQE, if it is a READ.
+    /// Counts the packets of the oldest WQE, if it is a READ or like one.
     pub(super) fn oldest_read(&self, host: &mut impl Host) -> Option<u32> {
         let wqe = host.wqe(self.acked.wqe)?;
-        matches!(wqe.work, Work::Read(_)).then(|| self.path.mtu.packets(wqe.length))
+        match wqe.work {
+            Work::Read(_) => Some(self.path.mtu.packets(wqe.length)),
+            work => is_read_like(work).then_some(1),
+        }
     }
 }

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Acting on ACKs, NAKs and READ responses.
+//! Acting on ACKs, NAKs and responses.
 
 use super::policy::Sign;
-use super::Requester;
+use super::reads::is_read_like;
+use super::{atomic, Requester};
 use crate::host::Host;
 use crate::wire::{Nak, Operation, Packet, Psn, RnrTimer, Syndrome};
 use crate::{Event, Fault, Nanos, Receipt};
@@ -115,11 +116,11 @@ impl Requester {
     }
 
     /// Acknowledges the PSNs before `end`, and tells whether it got there. Only its own responses
-    /// acknowledge a READ, so it stops at one.
+    /// acknowledge a READ, an atomic or a FLUSH, so it stops at one.
     fn acknowledge(&mut self, now: Nanos, host: &mut impl Host, end: Psn) -> Result<bool, Fault> {
         while self.acked.psn != end {
             let wqe = host.wqe(self.acked.wqe);
-            let Some(wqe) = wqe.filter(|wqe| !matches!(wqe.work, Work::Read(_))) else {
+            let Some(wqe) = wqe.filter(|wqe| !is_read_like(wqe.work)) else {
                 return Ok(false);
             };
             let total = self.path.mtu.packets(wqe.length);
@@ -215,7 +216,7 @@ impl Requester {
         Ok(())
     }
 
-    /// Takes the READ response for the oldest PSN.
+    /// Takes the response for the oldest PSN.
     fn on_read_response(
         &mut self,
         now: Nanos,
@@ -227,7 +228,7 @@ impl Requester {
             .wqe(at.wqe)
             .filter(|wqe| matches!(wqe.work, Work::Read(_)))
         else {
-            return Err(self.fail(host, Status::BadResponse));
+            return self.on_atomic_response(now, host, packet);
         };
         let total = mtu.packets(wqe.length);
 
@@ -250,5 +251,17 @@ impl Requester {
             self.reads.pop();
         }
         self.progress(now, host, 1, total)
+    }
+
+    #[cold]
+    fn on_atomic_response(
+        &mut self,
+        now: Nanos,
+        host: &mut impl Host,
+        packet: &Packet<'_>,
+    ) -> Result<(), Fault> {
+        atomic::take(host, self.acked.wqe, packet).map_err(|status| self.fail(host, status))?;
+        self.reads.pop();
+        self.progress(now, host, 1, 1)
     }
 }

@@ -61,6 +61,11 @@ impl Timers {
         }
     }
 
+    /// Starts afresh with other limits. Nothing may await an answer.
+    pub(super) fn reconfigure(&mut self, config: &RtsConfig) {
+        *self = Self::new(config, self.patience);
+    }
+
     pub(super) fn deadline(&self) -> Option<Nanos> {
         match self.phase {
             Phase::Stopped => None,

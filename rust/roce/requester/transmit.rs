@@ -2,12 +2,13 @@
 
 //! Deciding what may start, and building request packets.
 
-use super::{Cursor, Halt, Requester};
+use super::reads::is_read_like;
+use super::{atomic, Cursor, Halt, Requester};
 use crate::host::Host;
 use crate::path::{transmit, Step, Unsent};
 use crate::wire::{Header, Operation, Reth};
 use crate::{Event, Nanos, MAX_MESSAGE_LEN, MAX_READ_PACKETS};
-use verbs::{LocalOutcome, Remote, Status, Work, Wqe};
+use verbs::{LocalOutcome, QpState, Remote, Status, Work, Wqe};
 
 /// One request packet, ready to be sent.
 pub(super) struct Request {
@@ -31,13 +32,16 @@ impl Requester {
         let Some(wqe) = self.sendable_wqe(host, at) else {
             return Step::Idle;
         };
-        let Some(mut request) = self.request(at, &wqe) else {
+        let is_fresh = at == self.fresh;
+        if at.packet == 0 && host.state() == QpState::Sqd && is_fresh {
+            return self.drain(now, host);
+        }
+        let Some(mut request) = self.request(host, at, &wqe) else {
             return self.pass_local(host, &wqe);
         };
-        let is_fresh = at == self.fresh;
-        let is_read = matches!(wqe.work, Work::Read(_));
+        let is_read = is_read_like(wqe.work);
         if is_fresh {
-            if wqe.length > MAX_MESSAGE_LEN {
+            if wqe.length > MAX_MESSAGE_LEN && !matches!(wqe.work, Work::Flush(..)) {
                 return self.halt_at(at, Status::LocalLength);
             }
             if is_read && self.reads.limit() == 0 {
@@ -154,9 +158,15 @@ impl Requester {
         let at = request.at;
         let is_repeat = at.is_before(self.fresh);
         let offset = self.path.mtu.offset(at.packet);
-        transmit(host, &request.header, request.payload_len, |host, into| {
-            host.gather(at.wqe, offset, into, is_repeat)
-        })
+        transmit(
+            host,
+            &request.header,
+            request.payload_len,
+            |host, into| match request.header.operation.is_atomic() {
+                true => atomic::fill(host, at.wqe, into),
+                false => host.gather(at.wqe, offset, into, is_repeat),
+            },
+        )
         .map_err(|unsent| match unsent {
             Unsent::Blocked => Step::Blocked,
             Unsent::Payload(status) => self.halt_at(at, status),
@@ -169,7 +179,7 @@ impl Requester {
 
     /// Describes the packet of `wqe` at `at`, or returns `None` for a local WQE.
     #[inline(always)]
-    pub(super) fn request(&self, at: Cursor, wqe: &Wqe) -> Option<Request> {
+    pub(super) fn request(&self, host: &mut impl Host, at: Cursor, wqe: &Wqe) -> Option<Request> {
         let mtu = self.path.mtu;
         let total = mtu.packets(wqe.length);
         let ordinal = at.packet.saturating_add(1);
@@ -178,29 +188,14 @@ impl Requester {
         let (operation, consumes_receive) = match wqe.work {
             Work::Register(_) | Work::Invalidate(_) => return None,
             Work::Read(remote) => return Some(self.read_request(at, remote, wqe.length)),
-            Work::Send(notice) => {
-                let operation = match (first, last) {
-                    (true, true) => Operation::SendOnly(notice),
-                    (true, false) => Operation::SendFirst,
-                    (false, false) => Operation::SendMiddle,
-                    (false, true) => Operation::SendLast(notice),
-                };
-                (operation, true)
-            }
-            Work::Write(Remote { address, rkey }, immediate) => {
-                let length = wqe.length;
-                let reth = Reth {
-                    address,
-                    rkey,
-                    length,
-                };
-                let operation = match (first, last) {
-                    (true, true) => Operation::WriteOnly(reth, immediate),
-                    (true, false) => Operation::WriteFirst(reth),
-                    (false, false) => Operation::WriteMiddle,
-                    (false, true) => Operation::WriteLast(immediate),
-                };
-                (operation, immediate.is_some())
+            Work::Atomic(_) | Work::Flush(..) => return self.atomic_request(host, at, *wqe),
+            Work::Send(notice) => (Operation::send(first, last, notice), true),
+            Work::Write(remote, immediate) => {
+                let reth = Reth::new(remote, wqe.length);
+                (
+                    Operation::write(first, last, reth, immediate),
+                    immediate.is_some(),
+                )
             }
         };
         Some(Request {
@@ -212,6 +207,20 @@ impl Requester {
             },
             payload_len: mtu.payload_len(wqe.length, at.packet),
             end: at.advanced(1, total),
+        })
+    }
+
+    #[cold]
+    fn atomic_request(&self, host: &mut impl Host, at: Cursor, wqe: Wqe) -> Option<Request> {
+        let (operation, payload_len) = atomic::request(host, at.wqe, &wqe)?;
+        Some(Request {
+            at,
+            header: Header {
+                ack_request: true,
+                ..self.path.header(operation, at.psn)
+            },
+            payload_len,
+            end: at.advanced(1, 1),
         })
     }
 

@@ -11,7 +11,7 @@ pub enum ParseError {
     Truncated,
     /// The transport version is not 0.
     Version,
-    /// The opcode is not an RC request, a response to one that we make, a UD SEND or a CNP.
+    /// The opcode is not one of RC, a UC SEND or WRITE, a UD SEND or a CNP.
     Opcode,
     /// The length is not a multiple of four, or the payload is too long for any packet of its kind.
     Length,
@@ -31,6 +31,11 @@ impl Reader<'_> {
     #[inline]
     pub(super) fn u32(&mut self) -> Option<u32> {
         self.array().map(u32::from_be_bytes)
+    }
+
+    #[inline]
+    pub(super) fn u64(&mut self) -> Option<u64> {
+        self.array().map(u64::from_be_bytes)
     }
 
     /// Reads a word made of one byte and a 24-bit number.

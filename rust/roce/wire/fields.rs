@@ -4,7 +4,7 @@
 
 use super::bytes::{Reader, Writer};
 use super::units::{Nanos, Qpn};
-use verbs::{Immediate, Notice};
+use verbs::{Flush, Immediate, Notice, Remote};
 
 /// The RDMA extended transport header: a range of the responder's memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,9 +20,18 @@ pub struct Reth {
 impl Reth {
     pub(super) const LEN: usize = 16;
 
+    #[inline]
+    pub(crate) fn new(Remote { address, rkey }: Remote, length: u32) -> Self {
+        Self {
+            address,
+            rkey,
+            length,
+        }
+    }
+
     pub(super) fn read(from: &mut Reader<'_>) -> Option<Self> {
         Some(Self {
-            address: u64::from_be_bytes(from.array()?),
+            address: from.u64()?,
             rkey: from.u32()?,
             length: from.u32()?,
         })
@@ -32,6 +41,63 @@ impl Reth {
         to.array(self.address.to_be_bytes())?;
         to.u32(self.rkey)?;
         to.u32(self.length)
+    }
+}
+
+/// The length of the address and the key with which an AtomicETH starts.
+pub(super) const REMOTE_LEN: usize = 12;
+
+pub(super) fn read_remote(from: &mut Reader<'_>) -> Option<Remote> {
+    Some(Remote {
+        address: from.u64()?,
+        rkey: from.u32()?,
+    })
+}
+
+pub(super) fn write_remote(remote: &Remote, to: &mut Writer<'_>) -> Option<()> {
+    to.array(remote.address.to_be_bytes())?;
+    to.u32(remote.rkey)
+}
+
+/// The FLUSH extended transport header: a selectivity level above four placement bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Feth(u8);
+
+impl Feth {
+    pub(super) const LEN: usize = 4;
+
+    const GLOBAL: u8 = 0x01;
+    const PERSISTENT: u8 = 0x02;
+    const WHOLE_MR: u8 = 0x10;
+
+    /// Takes the low 6 bits of `word`. The others are reserved.
+    pub const fn new(word: u32) -> Self {
+        Self(word as u8 & 0x3f)
+    }
+
+    /// Returns what it asks for, unless that is a placement or a level that is not defined.
+    pub fn flush(self) -> Option<Flush> {
+        let flush = Flush {
+            global: self.0 & Self::GLOBAL != 0,
+            persistent: self.0 & Self::PERSISTENT != 0,
+            whole_mr: self.0 & Self::WHOLE_MR != 0,
+        };
+        (Self::from(flush) == self).then_some(flush)
+    }
+
+    pub(super) fn write(&self, to: &mut Writer<'_>) -> Option<()> {
+        to.u32(self.0.into())
+    }
+}
+
+impl From<Flush> for Feth {
+    fn from(flush: Flush) -> Self {
+        let bit = |is_set, bit| if is_set { bit } else { 0 };
+        Self(
+            bit(flush.global, Self::GLOBAL)
+                | bit(flush.persistent, Self::PERSISTENT)
+                | bit(flush.whole_mr, Self::WHOLE_MR),
+        )
     }
 }
 

@@ -3,9 +3,9 @@
 //! Opcodes, and the extension headers that each one calls for.
 
 use super::bytes::{Reader, Writer};
-use super::fields::{write_notice, NOTICE_LEN};
-use super::{Aeth, Deth, ParseError, Reth};
-use verbs::{Immediate, Notice};
+use super::fields::{read_remote, write_notice, write_remote, NOTICE_LEN, REMOTE_LEN};
+use super::{Aeth, Deth, Feth, ParseError, Reth};
+use verbs::{Immediate, Notice, Remote};
 
 const SEND_FIRST: u8 = 0x00;
 const SEND_MIDDLE: u8 = 0x01;
@@ -26,9 +26,15 @@ const READ_RESPONSE_LAST: u8 = 0x0f;
 const READ_RESPONSE_ONLY: u8 = 0x10;
 const ACKNOWLEDGE: u8 = 0x11;
 const ATOMIC_ACKNOWLEDGE: u8 = 0x12;
+const COMPARE_SWAP: u8 = 0x13;
+const FETCH_ADD: u8 = 0x14;
 const SEND_LAST_INV: u8 = 0x16;
 const SEND_ONLY_INV: u8 = 0x17;
-const LAST_RC_OPCODE: u8 = 0x1f;
+const FLUSH: u8 = 0x1c;
+const ATOMIC_WRITE: u8 = 0x1d;
+/// A UC opcode is that of its RC twin with this bit.
+const UC: u8 = 0x20;
+const LAST_UC_OPCODE: u8 = UC | WRITE_ONLY_IMM;
 const UD_SEND_ONLY: u8 = 0x64;
 const UD_SEND_ONLY_IMM: u8 = 0x65;
 const CNP: u8 = 0x81;
@@ -66,15 +72,91 @@ pub enum Operation {
     ReadResponseOnly(Aeth),
     /// An ACK or a NAK.
     Acknowledge(Aeth),
-    /// Any other RC request opcode, such as an atomic. Its headers are left in the payload.
+    /// The answer to a CmpSwap or FetchAdd, with the number that it found.
+    AtomicAcknowledge(Aeth, u64),
+    /// A CmpSwap. The rest of its AtomicETH is left in the payload: swap, then compare.
+    CompareSwap(Remote),
+    /// A FetchAdd, whose payload is like that of a CmpSwap.
+    FetchAdd(Remote),
+    /// An ATOMIC WRITE of its payload. An empty READ response answers it.
+    AtomicWrite(Reth),
+    /// A FLUSH. An empty READ response answers it.
+    Flush(Feth, Reth),
+    /// Any other RC request opcode. Its headers are left in the payload.
     UnsupportedRequest(u8),
+    /// A packet of a UC SEND or WRITE: see [`Self::to_unreliable`] and [`Self::to_reliable`].
+    #[non_exhaustive]
+    Unreliable {
+        /// The opcode of its RC twin.
+        twin: u8,
+        /// All zero if that has none.
+        reth: Reth,
+        /// Its immediate data.
+        immediate: Option<Immediate>,
+    },
     /// An unreliable-datagram SEND.
     Datagram(Deth, Option<Immediate>),
     /// A RoCEv2 congestion notification packet.
     Cnp,
 }
 
+// Every packet is parsed into one, or built from one.
+const _: () = assert!(size_of::<Operation>() <= 24);
+
 impl Operation {
+    /// Returns the packet of a SEND that is its `first`, its `last`, both or neither.
+    #[inline(always)]
+    pub(crate) fn send(first: bool, last: bool, notice: Option<Notice>) -> Self {
+        match (first, last) {
+            (true, true) => Self::SendOnly(notice),
+            (true, false) => Self::SendFirst,
+            (false, false) => Self::SendMiddle,
+            (false, true) => Self::SendLast(notice),
+        }
+    }
+
+    /// The same for an RDMA WRITE.
+    #[inline(always)]
+    pub(crate) fn write(first: bool, last: bool, reth: Reth, data: Option<Immediate>) -> Self {
+        match (first, last) {
+            (true, true) => Self::WriteOnly(reth, data),
+            (true, false) => Self::WriteFirst(reth),
+            (false, false) => Self::WriteMiddle,
+            (false, true) => Self::WriteLast(data),
+        }
+    }
+
+    /// Returns the UC twin of an RC operation, if it has one.
+    pub fn to_unreliable(self) -> Option<Self> {
+        let twin = self.opcode();
+        (twin <= WRITE_ONLY_IMM).then(|| Self::Unreliable {
+            twin,
+            reth: self.reth().unwrap_or_default(),
+            immediate: match self.notice() {
+                Some(Notice::Immediate(data)) => Some(data),
+                _ => None,
+            },
+        })
+    }
+
+    /// Returns the RC twin of a UC operation.
+    pub fn to_reliable(self) -> Option<Self> {
+        let Self::Unreliable {
+            twin,
+            reth,
+            immediate,
+        } = self
+        else {
+            return None;
+        };
+        let first = matches!(twin, SEND_FIRST | SEND_ONLY | SEND_ONLY_IMM) || has_reth(twin);
+        let last = !matches!(twin, SEND_FIRST | SEND_MIDDLE | WRITE_FIRST | WRITE_MIDDLE);
+        Some(match twin < WRITE_FIRST {
+            true => Self::send(first, last, immediate.map(Notice::Immediate)),
+            false => Self::write(first, last, reth, immediate),
+        })
+    }
+
     /// Returns the opcode byte of the BTH.
     #[inline]
     pub fn opcode(&self) -> u8 {
@@ -99,7 +181,13 @@ impl Operation {
             Self::ReadResponseLast(_) => READ_RESPONSE_LAST,
             Self::ReadResponseOnly(_) => READ_RESPONSE_ONLY,
             Self::Acknowledge(_) => ACKNOWLEDGE,
+            Self::AtomicAcknowledge(..) => ATOMIC_ACKNOWLEDGE,
+            Self::CompareSwap(_) => COMPARE_SWAP,
+            Self::FetchAdd(_) => FETCH_ADD,
+            Self::AtomicWrite(_) => ATOMIC_WRITE,
+            Self::Flush(..) => FLUSH,
             Self::UnsupportedRequest(opcode) => opcode,
+            Self::Unreliable { twin, .. } => UC | twin,
             Self::Datagram(_, None) => UD_SEND_ONLY,
             Self::Datagram(_, Some(_)) => UD_SEND_ONLY_IMM,
             Self::Cnp => CNP,
@@ -109,7 +197,36 @@ impl Operation {
     /// Tells whether this goes from a responder to a requester.
     #[inline]
     pub fn is_response(&self) -> bool {
-        (READ_RESPONSE_FIRST..=ACKNOWLEDGE).contains(&self.opcode())
+        matches!(
+            self,
+            Self::ReadResponseFirst(_)
+                | Self::ReadResponseMiddle
+                | Self::ReadResponseLast(_)
+                | Self::ReadResponseOnly(_)
+                | Self::Acknowledge(_)
+                | Self::AtomicAcknowledge(..)
+        )
+    }
+
+    /// Tells whether this is a CmpSwap, a FetchAdd or an ATOMIC WRITE.
+    #[inline]
+    pub(crate) fn is_atomic(&self) -> bool {
+        matches!(
+            self,
+            Self::CompareSwap(_) | Self::FetchAdd(_) | Self::AtomicWrite(_)
+        )
+    }
+
+    /// Tells whether this is an atomic or a FLUSH, whose one response is saved for duplicates.
+    #[inline]
+    pub(crate) fn has_saved_answer(&self) -> bool {
+        self.is_atomic() || matches!(self, Self::Flush(..))
+    }
+
+    /// Tells whether this belongs to UC or UD.
+    #[inline]
+    pub(crate) fn is_unreliable(&self) -> bool {
+        matches!(self, Self::Unreliable { .. } | Self::Datagram(..))
     }
 
     #[inline(always)]
@@ -118,9 +235,7 @@ impl Operation {
             // Most packets are one of these.
             WRITE_MIDDLE => Ok(Self::WriteMiddle),
             READ_RESPONSE_MIDDLE => Ok(Self::ReadResponseMiddle),
-            // No atomic is ever requested, so there is nothing for this to answer.
-            ATOMIC_ACKNOWLEDGE => Err(ParseError::Opcode),
-            ..=LAST_RC_OPCODE | UD_SEND_ONLY | UD_SEND_ONLY_IMM | CNP => {
+            ..=LAST_UC_OPCODE | UD_SEND_ONLY | UD_SEND_ONLY_IMM | CNP => {
                 Self::read_extensions(opcode, from).ok_or(ParseError::Truncated)
             }
             _ => Err(ParseError::Opcode),
@@ -148,10 +263,32 @@ impl Operation {
             READ_RESPONSE_LAST => Self::ReadResponseLast(Aeth::read(from)?),
             READ_RESPONSE_ONLY => Self::ReadResponseOnly(Aeth::read(from)?),
             ACKNOWLEDGE => Self::Acknowledge(Aeth::read(from)?),
+            ATOMIC_ACKNOWLEDGE => Self::AtomicAcknowledge(Aeth::read(from)?, from.u64()?),
+            COMPARE_SWAP => Self::CompareSwap(read_remote(from)?),
+            FETCH_ADD => Self::FetchAdd(read_remote(from)?),
+            FLUSH => Self::Flush(Feth::new(from.u32()?), Reth::read(from)?),
+            ATOMIC_WRITE => Self::AtomicWrite(Reth::read(from)?),
+            UC..=LAST_UC_OPCODE => Self::read_unreliable(opcode & !UC, from)?,
             UD_SEND_ONLY => Self::Datagram(Deth::read(from)?, None),
             UD_SEND_ONLY_IMM => Self::Datagram(Deth::read(from)?, Some(immediate(from)?)),
             CNP => from.array::<CNP_RESERVED_LEN>().map(|_| Self::Cnp)?,
             _ => Self::UnsupportedRequest(opcode),
+        })
+    }
+
+    fn read_unreliable(twin: u8, from: &mut Reader<'_>) -> Option<Self> {
+        Some(Self::Unreliable {
+            twin,
+            reth: match has_reth(twin) {
+                true => Reth::read(from)?,
+                false => Reth::default(),
+            },
+            immediate: match twin {
+                SEND_LAST_IMM | SEND_ONLY_IMM | WRITE_LAST_IMM | WRITE_ONLY_IMM => {
+                    Some(Immediate(from.array()?))
+                }
+                _ => None,
+            },
         })
     }
 
@@ -160,9 +297,12 @@ impl Operation {
     pub(crate) fn notice(&self) -> Option<Notice> {
         match *self {
             Self::SendLast(notice) | Self::SendOnly(notice) => notice,
-            Self::WriteLast(data) | Self::WriteOnly(_, data) | Self::Datagram(_, data) => {
-                data.map(Notice::Immediate)
+            Self::WriteLast(data)
+            | Self::WriteOnly(_, data)
+            | Self::Unreliable {
+                immediate: data, ..
             }
+            | Self::Datagram(_, data) => data.map(Notice::Immediate),
             _ => None,
         }
     }
@@ -170,9 +310,12 @@ impl Operation {
     #[inline]
     pub(crate) fn reth(&self) -> Option<Reth> {
         match *self {
-            Self::WriteFirst(reth) | Self::WriteOnly(reth, _) | Self::ReadRequest(reth) => {
-                Some(reth)
-            }
+            Self::WriteFirst(reth)
+            | Self::WriteOnly(reth, _)
+            | Self::ReadRequest(reth)
+            | Self::AtomicWrite(reth)
+            | Self::Flush(_, reth) => Some(reth),
+            Self::Unreliable { twin, reth, .. } => has_reth(twin).then_some(reth),
             _ => None,
         }
     }
@@ -183,7 +326,8 @@ impl Operation {
             Self::ReadResponseFirst(aeth)
             | Self::ReadResponseLast(aeth)
             | Self::ReadResponseOnly(aeth)
-            | Self::Acknowledge(aeth) => Some(aeth),
+            | Self::Acknowledge(aeth)
+            | Self::AtomicAcknowledge(aeth, _) => Some(aeth),
             _ => None,
         }
     }
@@ -199,12 +343,21 @@ impl Operation {
             | Self::UnsupportedRequest(_) => 0,
             Self::SendLast(any) | Self::SendOnly(any) => notice(any.is_some()),
             Self::WriteLast(data) => notice(data.is_some()),
-            Self::WriteFirst(_) | Self::ReadRequest(_) => Reth::LEN,
+            Self::WriteFirst(_) | Self::ReadRequest(_) | Self::AtomicWrite(_) => Reth::LEN,
             Self::WriteOnly(_, data) => Reth::LEN.wrapping_add(notice(data.is_some())),
             Self::ReadResponseFirst(_)
             | Self::ReadResponseLast(_)
             | Self::ReadResponseOnly(_)
             | Self::Acknowledge(_) => Aeth::LEN,
+            Self::AtomicAcknowledge(..) => const { Aeth::LEN + size_of::<u64>() },
+            Self::CompareSwap(_) | Self::FetchAdd(_) => REMOTE_LEN,
+            Self::Flush(..) => const { Feth::LEN + Reth::LEN },
+            Self::Unreliable {
+                twin, immediate, ..
+            } => {
+                let reth = if has_reth(*twin) { Reth::LEN } else { 0 };
+                reth.wrapping_add(notice(immediate.is_some()))
+            }
             Self::Datagram(_, data) => Deth::LEN.wrapping_add(notice(data.is_some())),
             Self::Cnp => CNP_RESERVED_LEN,
         }
@@ -212,6 +365,11 @@ impl Operation {
 
     pub(super) fn write_extensions(&self, to: &mut Writer<'_>) -> Option<()> {
         match self {
+            Self::AtomicAcknowledge(aeth, found) => {
+                return aeth.write(to).and_then(|()| to.array(found.to_be_bytes()));
+            }
+            Self::CompareSwap(at) | Self::FetchAdd(at) => write_remote(at, to)?,
+            Self::Flush(feth, _) => feth.write(to)?,
             Self::Datagram(deth, _) => deth.write(to)?,
             Self::Cnp => to.array([0; CNP_RESERVED_LEN])?,
             _ => {}
@@ -225,4 +383,10 @@ impl Operation {
         self.notice()
             .map_or(Some(()), |notice| write_notice(notice, to))
     }
+}
+
+/// Tells whether the packet of a SEND or WRITE with this RC opcode has a RETH.
+#[inline]
+fn has_reth(opcode: u8) -> bool {
+    matches!(opcode, WRITE_FIRST | WRITE_ONLY | WRITE_ONLY_IMM)
 }

@@ -110,7 +110,7 @@ impl<'a> Packet<'a> {
 
         let padded = from.0;
         let limit = match operation {
-            Operation::Acknowledge(_) | Operation::Cnp => 0,
+            Operation::Acknowledge(_) | Operation::AtomicAcknowledge(..) | Operation::Cnp => 0,
             _ => Mtu::Bytes4096.bytes() as usize,
         };
         if padded.len() % 4 != 0 || padded.len() > limit {

@@ -51,6 +51,9 @@ impl Qpn {
     /// The queue pair of the general services interface.
     pub const GSI: Self = Self(1);
 
+    /// The destination of a datagram to a multicast group.
+    pub const MULTICAST: Self = Self(MASK_24);
+
     /// Takes the low 24 bits of `value`.
     pub const fn new(value: u32) -> Self {
         Self(value & MASK_24)

@@ -2,7 +2,7 @@
 
 //! Checking and storing the packets of a SEND or an RDMA WRITE.
 
-use super::admission::{authorise, Refusal};
+use crate::admission::{authorise, Refusal};
 use crate::host::{Host, Position};
 use crate::wire::{Mtu, Operation, Packet};
 use crate::MAX_MESSAGE_LEN;
@@ -10,7 +10,7 @@ use verbs::{Access, Notice, Received};
 
 /// The message whose first packet has arrived, and whose last has not.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Incoming {
+pub(crate) enum Incoming {
     Nothing,
     /// A SEND, with the bytes stored so far in its receive.
     Send(u32),
@@ -18,16 +18,19 @@ pub(super) enum Incoming {
 }
 
 impl Incoming {
-    pub(super) fn holds_receive(&self) -> bool {
+    pub(crate) fn holds_receive(&self) -> bool {
         matches!(self, Self::Send(_))
     }
 
     /// Executes a packet. After [`Refusal::NoReceive`] it has had no effect, and can come again.
-    pub(super) fn store(
+    ///
+    /// `claim` provides a receive, if there is one.
+    pub(crate) fn store<H: Host>(
         &mut self,
-        host: &mut impl Host,
+        host: &mut H,
         mtu: Mtu,
         packet: &Packet<'_>,
+        claim: impl FnOnce(&mut H) -> bool,
     ) -> Result<(), Refusal> {
         use Operation::*;
 
@@ -45,7 +48,7 @@ impl Incoming {
 
         match (*self, operation) {
             (Self::Nothing, SendFirst | SendOnly(_)) => {
-                if !host.claim_receive() {
+                if !claim(host) {
                     return Err(Refusal::NoReceive);
                 }
                 *self = Self::Send(0);
@@ -55,19 +58,22 @@ impl Incoming {
                 *self = piece.store_send(host, offset)?;
             }
             (Self::Nothing, WriteFirst(message) | WriteOnly(message, _)) => {
-                self.store_write(host, &piece, Position { message, offset: 0 })?;
+                self.store_write(host, &piece, Position { message, offset: 0 }, claim)?;
             }
-            (Self::Write(at), WriteMiddle | WriteLast(_)) => self.store_write(host, &piece, at)?,
+            (Self::Write(at), WriteMiddle | WriteLast(_)) => {
+                self.store_write(host, &piece, at, claim)?
+            }
             _ => return Err(Refusal::Invalid),
         }
         Ok(())
     }
 
-    fn store_write(
+    fn store_write<H: Host>(
         &mut self,
-        host: &mut impl Host,
+        host: &mut H,
         piece: &Piece<'_>,
         at: Position,
+        claim: impl FnOnce(&mut H) -> bool,
     ) -> Result<(), Refusal> {
         let end = at.offset.saturating_add(piece.len);
         if end > at.message.length || piece.last != (end == at.message.length) {
@@ -75,7 +81,7 @@ impl Incoming {
         }
         let has_immediate = piece.notice().is_some();
         if has_immediate {
-            if !host.claim_receive() {
+            if !claim(host) {
                 return Err(Refusal::NoReceive);
             }
             // From here on a failure has a receive to complete, just as in a SEND.

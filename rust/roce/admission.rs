@@ -8,7 +8,7 @@ use crate::MAX_MESSAGE_LEN;
 use verbs::{Access, Status};
 
 /// Why the request with the expected PSN was not executed.
-pub(super) enum Refusal {
+pub(crate) enum Refusal {
     NoReceive,
     Invalid,
     Denied,
@@ -17,7 +17,7 @@ pub(super) enum Refusal {
 }
 
 /// Checks a whole READ or WRITE. An empty one needs no key.
-pub(super) fn authorise(
+pub(crate) fn authorise(
     host: &mut impl Host,
     message: &Reth,
     access: Access,

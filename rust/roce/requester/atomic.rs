@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The request and the response of an atomic or a FLUSH.
+
+use crate::host::{Host, SendQueue};
+use crate::wire::{write_operands, Operation, Packet, Reth, ATOMIC_LEN};
+use verbs::{Atomic, Status, Work, Wqe};
+
+/// Returns the request for WQE `index` and its payload's length, if it is an atomic or a FLUSH.
+pub(super) fn request(host: &mut impl Host, index: u32, wqe: &Wqe) -> Option<(Operation, usize)> {
+    match wqe.work {
+        Work::Atomic(remote) => {
+            // Without operands it is never sent, since `fill` fails.
+            let atomic = SendQueue::atomic(host, index).unwrap_or(Atomic::FetchAdd(0));
+            Some(Operation::atomic(remote, atomic))
+        }
+        Work::Flush(remote, flush) => {
+            let range = Reth::new(remote, wqe.length);
+            Some((Operation::Flush(flush.into(), range), 0))
+        }
+        _ => None,
+    }
+}
+
+/// Fills the payload of the request for WQE `index`, an atomic.
+#[cold]
+pub(super) fn fill(host: &mut impl Host, index: u32, into: &mut [u8]) -> Result<(), Status> {
+    if host.wqe(index).is_some_and(|wqe| wqe.length != ATOMIC_LEN) {
+        return Err(Status::LocalLength);
+    }
+    SendQueue::atomic(host, index)
+        .and_then(|atomic| write_operands(atomic, into))
+        .ok_or(Status::LocalOperation)
+}
+
+/// Takes `packet` as the response to WQE `index`, which is no READ.
+#[cold]
+pub(super) fn take(host: &mut impl Host, index: u32, packet: &Packet<'_>) -> Result<(), Status> {
+    let fetches = match host.wqe(index).map(|wqe| wqe.work) {
+        Some(Work::Atomic(_)) => !matches!(SendQueue::atomic(host, index), Some(Atomic::Write(_))),
+        Some(Work::Flush(..)) => false,
+        _ => return Err(Status::BadResponse),
+    };
+    match (packet.header.operation, packet.payload, fetches) {
+        (Operation::AtomicAcknowledge(_, found), [], true) => {
+            host.scatter_read(index, 0, &found.to_ne_bytes())
+        }
+        (Operation::ReadResponseOnly(_), [], false) => Ok(()),
+        _ => Err(Status::BadResponse),
+    }
+}
