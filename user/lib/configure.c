@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The work request that configures a key. Setters change the key, and the last one encodes it. */
+
+#include "mkey.h"
+#include "qp.h"
+
+#define KEY_RIGHTS	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE)
+/* Keys are always zero-based. */
+#define IGNORED_ACCESS	(IBV_ACCESS_ZERO_BASED | IBV_ACCESS_OPTIONAL_RANGE)
+
+enum setter {
+	SET_ACCESS	= 1 << 0,
+	SET_LAYOUT	= 1 << 1,
+	SET_SIGNATURE	= 1 << 2,
+};
+
+static struct rsig_qp *qp_of(struct rsigdv_qp_ex *dv)
+{
+	return container_of(dv, struct rsig_qp, dv);
+}
+
+static int encode(struct rsig_batch *batch, const struct rsig_mkey *mkey)
+{
+	struct rsig_ib_sge *sges = rsig_batch_reserve_key(batch, 2 * mkey->max_entries);
+	struct rsig_ib_domain *domains;
+	uint16_t num_data, num_pi;
+	int err;
+
+	if (!sges)
+		return batch->err;
+	err = rsig_encode_layout(mkey, sges, &num_data, &num_pi);
+	if (err)
+		return err;
+
+	batch->last->configure = (struct rsig_ib_configure){
+		.key = mkey->dv.lkey,
+		.access = mkey->access,
+		.num_data = num_data,
+		.check_mask = mkey->signature.check_mask,
+	};
+	domains = (void *)(sges + num_data + num_pi);
+	domains[0] = mkey->signature.mem;
+	domains[1] = mkey->signature.wire;
+	rsig_batch_end_key(batch, num_data + num_pi);
+	return 0;
+}
+
+/* Ends the builder or a setter, and with an error or the last of them the request. */
+static void end_step(struct rsigdv_qp_ex *dv, int err)
+{
+	struct rsig_batch *batch = &qp_of(dv)->batch;
+
+	if (!err && dv->setters_left)
+		return;
+	if (!err)
+		err = encode(batch, dv->mkey);
+	if (err)
+		rsig_batch_refuse_last(batch, err);
+	dv->mkey = NULL;
+}
+
+/* Returns the key, or fails the batch if no such setter is due. */
+static struct rsig_mkey *begin_setter(struct rsigdv_qp_ex *dv, enum setter setter)
+{
+	if (!dv->mkey || dv->setters_seen & setter) {
+		end_step(dv, EINVAL);
+		return NULL;
+	}
+	dv->setters_seen |= setter;
+	dv->setters_left--;
+	return dv->mkey;
+}
+
+void rsigdv_wr_mkey_configure(struct rsigdv_qp_ex *dv, struct rsigdv_mkey *dv_mkey,
+			      uint8_t num_setters, const struct rsigdv_mkey_conf_attr *attr)
+{
+	struct rsig_mkey *mkey = to_rsig_mkey(dv_mkey);
+	uint32_t flags = attr ? attr->conf_flags : 0;
+
+	rsig_wr_begin(&qp_of(dv)->verbs.qp_ex, RSIG_IB_WR_CONFIGURE_KEY);
+	*dv = (struct rsigdv_qp_ex){ .mkey = mkey, .setters_left = num_setters };
+	if ((attr && attr->comp_mask) ||
+	    !check_comp_mask(flags, RSIGDV_MKEY_CONF_FLAG_RESET_SIG_ATTR)) {
+		end_step(dv, EOPNOTSUPP);
+		return;
+	}
+	if (flags & RSIGDV_MKEY_CONF_FLAG_RESET_SIG_ATTR)
+		mkey->signature = (struct rsig_signature){};
+	end_step(dv, 0);
+}
+
+static int set_access(struct rsig_mkey *mkey, uint32_t access)
+{
+	if (!check_comp_mask(access, KEY_RIGHTS | IGNORED_ACCESS))
+		return EOPNOTSUPP;
+	/* The device wants both, and mlx5dv does not. */
+	if (access & IBV_ACCESS_REMOTE_WRITE)
+		access |= IBV_ACCESS_LOCAL_WRITE;
+	mkey->access = access & KEY_RIGHTS;
+	return 0;
+}
+
+void rsigdv_wr_set_mkey_access_flags(struct rsigdv_qp_ex *dv, uint32_t access_flags)
+{
+	struct rsig_mkey *mkey = begin_setter(dv, SET_ACCESS);
+
+	if (mkey)
+		end_step(dv, set_access(mkey, access_flags));
+}
+
+static int size_layout(struct rsig_mkey *mkey, uint16_t num_data, uint16_t num_pi,
+		       uint32_t repeats)
+{
+	/* Each list's own limit applies once contiguous entries have been joined. */
+	if (num_data + num_pi > 2 * mkey->max_entries)
+		return E2BIG;
+	mkey->layout = (struct rsig_layout){ num_data, num_pi, repeats };
+	return 0;
+}
+
+static void copy_list(struct rsigdv_mr_interleaved *to, const struct ibv_sge *sges, uint16_t count)
+{
+	for (uint16_t i = 0; i < count; i++)
+		to[i] = (struct rsigdv_mr_interleaved){
+			.addr = sges[i].addr,
+			.bytes_count = sges[i].length,
+			.lkey = sges[i].lkey,
+		};
+}
+
+void rsigdv_wr_set_mkey_layout_separate(struct rsigdv_qp_ex *dv, uint16_t num_data,
+					const struct ibv_sge *data, uint16_t num_pi,
+					const struct ibv_sge *pi)
+{
+	struct rsig_mkey *mkey = begin_setter(dv, SET_LAYOUT);
+	int err;
+
+	if (!mkey)
+		return;
+	err = size_layout(mkey, num_data, num_pi, 1);
+	if (!err) {
+		copy_list(mkey->entries, data, num_data);
+		copy_list(mkey->entries + num_data, pi, num_pi);
+	}
+	end_step(dv, err);
+}
+
+void rsigdv_wr_set_mkey_layout_list(struct rsigdv_qp_ex *dv, uint16_t num_sges,
+				    const struct ibv_sge *sge)
+{
+	rsigdv_wr_set_mkey_layout_separate(dv, num_sges, sge, 0, NULL);
+}
+
+void rsigdv_wr_set_mkey_layout_interleaved(struct rsigdv_qp_ex *dv, uint32_t repeat_count,
+					   uint16_t num_interleaved,
+					   const struct rsigdv_mr_interleaved *data)
+{
+	struct rsig_mkey *mkey = begin_setter(dv, SET_LAYOUT);
+	int err;
+
+	if (!mkey)
+		return;
+	err = size_layout(mkey, num_interleaved, 0, repeat_count);
+	if (!err)
+		for (uint16_t i = 0; i < num_interleaved; i++)
+			mkey->entries[i] = data[i];
+	end_step(dv, err);
+}
+
+void rsigdv_wr_set_mkey_sig_block(struct rsigdv_qp_ex *dv, const struct rsigdv_sig_block_attr *attr)
+{
+	struct rsig_mkey *mkey = begin_setter(dv, SET_SIGNATURE);
+
+	if (mkey)
+		end_step(dv, mkey->has_signature ? rsig_encode_signature(&mkey->signature, attr) :
+						   EINVAL);
+}
