@@ -103,7 +103,7 @@ lint_mypy()
 lint_mandoc()
 {
 	# Its style messages include pages that the build root lacks.
-	sandbox mandoc -T lint -W warning tools/system/share/man/man*/*
+	sandbox mandoc -T lint -W warning tools/system/share/man/man*/* user/*/*.[1-8]
 }
 
 lint()

@@ -7,6 +7,8 @@
 
 # shellcheck source=tools/workbench/kbuild.sh
 source "$(dirname "$0")/workbench/kbuild.sh"
+# shellcheck source=tools/workbench/library.sh
+source "$workbench/library.sh"
 
 nodes=$1
 
@@ -76,6 +78,23 @@ build_and_snapshot()
 	done
 }
 
+# Lays out what "make install" puts beside the modules. As it is done here, a boot pays nothing.
+build_and_install_user_space()
+{
+	local installed=$run/installed
+
+	build_library
+	cp -rT "$library_build/installed" "$installed"
+	cp -rT "$checkout/tools/system" "$installed/usr/local"
+	cp -rT "$root/etc/libibverbs.d" "$installed/etc/libibverbs.d"
+	chmod -R a+rX "$installed"
+	sandbox_options+=(
+		--ro-bind "$installed/usr/local" /usr/local
+		--ro-bind "$installed/etc/libibverbs.d" /etc/libibverbs.d
+		--ro-bind "$installed/etc/ld.so.cache" /etc/ld.so.cache
+	)
+}
+
 # Links $run/script to the script, which keeps its neighbours in the guest.
 share_script()
 {
@@ -115,12 +134,14 @@ make_run_folders()
 
 check_settings
 select_kernel
+ensure_rdma_core
 [[ -z ${KDIR:-} ]] || check_user_kernel_boots
 [[ ! -v debug_kernel ]] || add_debug_arguments
 make_run_folders
 [[ -z ${SCRIPT:-} ]] || share_script
 kbuild_options+=(-s)
 with_build_lock build_and_snapshot
+with_library_lock build_and_install_user_space
 
 sandbox_options+=(
 	--bind "$run" /rsig/run --bind "$run/modules" /usr/lib/modules

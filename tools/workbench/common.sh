@@ -72,7 +72,7 @@ find_checkout_files()
 (
 	cd "$checkout"
 	find . \( -name .git -o -path ./target -o -path ./dist -o -path ./Documentation/output \
-		-o -path ./rust-project.json \) -prune -o ! -type d "$@"
+		-o -path ./rust-project.json -o -path ./user/build \) -prune -o ! -type d "$@"
 )
 
 workbench=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
