@@ -68,13 +68,19 @@ checkpatch()
 
 lint_checkpatch()
 {
-	local file others=() exports=drivers/infiniband/core/sig_exports.c
+	local file kernel=() user=() exports=drivers/infiniband/core/sig_exports.c
 
 	for file in "${c_files[@]}"; do
-		[[ $file == "$exports" ]] || others+=("$file")
+		case $file in
+		"$exports") ;;
+		user/*) user+=("$file") ;;
+		*) kernel+=("$file") ;;
+		esac
 	done
-	# An export cannot follow its function when that is written in Rust.
-	checkpatch "${others[@]}" && checkpatch --ignore EXPORT_SYMBOL "$exports"
+	# An export cannot follow its function when that is written in Rust, and libibverbs'
+	# error numbers are positive.
+	checkpatch "${kernel[@]}" && checkpatch --ignore EXPORT_SYMBOL "$exports" &&
+		checkpatch --ignore USE_NEGATIVE_ERRNO "${user[@]}"
 }
 
 lint_shellcheck()
