@@ -10,7 +10,9 @@ settings := APPEND BENCH CPUS GDB ICOUNT INSTALL_MOD_PATH JOBS KDIR KERNEL KVER 
 $(foreach name,$(settings),$(eval override $(name) := $$(value $(name))))
 export $(settings)
 
-.PHONY: modules clean modules_install install uninstall deb demo vm vm2 test test-quick \
+user_output := $(abspath $(or $(MO),$(top))/user/build)
+
+.PHONY: modules user clean modules_install install uninstall deb demo vm vm2 test test-quick \
 	test-list soak bench bench-native htmldocs rustdoc rust-analyzer lint fmt help
 .NOTPARALLEL:
 
@@ -24,7 +26,12 @@ else
 modules clean:
 	@$(top)tools/kbuild/check-paths.sh
 	$(MAKE) -C "$$KDIR" M="$(abspath $(top))" $(if $(MO),MO="$(abspath $(MO))") $@
+	$(if $(filter clean,$@),rm -rf "$(user_output)")
 endif
+
+user:
+	$(MAKE) -C $(top)user $(if $(MO),O="$(user_output)") \
+		$(if $(RDMA_CORE),RDMA_CORE="$(abspath $(RDMA_CORE))")
 
 modules_install install uninstall:
 	@$(top)tools/kbuild/install.sh $@
@@ -56,12 +63,13 @@ fmt:
 	@$(top)tools/lint.sh --format
 
 define help
-make                   build rdma_rsig.ko for Debian's kernel, in a build root
-make KDIR=dir          build it for that kernel, with this host's tools
-make modules_install   install those modules; takes KDIR and INSTALL_MOD_PATH
-make install           also rsig-disk, defaults, and what other modules build against
-make uninstall         remove both again
-make deb               build a DKMS package into dist/
+make                   build the library, and rdma_rsig.ko for Debian's kernel, in a build root
+make KDIR=dir          build the modules for that kernel, with this host's tools
+make user              build the library for this host's libibverbs; takes RDMA_CORE=source
+make modules_install   install the modules; takes KDIR and INSTALL_MOD_PATH
+make install           also the library, rsig-disk, defaults, and what other modules build against
+make uninstall         remove all that again
+make deb               build the DKMS package and the library's into dist/
 make demo              show protected NVMe-oF and iSER in a guest
 make test [TEST=name]  run the linters and the tests, or one
 make test-quick        run nvme, iser, c-sample, cargo-pi and cargo-roce

@@ -5,6 +5,7 @@
 # shellcheck source=tools/workbench/common.sh
 source "$(dirname "$0")/workbench/common.sh"
 
+rm -rf "$checkout/user/build"
 for folder in "$checkout_cache"/*/; do
 	with_lock "${folder%/}.lock" rm -rf "$folder"
 done

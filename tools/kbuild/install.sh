@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Installs or removes what "make KDIR=dir" has built. Like the kernel's own targets it builds
-# nothing, since root may have another rustc.
+# Installs or removes what "make KDIR=dir" and "make user" have built. Like the kernel's own
+# targets it builds nothing, since root may have another rustc.
 #
 #   install.sh modules_install|install|uninstall
 
@@ -28,6 +28,24 @@ build=$(realpath -m -- "${MO:-$checkout}")
 
 system=$checkout/tools/system prefix=$root/usr/local
 
+# The DKMS package's source has no library.
+make_user()
+{
+	[[ -d $checkout/user ]] || return 0
+	DESTDIR=$root MAKEFLAGS='' make -s -C "$checkout/user" O="$build/user/build" "$1"
+	[[ -n $root ]] || ldconfig
+}
+
+install_library()
+{
+	if [[ -e $build/user/build/librsigdv.so.1 ]]; then
+		make_user install
+	else
+		say "the library is not built, so only the kernel can use the device;" \
+			"for user verbs, run \"make user\" and install again"
+	fi
+}
+
 install_system_files()
 {
 	local file mode
@@ -50,6 +68,7 @@ remove_system_files()
 	while read -r file; do
 		rm -f "$prefix/$file"
 	done < <(find "$system" -type f -printf '%P\n')
+	[[ ! -e $prefix/lib/librsigdv.so.1 ]] || make_user uninstall
 	rmdir "$prefix"/{lib/{modprobe.d,rsig-disk,udev/rules.d,udev},share/man/man8} 2>/dev/null || true
 }
 
@@ -69,6 +88,7 @@ fi
 if [[ $target == install ]]; then
 	"$checkout/tools/kbuild/install-kit.sh" "$build" "$(realpath -- "$KDIR")" "$tree/rsig"
 	install_system_files
+	install_library
 fi
 
 # Kbuild leaves depmod out if the kernel has no System.map, as with Debian's headers.

@@ -1,16 +1,16 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# "make deb": builds the DKMS package in the build root, into dist/ or OUT.
+# "make deb": builds the DKMS package and the library's in the build root, into dist/ or OUT.
 
-# shellcheck source=tools/workbench/sandbox.sh
-source "$(dirname "$0")/../workbench/sandbox.sh"
+# shellcheck source=tools/workbench/library.sh
+source "$(dirname "$0")/../workbench/library.sh"
 
 contents=(
-	COPYING Documentation Kbuild Makefile README.md drivers include rust samples
+	COPYING Documentation Kbuild Makefile README.md drivers include rust samples user
 	tools/kbuild tools/package/dkms-hook.sh tools/system
 )
 
-build_package()
+build_packages()
 {
 	local source=$run/rsig
 
@@ -23,11 +23,12 @@ build_package()
 }
 
 dist=$(realpath -m -- "${OUT:-$checkout/dist}")
-ensure_root
+ensure_rdma_core
 run=$(new_run_folder deb)
 trap 'rm -rf "$run"' EXIT
 
-step "building the package" deb build_package
-package=$(basename "$run"/*.deb)
-install -D -m 644 "$run/$package" "$dist/$package"
-say "built $dist/$package"
+step "building the packages" deb build_packages
+for package in "$run"/*.deb; do
+	install -D -m 644 -t "$dist" "$package"
+	say "built $dist/${package##*/}"
+done

@@ -20,11 +20,14 @@ from ..lib.blocks import count_file_tuples
 from ..lib.manual import blocks
 
 PARTS = Path(__file__).with_name("install")
-PACKAGES = "ca-certificates,e2fsprogs,initramfs-tools,kmod,open-iscsi,rdma-core,systemd-sysv,udev"
+PACKAGES = (
+    "ca-certificates,e2fsprogs,ibverbs-utils,initramfs-tools,kmod,open-iscsi,rdma-core,"
+    "systemd-sysv,udev"
+)
 PROXIES = "http_proxy", "https_proxy", "no_proxy"
 # What apt, dpkg and DKMS keep for themselves.
 THEIR_OWN = r"\./(root|run|tmp|var/(cache|log|lib/(apt|dpkg|dkms/mok\..*)))"
-DEPMOD_FILE = r"\./usr/lib/modules/[^/]*/modules\..*"
+INDEX_FILE = r"\./(usr/lib/modules/[^/]*/modules\..*|etc/ld\.so\.cache)"
 
 # A failure here would stop apt, and leave that kernel without an initramfs.
 SKIP_UNFIT_KERNEL = """
@@ -74,18 +77,18 @@ class System:
         self.host.run("rm -rf --one-file-system", self.root)
 
     def files(self) -> set[str]:
-        """Each with its size and time. depmod rewrites its files, so those go by their contents."""
+        """Each with its size and time. The indexes of depmod and ldconfig go by their contents."""
         lines = self.host.run(
             "env -C",
             *(self.root, "find", ".", "-regextype", "posix-extended"),
             *("-regex", THEIR_OWN, "-prune", "-o"),
-            *("-regex", DEPMOD_FILE, "-exec", "sha256sum", "{}", "+", "-o"),
+            *("-regex", INDEX_FILE, "-exec", "sha256sum", "{}", "+", "-o"),
             *("-type", "d", "-printf", r"%p\n", "-o", "-printf", r"%p %s %T@\n"),
         )
         return set(lines.splitlines())
 
     def expect_only_additions(self, before: set[str]) -> None:
-        assert not [each for each in before - self.files() if not re.search(DEPMOD_FILE, each)]
+        assert not [each for each in before - self.files() if not re.search(INDEX_FILE, each)]
 
     def build_samples(self, folder: Path) -> None:
         for sample in "c", "rust":
@@ -143,7 +146,8 @@ def system(host: Host, fresh: Path) -> Iterator[System]:
 def test_package_installs_protects_and_purges(host, system):
     host.run("make deb", f"OUT={system.home}")
     system.run(
-        'apt-get satisfy -y "$(dpkg-deb -f *.deb Depends)" "$(dpkg-deb -f *.deb Recommends)"'
+        "for deb in *.deb; do for field in Depends Recommends; do"
+        ' apt-get satisfy -y "$(dpkg-deb -f "$deb" "$field")"; done; done'
     )
     before = system.files()
 
@@ -152,6 +156,7 @@ def test_package_installs_protects_and_purges(host, system):
         shutil.copy(log, host.folder)
     system.expect_only_additions(before)
     assert (system.root / "usr/share/man/man8/rsig-disk.8.gz").is_file()
+    assert (system.root / "usr/share/man/man3/rsigdv_mkey_check.3.gz").is_file()
     system.run(SKIP_UNFIT_KERNEL)
     system.build_samples(system.root / "usr/share/doc/rdma-rsig-dkms/examples")
     system.boot_and_check()
@@ -168,6 +173,7 @@ def test_clone_installs_protects_and_uninstalls(host, system):
     system.run(blocks("install", "source"), "/root/rsig")
     system.expect_only_additions(before)
     assert (system.root / "usr/local/share/man/man8/rsig-disk.8").is_file()
+    assert (system.root / "usr/local/share/man/man3/rsigdv_mkey_check.3").is_file()
     assert system.run("git status --porcelain", "/root/rsig") == ""
     clone = (system.home / "rsig").rename(system.root.with_name("clone"))
     system.build_samples(clone / "samples")

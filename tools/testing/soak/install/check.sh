@@ -83,6 +83,8 @@ first_boot()
 	make_file_system "$disk"
 	rsig-disk down iser
 
+	runuser -u nobody -- ibv_devinfo -d rsig0 | grep PORT_ACTIVE
+
 	modprobe rdma_ulp
 	check_sample /root/c/ib_sig_sample.ko device=rsig0
 	check_sample /root/rust/rust_sig_sample.ko ipv4=0xc0000201
