@@ -56,12 +56,62 @@ impl Access {
         self.0 & Self::REMOTE != 0
     }
 
-    /// Checks that an MR without atomics or windows can be registered with these rights.
+    /// Checks that a signature MR can be registered with these rights.
     #[inline]
-    pub fn check_for_registration(self) -> Result<(), &'static str> {
-        if self.0 & !(Self::LOCAL_WRITE.0 | Self::REMOTE | Self::OPTIONAL.0) != 0 {
-            Err("access has a flag other than local write, remote read and remote write")
-        } else if self.contains(Self::REMOTE_WRITE) && !self.contains(Self::LOCAL_WRITE) {
+    pub fn check_for_signature_mr(self) -> Result<(), &'static str> {
+        self.check_for_mr(
+            Self::LOCAL_READ,
+            "access has a flag other than local write, remote read and remote write",
+        )
+    }
+
+    /// Likewise for a DMA MR or a fast registration.
+    #[inline]
+    pub fn check_for_kernel_mr(self) -> Result<(), &'static str> {
+        self.check_for_mr(
+            Self::REMOTE_ATOMIC | Self::FLUSH_GLOBAL,
+            "access has a flag that a kernel MR cannot have",
+        )
+    }
+
+    /// Likewise for an MR of a program's memory.
+    #[inline]
+    pub fn check_for_user_mr(self) -> Result<(), &'static str> {
+        let only_here = Self::MW_BIND | Self::ZERO_BASED | Self::HUGETLB;
+        self.check_for_mr(
+            Self::REMOTE_ATOMIC | Self::FLUSH_GLOBAL | only_here,
+            "access has a flag that a user MR cannot have",
+        )
+    }
+
+    /// Checks that a window can have these rights over an MR that has those of `mr`.
+    #[inline]
+    pub fn check_for_window(self, mr: Self) -> Result<(), &'static str> {
+        // Programs often pass their MR's flags, whose local ones mean nothing here.
+        let ignored = Self::LOCAL_WRITE | Self::MW_BIND | Self::OPTIONAL;
+        if !(ignored | Self(Self::REMOTE) | Self::ZERO_BASED).contains(self) {
+            Err("access has a flag that a window cannot have")
+        } else if !mr.contains(Self::MW_BIND) {
+            Err("the MR does not allow windows")
+        } else if self.lets_peer_write() && !mr.contains(Self::LOCAL_WRITE) {
+            Err("the window is writable, and its MR is not")
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Returns whether the peer may change memory.
+    #[inline]
+    pub fn lets_peer_write(self) -> bool {
+        self.0 & (Self::REMOTE_WRITE.0 | Self::REMOTE_ATOMIC.0) != 0
+    }
+
+    #[inline]
+    fn check_for_mr(self, further: Self, excess: &'static str) -> Result<(), &'static str> {
+        let basic = Self::LOCAL_WRITE | Self::REMOTE_READ | Self::REMOTE_WRITE | Self::OPTIONAL;
+        if !(basic | further).contains(self) {
+            Err(excess)
+        } else if self.lets_peer_write() && !self.contains(Self::LOCAL_WRITE) {
             Err("access has remote write without local write")
         } else {
             Ok(())

@@ -15,11 +15,13 @@ mod state;
 
 mod request;
 
+mod kind;
 mod outcome;
 
 pub use access::{same_mr, with_tag, Access, Denied};
+pub use kind::QpKind;
 pub use outcome::{LocalOutcome, Received, Status};
-pub use request::{Atomic, Flush, Immediate, Notice, Remote, Sge, Work, Wqe};
+pub use request::{Atomic, Bind, Flush, Immediate, Notice, Remote, Sge, Work, Wqe};
 pub use state::QpState;
 
 /// The default partition, with full membership.

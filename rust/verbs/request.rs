@@ -85,6 +85,19 @@ impl Flush {
     }
 }
 
+/// What a memory window is to show of an MR.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bind {
+    /// The MR's local key.
+    pub mr_key: u32,
+    /// The address of the first byte in the MR.
+    pub address: u64,
+    /// The number of bytes. With 0, it shows nothing.
+    pub length: u64,
+    /// The window's rights.
+    pub access: Access,
+}
+
 /// One entry of a work request's list: a range of addresses under a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sge {

@@ -52,7 +52,7 @@ pub(crate) fn prepare_handover(
     access: Access,
 ) -> Result<Handover> {
     access
-        .check_for_registration()
+        .check_for_signature_mr()
         .map_err(|cause| log::refuse_request(EINVAL, cause))?;
     // Checked here for every device, because mlx5 encodes what it does not know as something else.
     let layout = signature::layout(attrs, data.size(), prot.size())?;

@@ -6,7 +6,7 @@ use verbs::{same_mr, with_tag, Access};
 
 #[test]
 fn a_registration_takes_only_rights_that_make_sense() {
-    let accepted = |flags| Access::from_raw(flags).check_for_registration().is_ok();
+    let accepted = |flags| Access::from_raw(flags).check_for_signature_mr().is_ok();
     for flags in 0..256 {
         assert_eq!(accepted(flags), [0, 1, 3, 4, 5, 7].contains(&flags));
         assert_eq!(accepted(flags | (1 << 20)), accepted(flags));
