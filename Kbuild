@@ -14,6 +14,7 @@ clean-files += rust/kernel-metadata
 bindings := rust/bindings/lib
 verbs    := rust/verbs/lib
 pi       := rust/pi/lib
+abi      := rust/abi/lib
 roce     := rust/roce/lib
 rdma     := rust/rdma/lib
 mlx5     := rust/mlx5/lib
@@ -23,8 +24,8 @@ ulp      := rust/rdma/ulp/lib
 
 obj-m := rdma_rsig.o rdma_ulp.o
 
-rdma_rsig-y := $(addsuffix .o, $(provider) $(midlayer) $(mlx5) $(rdma) $(roce) $(pi) $(verbs))
-rdma_rsig-y += $(bindings).o rust/bindings/shims.o drivers/infiniband/core/sig_exports.o
+rdma_rsig-y := $(addsuffix .o, $(provider) $(midlayer) $(mlx5) $(rdma) $(roce) $(abi) $(pi))
+rdma_rsig-y += $(verbs).o $(bindings).o rust/bindings/shims.o drivers/infiniband/core/sig_exports.o
 rdma_rsig-y += drivers/infiniband/sw/rsig/trace.o
 
 rdma_ulp-y := $(ulp).o rust/bindings/shims/ulp.o rust/rdma/ulp/exports_generated.o
@@ -51,9 +52,10 @@ generated := $(obj)/rust/bindings/bindings_generated.rs
 $(eval $(call crate,rdma_bindings,$(bindings)))
 $(eval $(call crate,verbs,$(verbs)))
 $(eval $(call crate,pi,$(pi)))
+$(eval $(call crate,abi,$(abi),pi verbs))
 $(eval $(call crate,roce,$(roce),verbs))
 $(eval $(call crate,mlx5,$(mlx5),pi verbs))
-$(eval $(call crate,rdma,$(rdma),rdma_bindings pi verbs))
+$(eval $(call crate,rdma,$(rdma),abi rdma_bindings pi verbs))
 $(eval $(call crate,ib_sig,$(midlayer),rdma_bindings pi rdma verbs))
 $(eval $(call crate,rsig,$(provider),mlx5 pi roce rdma verbs))
 $(eval $(call crate,rdma_ulp,$(ulp),rdma_bindings pi rdma verbs))

@@ -6,14 +6,19 @@
 #include <linux/debugfs.h>
 #include <linux/if_arp.h>
 #include <linux/if_vlan.h>
+#include <linux/igmp.h>
+#include <linux/inetdevice.h>
+#include <linux/memcontrol.h>
 #include <linux/netdevice.h>
 #include <linux/netfilter.h>
 #include <linux/percpu.h>
 #include <linux/random.h>
 #include <linux/sched/mm.h>
 #include <linux/skbuff.h>
+#include <linux/vmalloc.h>
 #include <linux/workqueue.h>
 #include <linux/xarray.h>
+#include <net/addrconf.h>
 #include <net/ip6_checksum.h>
 #include <net/ip6_route.h>
 #include <net/udp_tunnel.h>
@@ -25,10 +30,14 @@
 #include <rdma/ib_mr_counter.h>
 #include <rdma/ib_qp_range.h>
 #include <rdma/ib_sig.h>
+#include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/rdma_cm.h>
 #include <rdma/rdma_netlink.h>
 #include <rdma/rw.h>
+#include <rdma/uverbs_ioctl.h>
+#include <rdma/uverbs_types.h>
+#include <uapi/rdma/rsig-abi.h>
 
 #ifdef CONFIG_X86
 #include <asm/fpu/api.h>

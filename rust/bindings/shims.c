@@ -15,6 +15,8 @@
 #include "shims/skb.c"
 #include "shims/trace.c"
 #include "shims/transmit.c"
+#include "shims/user_memory.c"
+#include "shims/uverbs.c"
 #include "shims/vector.c"
 
 /* Compiled on its own, so that only rdma_ulp.ko depends on rdma_cm. */

@@ -11,12 +11,15 @@
 //! it holds the lock that ends the loan, and writes only what was lent for writing. Each completion
 //! consumes the ticket that its post minted, so it comes once, in order, and on the right CQ.
 //!
+//! A program lends nothing but its own pinned pages, which stay pinned while any key leads to them.
+//!
 //! So safe code can do to a consumer what a peer that knew all its keys could do, with two
 //! additions. An [`Offload`](memory::Offload) may leave bytes that it should store as they were. And a
 //! SEND may succeed on a QP that has failed, which one of ib_isert's bugs calls for.
 
 // In layers, lowest first.
 pub mod compat;
+pub mod owner;
 mod vocabulary;
 
 pub mod budget;

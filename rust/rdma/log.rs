@@ -2,7 +2,7 @@
 
 //! Rate-limited and dynamic-debug messages, which the `kernel` crate's print macros lack.
 
-use crate::bindings;
+use crate::{bindings, owner::Owner};
 use kernel::{
     fmt::{Arguments, Display, Write},
     prelude::*,
@@ -38,6 +38,15 @@ pub fn warn(message: Arguments<'_>) {
 pub fn debug(message: Arguments<'_>) {
     // SAFETY: The line is a C string.
     unsafe { bindings::shim_debug(Line::new(message).as_char_ptr()) };
+}
+
+/// Logs what has gone wrong for a consumer: as a warning for a module, and at debug level for a
+/// program, which must not be able to drown those.
+pub fn complain(owner: Owner, message: Arguments<'_>) {
+    match owner {
+        Owner::Kernel => warn(message),
+        Owner::User => debug(message),
+    }
 }
 
 /// Logs at debug level why a call is refused, and returns `error`.

@@ -5,25 +5,41 @@
 //! A provider moves payloads through a QP's [`Queues`](crate::queue::Queues). All that it sees of a
 //! registration is the [`Lists`] that a signature MR's [`Offload`] gets for the length of one call.
 
+mod grant;
 mod rwlock;
+
 mod segment;
 
 mod list;
+mod pinned;
 mod scatterlist;
 
 mod offload;
+mod user;
+
+mod registrable;
+mod window;
+
+mod user_key;
 
 mod region;
 
 mod keys;
-mod mr;
 
+mod mr;
+mod staging;
+
+pub(crate) use grant::PdId;
 pub use keys::Copier;
 pub(crate) use keys::{KeyTable, Keys, RecentKeys, Use};
 pub use list::{List, Lists};
 pub(crate) use mr::{Kind, Mr};
-pub use offload::{Entries, Handover, Offload, Posted, QueueSpace};
+pub use offload::{Entries, Handover, Offload, Posted, QueueSpace, SignatureMr};
+pub(crate) use pinned::Pinned;
 pub use region::Attachment;
-pub(crate) use region::{Grant, PdId};
+pub(crate) use registrable::Grant;
 pub(crate) use scatterlist::VirtualList;
 pub use scatterlist::{Mapped, MappedList};
+pub(crate) use staging::Staging;
+pub(crate) use user_key::Post;
+pub(crate) use window::WindowKind;

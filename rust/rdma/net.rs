@@ -7,6 +7,7 @@ mod device;
 mod skb;
 
 mod arrival;
+mod group;
 mod pool;
 mod socket;
 
@@ -21,6 +22,7 @@ pub use backlog::Backlog;
 pub use batch::{Batch, Departure};
 pub use buffer::Buffer;
 pub use device::{Interface, NetDevice};
+pub use group::Membership;
 pub use pool::BufferPool;
 pub use route::{Flow, Route};
 pub use socket::{SendSocket, Sender};

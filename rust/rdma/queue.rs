@@ -6,14 +6,17 @@
 //! for as long as it holds that QP's [`QpLock`], which resetting and destroying the QP take too.
 
 mod address;
-mod attrs;
 mod key_uses;
 mod ring;
 mod upcall;
 
+mod attrs;
 mod completion;
-mod cq;
+
+mod user_ring;
 mod work_queue;
+
+mod cq;
 
 mod promise;
 mod send_queue;
@@ -29,7 +32,7 @@ mod transitions;
 
 pub(crate) use address::PORT;
 pub use address::{AddressVector, Destination};
-pub use attrs::{QpAttrs, QpCaps, QpKind};
+pub use attrs::{QpAttrs, QpCaps};
 pub use completion::Origin;
 pub(crate) use completion::{Opcode, QpId, Ticket};
 pub use cq::Overflow;
@@ -39,7 +42,8 @@ pub(crate) use pair::{Ends, Posting};
 pub use pair::{QpEvent, Queues};
 pub use promise::Promise;
 pub(crate) use promise::Promiser;
-pub(crate) use send_queue::{Detail, Request};
+pub(crate) use send_queue::{Detail, Request, SendQueue};
 pub(crate) use srq::Srq;
 pub(crate) use upcall::Target;
-pub(crate) use work_queue::{Sge, Unaligned, WorkQueue};
+pub(crate) use user_ring::UserRing;
+pub(crate) use work_queue::{Sges, WorkQueue};

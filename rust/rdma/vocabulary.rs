@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Holds the numbers of the `verbs` crate to those of the kernel.
+//! Holds the numbers of the pure crates to those of the C headers.
 
 use crate::bindings::*;
+use abi::opcode;
 use kernel::static_assert;
 use verbs::{Access, QpState, Status};
+
+static_assert!(abi::Send::SIZE == size_of::<rsig_ib_send>());
 
 macro_rules! assert_equal {
     ($($ours:expr => $theirs:ident,)*) => {
@@ -16,12 +19,19 @@ assert_equal! {
     Access::LOCAL_WRITE.as_raw() => IB_ACCESS_LOCAL_WRITE,
     Access::REMOTE_WRITE.as_raw() => IB_ACCESS_REMOTE_WRITE,
     Access::REMOTE_READ.as_raw() => IB_ACCESS_REMOTE_READ,
+    Access::REMOTE_ATOMIC.as_raw() => IB_ACCESS_REMOTE_ATOMIC,
+    Access::MW_BIND.as_raw() => IB_ACCESS_MW_BIND,
+    Access::ZERO_BASED.as_raw() => IB_ZERO_BASED,
+    Access::HUGETLB.as_raw() => IB_ACCESS_HUGETLB,
+    Access::FLUSH_GLOBAL.as_raw() => IB_ACCESS_FLUSH_GLOBAL,
+    Access::FLUSH_PERSISTENT.as_raw() => IB_ACCESS_FLUSH_PERSISTENT,
     Access::OPTIONAL.as_raw() => IB_ACCESS_OPTIONAL,
 
     QpState::Reset => IB_QPS_RESET,
     QpState::Init => IB_QPS_INIT,
     QpState::Rtr => IB_QPS_RTR,
     QpState::Rts => IB_QPS_RTS,
+    QpState::Sqd => IB_QPS_SQD,
     QpState::Error => IB_QPS_ERR,
 
     Status::Success => IB_WC_SUCCESS,
@@ -37,4 +47,18 @@ assert_equal! {
     Status::RemoteOperation => IB_WC_REM_OP_ERR,
     Status::RetryExceeded => IB_WC_RETRY_EXC_ERR,
     Status::RnrRetryExceeded => IB_WC_RNR_RETRY_EXC_ERR,
+
+    opcode::RDMA_WRITE => RSIG_IB_WR_RDMA_WRITE,
+    opcode::RDMA_WRITE_WITH_IMM => RSIG_IB_WR_RDMA_WRITE_WITH_IMM,
+    opcode::SEND => RSIG_IB_WR_SEND,
+    opcode::SEND_WITH_IMM => RSIG_IB_WR_SEND_WITH_IMM,
+    opcode::RDMA_READ => RSIG_IB_WR_RDMA_READ,
+    opcode::ATOMIC_CMP_AND_SWP => RSIG_IB_WR_ATOMIC_CMP_AND_SWP,
+    opcode::ATOMIC_FETCH_AND_ADD => RSIG_IB_WR_ATOMIC_FETCH_AND_ADD,
+    opcode::LOCAL_INV => RSIG_IB_WR_LOCAL_INV,
+    opcode::BIND_MW => RSIG_IB_WR_BIND_MW,
+    opcode::SEND_WITH_INV => RSIG_IB_WR_SEND_WITH_INV,
+    opcode::FLUSH => RSIG_IB_WR_FLUSH,
+    opcode::ATOMIC_WRITE => RSIG_IB_WR_ATOMIC_WRITE,
+    opcode::CONFIGURE_KEY => RSIG_IB_WR_CONFIGURE_KEY,
 }

@@ -128,3 +128,9 @@ bool shim_virt_addr_valid(unsigned long address)
 {
 	return virt_addr_valid((void *)address);
 }
+
+void shim_mb(void)
+{
+	/* Earlier stores reach all CPUs and devices before a later one does. */
+	mb();
+}

@@ -69,3 +69,28 @@ u8 shim_netdev_priority(struct net_device *ndev, u8 service_level)
 			return priority;
 	return service_level;
 }
+
+/* @group is an IPv6 address, or a mapped IPv4 one. Takes the RTNL lock. */
+int shim_set_multicast_member(struct net_device *ndev, const u8 *group, bool member)
+{
+	struct in_device *in_dev;
+	struct in6_addr address;
+	int err = -EAFNOSUPPORT;
+
+	memcpy(&address, group, sizeof(address));
+	rtnl_lock();
+	in_dev = __in_dev_get_rtnl(ndev);
+	if (!ipv6_addr_v4mapped(&address)) {
+		if (IS_ENABLED(CONFIG_IPV6))
+			err = member ? ipv6_dev_mc_inc(ndev, &address) :
+				       ipv6_dev_mc_dec(ndev, &address);
+	} else if (in_dev) {
+		if (member)
+			ip_mc_inc_group(in_dev, address.s6_addr32[3]);
+		else
+			ip_mc_dec_group(in_dev, address.s6_addr32[3]);
+		err = 0;
+	}
+	rtnl_unlock();
+	return err;
+}

@@ -3,8 +3,11 @@
 //! Memory access by key. Every byte that a QP moves passes through here.
 
 use super::{
-    region::{Attachment, Denial, Grant, PdId, Region, Request, Target},
+    grant::{Denial, PdId, QpSerial, Request},
+    region::{Attachment, Backing, Region},
+    registrable::{Grant, Target},
     segment::Segment,
+    user::{Hold, UserMemory},
 };
 use crate::{id_table::IdTable, log, workqueue::QueueRef};
 use core::cell::{Cell, RefCell};
@@ -13,7 +16,7 @@ use pi::{
     vector::{Span, Spans},
     Memory,
 };
-use verbs::{Access, Denied};
+use verbs::{Access, Atomic, Bind, Denied, Remote};
 
 /// A device's MRs, by the upper 24 bits of their keys.
 pub(crate) struct KeyTable<A>(pub(super) Arc<IdTable<Region<A>>>);
@@ -44,6 +47,8 @@ pub(crate) struct RecentKeys<A> {
     regions: RefCell<[Option<Found<A>>; 2]>,
     /// The last page that a DMA key has named, and that is RAM.
     page: Cell<Option<usize>>,
+    /// Whose they are. Windows are bound to that.
+    qp: QpSerial,
 }
 
 struct Found<A> {
@@ -56,6 +61,16 @@ impl<A> Default for RecentKeys<A> {
         Self {
             regions: RefCell::new([None, None]),
             page: Cell::new(None),
+            qp: QpSerial::default(),
+        }
+    }
+}
+
+impl<A> RecentKeys<A> {
+    pub(crate) fn of_new_qp() -> Self {
+        Self {
+            qp: QpSerial::new(),
+            ..Self::default()
         }
     }
 }
@@ -88,7 +103,7 @@ impl Use {
     }
 }
 
-/// The keys of one PD. All methods but `peek` and `attachment` need bottom halves off.
+/// The keys of one PD. All methods but `peek`, `hold` and `attachment` need bottom halves off.
 ///
 /// A DMA key names all memory, and lends it only if it has remote rights. So a local use needs a
 /// work request that names the bytes.
@@ -126,7 +141,7 @@ impl<A: Attachment> Keys<'_, A> {
         let region = self.table.0.get(id)?;
         if let Ok(mut recent) = self.recent.regions.try_borrow_mut() {
             let [dma, other] = &mut *recent;
-            let place = region.registrable().map_or(dma, |_| other);
+            let place = if region.is_dma() { dma } else { other };
             let region = region.clone();
             *place = Some(Found { id, region });
         }
@@ -134,11 +149,11 @@ impl<A: Attachment> Keys<'_, A> {
     }
 
     #[inline(always)]
-    fn with_region(
+    fn with_region<T>(
         &self,
         key: u32,
-        f: impl FnOnce(&Region<A>) -> Result<(), Denial>,
-    ) -> Result<(), Denied> {
+        f: impl FnOnce(&Region<A>) -> Result<T, Denial>,
+    ) -> Result<T, Denied> {
         let result = self.find(key, f).and_then(|result| result);
         result.map_err(|denial| refuse(key, denial))
     }
@@ -161,7 +176,17 @@ impl<A: Attachment> Keys<'_, A> {
             address,
             length: length as usize,
         };
-        self.with_region(key, |region| region.with(&request, |_| Some(())))
+        self.with_region(key, |region| {
+            region.with(&request, self.recent.qp, |_| Some(()))
+        })
+    }
+
+    /// Checks that a user MR has `access` as a whole.
+    pub(crate) fn check_rights(&self, key: u32, access: Access) -> Result<(), Denied> {
+        self.with_region(key, |region| match &region.backing {
+            Backing::User(memory) => memory.check_rights(key, access),
+            _ => Err("the key is not a user MR's"),
+        })
     }
 
     /// Fills a payload. A `replay` has been sent before.
@@ -183,6 +208,7 @@ impl<A: Attachment> Keys<'_, A> {
             |region| {
                 region.with(
                     &request,
+                    self.recent.qp,
                     #[inline(always)]
                     |target| match target {
                         // SAFETY: The work request lends the bytes, or else the key's remote right
@@ -190,11 +216,10 @@ impl<A: Attachment> Keys<'_, A> {
                         Target::Dma => unsafe {
                             let segment =
                                 Segment::of_ram(at.address, payload.len(), &self.recent.page)?;
-                            match copier(payload, &segment.span(0, false)?) {
-                                true => Some(()),
-                                false => segment.read(0, payload),
-                            }
+                            fill(payload, segment, &mut copier)
                         },
+                        // SAFETY: They stay pinned during this call.
+                        Target::Pinned(segment) => unsafe { fill(payload, segment, &mut copier) },
                         Target::Plain(mut list, offset) => {
                             match list.span(offset).is_ok_and(|span| copier(payload, &span)) {
                                 true => Some(()),
@@ -222,8 +247,8 @@ impl<A: Attachment> Keys<'_, A> {
             unsafe { Segment::of_ram(at.address, bytes.len(), &self.recent.page)?.read(0, bytes) }
         };
         self.find(at.key, |region| {
-            region.registrable().err()?;
-            region.with(&request, copy).ok()
+            region.is_dma().then_some(())?;
+            region.with(&request, self.recent.qp, copy).ok()
         })
         .ok()?
     }
@@ -242,6 +267,7 @@ impl<A: Attachment> Keys<'_, A> {
             |region| {
                 region.with(
                     &request,
+                    self.recent.qp,
                     #[inline(always)]
                     |target| match target {
                         // SAFETY: The work request lends the bytes, or else the key's remote right
@@ -250,6 +276,8 @@ impl<A: Attachment> Keys<'_, A> {
                             Segment::of_ram(at.address, payload.len(), &self.recent.page)?
                                 .write(0, payload)
                         },
+                        // SAFETY: They stay pinned during this call, and are writable.
+                        Target::Pinned(segment) => unsafe { segment.write(0, payload) },
                         Target::Plain(mut list, offset) => list.write(offset, payload).ok(),
                         Target::Signature(offload, mut lists, offset) => {
                             offload.receive(&mut lists, offset, payload, last).ok()
@@ -260,9 +288,51 @@ impl<A: Attachment> Keys<'_, A> {
         )
     }
 
+    /// Carries out a peer's atomic operation, and returns what was there. A signature MR has none.
+    pub(crate) fn atomic(&self, at: Remote, operation: Atomic) -> Result<u64, Denied> {
+        let request = Request {
+            key: at.rkey,
+            access: operation.right(),
+            address: at.address,
+            length: size_of::<u64>(),
+        };
+        self.with_region(at.rkey, |region| {
+            region.with(&request, self.recent.qp, |target| {
+                let segment = match target {
+                    Target::Dma => Segment::of_ram(at.address, request.length, &self.recent.page)?,
+                    Target::Pinned(segment) => segment,
+                    Target::Plain(list, offset) => return list.atomic(offset, operation),
+                    Target::Signature(..) => return None,
+                };
+                // SAFETY: The key's remote right lends the bytes for writing.
+                unsafe { segment.atomic(0, operation) }
+            })
+        })
+    }
+
+    /// Returns a hold on some bytes of the user MR with `key`.
+    pub(super) fn hold(&self, key: u32, address: u64, length: u64) -> Result<Hold, Denial> {
+        self.find(key, |region| match &region.backing {
+            Backing::User(memory) => UserMemory::hold(memory, key, address, length),
+            _ => Err("the key is not a user MR's"),
+        })?
+    }
+
+    /// Binds the window that is to have `key`.
+    pub(crate) fn bind(&self, key: u32, bind: &Bind) -> Result<(), Denied> {
+        self.with_region(key, |region| match &region.backing {
+            Backing::Window(window) => {
+                window.bind(key, bind, self.recent.qp, |key, address, length| {
+                    self.hold(key, address, length)
+                })
+            }
+            _ => Err("the key is not a window's"),
+        })
+    }
+
     /// # Safety
     ///
-    /// As for [`Registrable::register`](super::region::Registrable::register).
+    /// As for [`Registrable::register`](super::registrable::Registrable::register).
     pub(crate) unsafe fn register(&self, grant: Grant) -> Result<(), Denied> {
         // SAFETY: By the safety requirements.
         self.with_region(grant.key, |region| unsafe {
@@ -271,14 +341,31 @@ impl<A: Attachment> Keys<'_, A> {
     }
 
     pub(crate) fn invalidate(&self, key: u32) -> Result<(), Denied> {
-        self.with_region(key, |region| {
-            region.registrable()?.invalidate();
-            Ok(())
+        self.with_region(key, |region| match &region.backing {
+            Backing::Window(window) => window.invalidate(key, None),
+            _ => region.registrable().map(|mr| mr.invalidate()),
         })
     }
 
     pub(crate) fn invalidate_for_peer(&self, key: u32) -> Result<(), Denied> {
-        self.with_region(key, |region| region.registrable()?.invalidate_for_peer(key))
+        self.with_region(key, |region| match &region.backing {
+            Backing::Window(window) => window.invalidate(key, Some(self.recent.qp)),
+            _ => region.registrable()?.invalidate_for_peer(key),
+        })
+    }
+}
+
+/// # Safety
+///
+/// `from` must be lent to the device during the call.
+#[inline(always)]
+unsafe fn fill(payload: &mut [u8], from: Segment, copier: &mut impl Copier) -> Option<()> {
+    // SAFETY: By the safety requirements.
+    unsafe {
+        match copier(payload, &from.span(0, false)?) {
+            true => Some(()),
+            false => from.read(0, payload),
+        }
     }
 }
 

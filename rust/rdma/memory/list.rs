@@ -5,6 +5,7 @@
 use super::segment::Segment;
 use core::ops::Range;
 use kernel::{
+    alloc::Flags,
     prelude::*,
     sync::atomic::{Atomic, Relaxed},
 };
@@ -30,9 +31,9 @@ pub(super) struct SegmentList {
 }
 
 impl SegmentList {
-    pub(super) fn new(capacity: u32) -> Result<Self> {
+    pub(super) fn new(capacity: u32, flags: Flags) -> Result<Self> {
         Ok(Self {
-            extents: KVec::with_capacity(capacity as usize, GFP_KERNEL)?,
+            extents: KVec::with_capacity(capacity as usize, flags)?,
             capacity: capacity as usize,
             recent: Atomic::new(0),
         })
@@ -121,6 +122,13 @@ impl<'a> List<'a> {
     pub(super) unsafe fn new(segments: &'a SegmentList, writable: bool) -> Self {
         // INVARIANT: By the safety requirements.
         Self { segments, writable }
+    }
+
+    /// As [`Segment::atomic`].
+    pub(super) fn atomic(&self, offset: usize, operation: verbs::Atomic) -> Option<u64> {
+        let (segment, at) = self.segments.seek(offset).filter(|_| self.writable)?;
+        // SAFETY: The segment is lent for writing by the type invariant.
+        unsafe { segment.atomic(at, operation) }
     }
 }
 

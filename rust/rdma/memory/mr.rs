@@ -3,12 +3,18 @@
 //! A memory region as its consumer sees it: it is mapped, and then registered by a work request.
 
 use super::{
+    grant::PdId,
     keys::KeyTable,
-    offload::{Entries, Offload},
-    region::{Attachment, Backing, Grant, PdId, Region, Registrable},
+    offload::{Entries, Offload, SignatureMr},
+    pinned::Pinned,
+    region::{Attachment, Backing, Region},
+    registrable::{Contents, Grant, Registrable},
     scatterlist::{Mapped, VirtualList},
+    user::UserMemory,
+    user_key::UserKey,
+    window::{Window, WindowKind},
 };
-use crate::{id_table::Entry, log, random::random_u32};
+use crate::{id_table::Entry, log, owner::Owner, random::random_u32, signature::SignatureError};
 use kernel::{prelude::*, sync::Arc};
 use verbs::{same_mr, Access};
 
@@ -22,6 +28,25 @@ pub(crate) enum Kind {
         gaps: bool,
     },
     Signature(Entries, KBox<dyn Offload>),
+    /// A program's memory, whose first byte has the address `iova`.
+    User {
+        pinned: Pinned,
+        access: Access,
+        iova: u64,
+    },
+    /// A program's signature key.
+    UserKey(Entries, KBox<dyn Offload>, KBox<dyn SignatureMr>),
+    Window(WindowKind),
+}
+
+impl Kind {
+    /// Returns who may make one. So no key of a program's PD can lead to the kernel's memory.
+    fn owner(&self) -> Owner {
+        match self {
+            Self::Dma(_) | Self::Fast { .. } | Self::Signature(..) => Owner::Kernel,
+            Self::User { .. } | Self::UserKey(..) | Self::Window(_) => Owner::User,
+        }
+    }
 }
 
 /// How much of a list a fast-registration MR has taken.
@@ -31,7 +56,7 @@ pub(crate) struct Mapping {
     pub(crate) length: u32,
 }
 
-/// Creating and dropping it may sleep; nothing else does.
+/// Creating and dropping it may sleep; nothing else does unless it says so.
 pub(crate) struct Mr<A> {
     entry: Entry<Region<A>>,
     region: Arc<Region<A>>,
@@ -40,24 +65,38 @@ pub(crate) struct Mr<A> {
 }
 
 impl<A: Attachment> Mr<A> {
-    pub(crate) fn new(table: &KeyTable<A>, pd: PdId, kind: Kind) -> Result<Self> {
+    pub(crate) fn new(table: &KeyTable<A>, pd: PdId, owner: Owner, kind: Kind) -> Result<Self> {
+        if owner != kind.owner() {
+            return Err(log::refuse(EINVAL, "the PD cannot have such an MR"));
+        }
         let tag = random_u32() as u8;
         let allows_gaps = matches!(kind, Kind::Fast { gaps: true, .. });
         let backing = match kind {
             Kind::Dma(access) => {
                 access
-                    .check_for_registration()
+                    .check_for_kernel_mr()
                     .map_err(|cause| log::refuse(EINVAL, cause))?;
                 Backing::Dma { access, tag }
             }
             Kind::Fast { entries: data, .. } => {
-                Backing::Registrable(Registrable::new(Entries { data, prot: 0 }, None)?)
+                let most = Entries { data, prot: 0 };
+                Backing::Registrable(Registrable::new(most, None, owner)?, None)
             }
             Kind::Signature(most, offload) => {
-                Backing::Registrable(Registrable::new(most, Some(offload))?)
+                Backing::Registrable(Registrable::new(most, Some(offload), owner)?, None)
             }
+            Kind::User {
+                pinned,
+                access,
+                iova,
+            } => Backing::User(UserMemory::new(pinned, tag, access, iova)?),
+            Kind::UserKey(most, offload, signature) => Backing::Registrable(
+                Registrable::new(most, Some(offload), owner)?,
+                Some(UserKey::new(signature)?),
+            ),
+            Kind::Window(kind) => Backing::Window(Window::new(kind, tag)?),
         };
-        let region = Region::new(pd, backing)?;
+        let region = Region::new(pd, backing, owner)?;
         Ok(Self {
             entry: table.0.insert(region.clone())?,
             region,
@@ -75,9 +114,26 @@ impl<A: Attachment> Mr<A> {
         self.region.attachment()
     }
 
+    /// Prepares to drop it. Fails with `EBUSY` while a window or a signature key holds it.
+    pub(crate) fn close(&self) -> Result {
+        match &self.region.backing {
+            Backing::User(memory) if !memory.close() => Err(log::refuse(
+                EBUSY,
+                "a window or a signature key holds the MR",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Returns and forgets the first error of a program's signature key. May sleep.
+    pub(crate) fn check_user_key(&self) -> Result<Option<SignatureError>> {
+        let (_, key) = (self.region.user_key()).map_err(|cause| log::refuse(EINVAL, cause))?;
+        Ok(key.check(self.key()))
+    }
+
     fn registrable(&self) -> Result<&Registrable> {
         let registrable = self.region.registrable();
-        registrable.map_err(|_| log::refuse_request(EINVAL, "mr is a DMA MR"))
+        registrable.map_err(|_| log::refuse_request(EINVAL, "mr cannot be registered"))
     }
 
     /// Stages the longest start of `list` that fits.
@@ -92,17 +148,21 @@ impl<A: Attachment> Mr<A> {
     ) -> Result<Mapping> {
         let aligned = |address: usize| address.checked_rem(page_size as usize) == Some(0);
         let start = list.segments().next().ok_or(EINVAL)?.address as u64;
-        let (entries, length) = self.registrable()?.stage(|[staged, _]| {
-            let mut previous_end = None;
-            let taken = list.segments().map_while(|segment| {
-                let start = segment.address;
-                let gap = previous_end
-                    .replace(start.wrapping_add(segment.len as usize))
-                    .is_some_and(|end| end != start && !(aligned(end) && aligned(start)));
-                (!gap || self.allows_gaps).then(|| staged.push(segment, max_size))?
-            });
-            (taken.count(), staged.size())
-        });
+        let (entries, length) = self.registrable()?.stage(
+            |Contents {
+                 lists: [staged, _], ..
+             }| {
+                let mut previous_end = None;
+                let taken = list.segments().map_while(|segment| {
+                    let start = segment.address;
+                    let gap = previous_end
+                        .replace(start.wrapping_add(segment.len as usize))
+                        .is_some_and(|end| end != start && !(aligned(end) && aligned(start)));
+                    (!gap || self.allows_gaps).then(|| staged.push(segment, max_size))?
+                });
+                (taken.count(), staged.size())
+            },
+        );
         if entries == 0 {
             return Err(log::refuse_request(
                 EINVAL,
@@ -122,18 +182,18 @@ impl<A: Attachment> Mr<A> {
         lists: [VirtualList<'a>; 2],
         max_size: u32,
     ) -> Result<[Mapped<'a>; 2]> {
-        let mut mapped = lists.map(|list| Mapped { list, size: 0 });
-        let result = self.registrable()?.stage(|pair| {
+        let mut mapped = lists.map(|list| Mapped::of_list(list, 0));
+        let result = self.registrable()?.stage(|contents| {
             let mut room = max_size;
-            for (staged, Mapped { list, size }) in pair.iter_mut().zip(&mut mapped) {
+            for ((staged, list), mapped) in contents.lists.iter_mut().zip(lists).zip(&mut mapped) {
                 if list.count() > staged.capacity() {
                     return Err((ENOMEM, "a list has more entries than the MR"));
                 }
                 list.segments()
                     .try_for_each(|segment| staged.push(segment, room))
                     .ok_or((EINVAL, "the lists are longer than max_mr_size"))?;
-                *size = staged.size();
-                room -= *size;
+                *mapped = Mapped::of_list(list, staged.size());
+                room -= staged.size();
             }
             Ok(())
         });
@@ -149,7 +209,7 @@ impl<A: Attachment> Mr<A> {
     }
 
     /// Checks a registration that is being posted to a QP of `pd`: its key, and the one in the MR.
-    pub(crate) fn check(&self, pd: PdId, keys: [u32; 2], access: Access) -> Result {
+    pub(crate) fn check(&self, pd: PdId, keys: [u32; 2]) -> Result {
         let refuse = |cause| log::refuse_request(EINVAL, cause);
         if self.region.pd != pd {
             return Err(refuse("mr is not of the QP's PD"));
@@ -157,7 +217,7 @@ impl<A: Attachment> Mr<A> {
         if !keys.into_iter().all(|key| same_mr(key, self.key())) {
             return Err(refuse("key differs from the MR's above the low byte"));
         }
-        access.check_for_registration().map_err(refuse)
+        Ok(())
     }
 
     /// Returns what a checked registration will grant. Its post must not fail after this.

@@ -5,7 +5,8 @@
 //! Consumers map an MR while its last registration is still live. So mapping and posting only stage
 //! the next registration, which takes over when its work request runs.
 
-use super::list::Lists;
+use super::{list::Lists, scatterlist::Mapped};
+use crate::signature::SignatureError;
 use kernel::prelude::*;
 use verbs::{Access, QpState};
 
@@ -25,6 +26,14 @@ pub struct QueueSpace {
     pub depth: u32,
     /// The sum of [`Posted::extra_slots`] over the handovers in it.
     pub extra_slots: u32,
+}
+
+impl QueueSpace {
+    /// A program sizes its queue in requests alone.
+    pub(super) const AMPLE: Self = Self {
+        depth: 1 << 15,
+        extra_slots: 0,
+    };
 }
 
 /// A handover that is being posted.
@@ -87,4 +96,20 @@ pub trait Offload: Send + Sync {
         payload: &[u8],
         last: bool,
     ) -> Result;
+}
+
+/// The half of a signature MR that its consumer's verbs reach, in any context.
+pub trait SignatureMr: Send + Sync {
+    /// Takes note of the lists for the next handover. An error fails the mapping.
+    fn map(&self, data: Mapped<'_>, prot: Mapped<'_>) -> Result;
+
+    /// Forgets the lists, because a mapping has failed.
+    fn unmap(&self);
+
+    /// Checks and stages a handover that is being posted. An error fails the post.
+    fn post(&self, handover: Handover) -> Result<Posted>;
+
+    /// Returns and forgets the first error since the last call. The consumer has given the MR this
+    /// `key`, which need not be registered yet.
+    fn check(&self, key: u32) -> Option<SignatureError>;
 }

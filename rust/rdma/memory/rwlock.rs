@@ -7,7 +7,7 @@ use core::cell::UnsafeCell;
 use kernel::{
     prelude::*,
     sync::atomic::{Atomic, Relaxed},
-    types::{Opaque, ScopeGuard},
+    types::Opaque,
 };
 
 /// It is taken from softirqs, so bottom halves must be off.
@@ -26,6 +26,39 @@ unsafe impl<T: Send> Send for RwLock<T> {}
 // SAFETY: It lends the value to one thread, or shared to several.
 unsafe impl<T: Send + Sync> Sync for RwLock<T> {}
 
+struct Held<'a> {
+    lock: &'a Opaque<bindings::rwlock_t>,
+    is_shared: bool,
+}
+
+impl<'a> Held<'a> {
+    /// Takes the lock of an [`RwLock`].
+    #[inline(always)]
+    fn new(lock: &'a Opaque<bindings::rwlock_t>, is_shared: bool) -> Self {
+        // SAFETY: The lock is initialised.
+        unsafe {
+            match is_shared {
+                true => bindings::shim_read_lock(lock.get()),
+                false => bindings::shim_write_lock(lock.get()),
+            }
+        }
+        Self { lock, is_shared }
+    }
+}
+
+impl Drop for Held<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: The lock is released as it was taken.
+        unsafe {
+            match self.is_shared {
+                true => bindings::shim_read_unlock(self.lock.get()),
+                false => bindings::shim_write_unlock(self.lock.get()),
+            }
+        }
+    }
+}
+
 impl<T> RwLock<T> {
     pub(super) fn new(value: T) -> impl PinInit<Self> {
         pin_init!(Self {
@@ -38,33 +71,17 @@ impl<T> RwLock<T> {
 
     #[inline(always)]
     pub(super) fn read<R>(&self, f: impl FnOnce(&T) -> R) -> R {
-        let (lock, is_shared) = (self.lock.get(), self.urgent_writers.load(Relaxed) == 0);
-        // SAFETY: The lock is initialised, and is released as it was taken. No writer runs
-        // meanwhile.
-        unsafe {
-            match is_shared {
-                true => bindings::shim_read_lock(lock),
-                false => bindings::shim_write_lock(lock),
-            }
-            let _unlock = ScopeGuard::new(|| match is_shared {
-                true => bindings::shim_read_unlock(lock),
-                false => bindings::shim_write_unlock(lock),
-            });
-            f(&*self.value.get())
-        }
+        let _held = Held::new(&self.lock, self.urgent_writers.load(Relaxed) == 0);
+        // SAFETY: No writer runs while the lock is held.
+        f(unsafe { &*self.value.get() })
     }
 
     /// Readers can starve this.
     #[inline(always)]
     pub(super) fn write<R>(&self, f: impl FnOnce(&mut T) -> R) -> R {
-        let lock = self.lock.get();
-        // SAFETY: The lock is initialised, and is released as it was taken. Nobody else runs
-        // meanwhile.
-        unsafe {
-            bindings::shim_write_lock(lock);
-            let _unlock = ScopeGuard::new(|| bindings::shim_write_unlock(lock));
-            f(&mut *self.value.get())
-        }
+        let _held = Held::new(&self.lock, false);
+        // SAFETY: Nobody else runs while the lock is held.
+        f(unsafe { &mut *self.value.get() })
     }
 
     /// Waits only for the readers that have begun.

@@ -4,6 +4,7 @@
 
 use super::segment::Segment;
 use crate::bindings;
+use abi::Sges;
 use core::marker::PhantomData;
 use kernel::{
     bindings::{sg_dma_address, sg_dma_len, sg_next},
@@ -105,17 +106,36 @@ impl<'a> VirtualList<'a> {
     }
 }
 
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    Module(VirtualList<'a>),
+    Program(Sges<'a>),
+}
+
 /// The shape of a list that a signature MR has taken.
 #[derive(Clone, Copy)]
 pub struct Mapped<'a> {
-    pub(super) list: VirtualList<'a>,
-    pub(super) size: u32,
+    source: Source<'a>,
+    size: u32,
 }
 
 impl<'a> Mapped<'a> {
+    pub(super) fn of_list(list: VirtualList<'a>, size: u32) -> Self {
+        let source = Source::Module(list);
+        Self { source, size }
+    }
+
+    pub(super) fn of_sges(sges: Sges<'a>, size: u32) -> Self {
+        let source = Source::Program(sges);
+        Self { source, size }
+    }
+
     /// Returns the number of entries.
     pub fn count(&self) -> u32 {
-        self.list.count() as u32
+        match self.source {
+            Source::Module(list) => list.count() as u32,
+            Source::Program(sges) => sges.iter().len() as u32,
+        }
     }
 
     /// Returns the bytes in all entries.
@@ -125,6 +145,13 @@ impl<'a> Mapped<'a> {
 
     /// Returns the length of each entry.
     pub fn lengths(&self) -> impl Iterator<Item = u32> + 'a {
-        self.list.segments().map(|segment| segment.len)
+        let (mut segments, mut sges) = match self.source {
+            Source::Module(list) => (Some(list.segments()), Sges::default().iter()),
+            Source::Program(sges) => (None, sges.iter()),
+        };
+        core::iter::from_fn(move || match &mut segments {
+            Some(segments) => segments.next().map(|segment| segment.len),
+            None => sges.next().map(|sge| sge.length),
+        })
     }
 }

@@ -2,9 +2,13 @@
 
 //! Ranges of DMA addresses, which for a device with virtual DMA are kernel pointers.
 
+use super::grant::Denial;
 use crate::bindings;
 use core::cell::Cell;
-use kernel::page::{PAGE_MASK, PAGE_SIZE};
+use kernel::{
+    page::{PAGE_MASK, PAGE_SIZE},
+    sync::atomic::{Atomic, Full},
+};
 use pi::vector::Span;
 
 /// A range of addresses. Its bytes are only ever copied, since they may change at any time.
@@ -17,6 +21,12 @@ pub(crate) struct Segment {
 }
 
 impl Segment {
+    #[inline]
+    pub(super) fn at(address: usize, len: usize) -> Result<Self, Denial> {
+        let len = len.try_into().map_err(|_| "the range is too long")?;
+        Ok(Self { address, len })
+    }
+
     /// Returns the `len` bytes at a DMA address, if they are RAM.
     ///
     /// It checks each page but the `known` one, so ask for a packet's worth at a time.
@@ -76,6 +86,28 @@ impl Segment {
         // borrowed. The kernel's `memcpy` tolerates a source that changes under it.
         unsafe { kernel::bindings::memcpy(dst.as_mut_ptr().cast(), src.cast(), dst.len()) };
         Some(())
+    }
+
+    /// Carries out `operation` on the 8 bytes at `offset`, if they are aligned. Returns what was
+    /// there.
+    ///
+    /// # Safety
+    ///
+    /// The segment must be lent to the device for writing during the call.
+    pub(super) unsafe fn atomic(self, offset: usize, operation: verbs::Atomic) -> Option<u64> {
+        let word = self.pointer(offset, size_of::<u64>())?.cast::<u64>();
+        (word.addr() % size_of::<u64>() == 0).then_some(())?;
+        // SAFETY: It is aligned, and within the segment. No Rust reference points into memory that
+        // is lent for writing.
+        let word = unsafe { Atomic::<u64>::from_ptr(word) };
+        // No loop, which a program could keep going by changing the word.
+        Some(match operation {
+            verbs::Atomic::CompareSwap { compare, swap } => {
+                word.cmpxchg(compare, swap, Full).unwrap_or_else(|old| old)
+            }
+            verbs::Atomic::FetchAdd(amount) => word.fetch_add(amount, Full),
+            verbs::Atomic::Write(bytes) => word.xchg(u64::from_ne_bytes(bytes), Full),
+        })
     }
 
     /// Copies `src` to `offset`.

@@ -148,15 +148,21 @@ impl Arrival {
 
     /// Moves the unread packets before `index` to an arrival of their own, or else drops them.
     pub fn split_to(&mut self, index: u32) -> Result<Self> {
-        let mut note = self.note;
+        let part = self.try_clone();
         self.skip_to(index);
-        note.end = self.note.next;
+        let mut part = part?;
+        part.note.end = self.note.next;
+        Ok(part)
+    }
+
+    /// Returns the same unread packets once more.
+    pub fn try_clone(&self) -> Result<Self> {
         // SAFETY: The buffer is alive, and the call returns null or an owned clone.
         let skb = unsafe { Skb::from_raw(bindings::shim_skb_clone(self.skb.as_raw())) };
         // INVARIANT: A clone has the same bytes.
         Ok(Self {
             skb: skb.ok_or(ENOMEM)?,
-            note,
+            note: self.note,
         })
     }
 

@@ -3,10 +3,10 @@
 //! Address handles.
 
 use super::{
-    object::{AhObject, DeviceObject},
+    object::{Ah, AhObject, DeviceObject},
     traits::Provider,
 };
-use crate::{bindings, queue::AddressVector};
+use crate::{bindings, owner::Owner, queue::AddressVector};
 use kernel::{error::from_result, prelude::*};
 
 /// # Safety
@@ -15,14 +15,21 @@ use kernel::{error::from_result, prelude::*};
 pub(super) unsafe extern "C" fn create_ah<P: Provider>(
     ah: *mut bindings::ib_ah,
     init: *mut bindings::rdma_ah_init_attr,
-    _: *mut bindings::ib_udata,
+    udata: *mut bindings::ib_udata,
 ) -> c_int {
+    let owner = Owner::of_call(udata);
     from_result(|| {
         // SAFETY: The core passes a new handle of our size on our device, and its attributes.
         unsafe {
             let device = DeviceObject::<P>::get((*ah).device);
             let address = AddressVector::from_raw(&*(*init).ah_attr, &device.netdev)?;
-            AhObject::init(ah, device.quotas.ahs.admit(|| Ok(address))?);
+            AhObject::init(
+                ah,
+                device
+                    .quotas
+                    .ahs
+                    .admit(owner, || Ok(Ah { address, owner }))?,
+            );
         }
         Ok(0)
     })
@@ -32,10 +39,8 @@ pub(super) unsafe extern "C" fn create_ah<P: Provider>(
 ///
 /// Must be called by the core as this operation of a `P` device.
 pub(super) unsafe extern "C" fn destroy_ah<P: Provider>(ah: *mut bindings::ib_ah, _: u32) -> c_int {
-    // SAFETY: The handle's device exists for this call.
-    unsafe { DeviceObject::<P>::get((*ah).device) }
-        .quotas
-        .ahs
-        .release();
+    // SAFETY: The handle and its device exist for this call.
+    let (device, ah) = unsafe { (DeviceObject::<P>::get((*ah).device), AhObject::get(ah)) };
+    device.quotas.ahs.release(ah.owner);
     0
 }

@@ -3,6 +3,7 @@
 //! Completion queues.
 
 use super::{
+    arguments::driver_data,
     object::{CqObject, DeviceObject},
     traits::Provider,
 };
@@ -10,9 +11,40 @@ use crate::{
     bindings,
     errno::EOPNOTSUPP,
     log,
-    queue::{Arm, Cq, Target},
+    owner::Owner,
+    queue::{Arm, Cq, Target, UserRing},
 };
-use kernel::{error::from_result, prelude::*};
+use kernel::{
+    error::from_result,
+    prelude::*,
+    sync::atomic::{Atomic, Relaxed},
+};
+
+/// Pins the ring that a program names for at least `wanted` entries. Returns its size too.
+///
+/// # Safety
+///
+/// `udata` must be that of a command in progress for `cq`, which is on a `P` device. The ring must
+/// not outlive that CQ.
+unsafe fn ring_of<P: Provider>(
+    cq: *mut bindings::ib_cq,
+    wanted: u32,
+    udata: *mut bindings::ib_udata,
+) -> Result<(UserRing, u32)> {
+    // SAFETY: By the safety requirements.
+    let ring: bindings::rsig_ib_cq = unsafe { driver_data(udata) }?;
+    if ring.reserved != 0 || !(wanted..=P::LIMITS.max_cqe).contains(&ring.entries) {
+        return Err(log::refuse(
+            EINVAL,
+            "the ring is below cqe or above max_cqe",
+        ));
+    }
+    // SAFETY: By the safety requirements.
+    Ok((
+        unsafe { UserRing::new((*cq).device, ring.ring, ring.entries) }?,
+        ring.entries,
+    ))
+}
 
 /// # Safety
 ///
@@ -20,7 +52,7 @@ use kernel::{error::from_result, prelude::*};
 pub(super) unsafe extern "C" fn create_cq<P: Provider>(
     cq: *mut bindings::ib_cq,
     init: *const bindings::ib_cq_init_attr,
-    _: *mut bindings::uverbs_attr_bundle,
+    attrs: *mut bindings::uverbs_attr_bundle,
 ) -> c_int {
     // SAFETY: The core passes a CQ on our device, and its attributes.
     let (device, init) = unsafe { (DeviceObject::<P>::get((*cq).device), &*init) };
@@ -37,11 +69,41 @@ pub(super) unsafe extern "C" fn create_cq<P: Provider>(
         }
         // SAFETY: The target is dropped before the CQ is freed: on failure, or in `destroy_cq`.
         let target = unsafe { Target::new(cq) }?;
-        let value = device.quotas.cqs.admit(|| Cq::new(init.cqe, &target))?;
+        let owner = Owner::of_call(attrs);
+        let (value, size) = device.quotas.cqs.admit(owner, || match owner {
+            Owner::Kernel => Ok((Cq::of_module(init.cqe, &target)?, init.cqe)),
+            Owner::User => {
+                // SAFETY: These are the command's arguments. Its QPs and counters, which share the
+                // ring, are destroyed before the CQ.
+                let (ring, size) =
+                    unsafe { ring_of::<P>(cq, init.cqe, bindings::shim_uverbs_udata(attrs)) }?;
+                Ok((Cq::of_program(ring, &target)?, size))
+            }
+        })?;
         // SAFETY: The CQ is new and of our size.
         unsafe {
-            (*cq).cqe = init.cqe as c_int;
+            (*cq).cqe = size as c_int;
             CqObject::init(cq, (target, value));
+        }
+        Ok(0)
+    })
+}
+
+/// # Safety
+///
+/// Must be called by the core as this operation of a `P` device.
+pub(super) unsafe extern "C" fn resize_user_cq<P: Provider>(
+    cq: *mut bindings::ib_cq,
+    wanted: c_uint,
+    udata: *mut bindings::ib_udata,
+) -> c_int {
+    from_result(|| {
+        // SAFETY: These are the command's arguments, and the CQ exists for this call. The core lets
+        // two threads resize it at once, so its size is stored as an atomic.
+        unsafe {
+            let (ring, size) = ring_of::<P>(cq, wanted, udata)?;
+            CqObject::get(cq).1.resize(ring)?;
+            Atomic::from_ptr(&raw mut (*cq).cqe).store(size as c_int, Relaxed);
         }
         Ok(0)
     })
@@ -68,8 +130,12 @@ pub(super) unsafe extern "C" fn destroy_cq<P: Provider>(
 ) -> c_int {
     // SAFETY: The CQ was created, and this is its last use.
     unsafe {
+        let owner = CqObject::get(cq).1.owner();
         drop(CqObject::take(cq));
-        DeviceObject::<P>::get((*cq).device).quotas.cqs.release();
+        DeviceObject::<P>::get((*cq).device)
+            .quotas
+            .cqs
+            .release(owner);
     }
     0
 }

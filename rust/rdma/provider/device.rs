@@ -3,12 +3,15 @@
 //! The device's tables of operations, and its attributes and counters.
 
 use super::{
-    address, attribute, cq, modify, mr, mr_counter,
-    object::{AhObject, CqObject, DeviceObject, PdObject, QpObject, SrqObject},
-    pd, post, qp, srq,
+    address, attribute, cq, modify, mr, mr_counter, multicast,
+    object::{AhObject, CqObject, DeviceObject, MwObject, PdObject, QpObject, SrqObject},
+    pd, post, qp,
+    quota::share,
+    srq,
     traits::Provider,
+    user_mr,
 };
-use crate::{bindings, compat::limit, queue::PORT};
+use crate::{bindings, compat::limit, owner::Owner, queue::PORT};
 use kernel::prelude::*;
 use verbs::DEFAULT_PKEY;
 
@@ -42,6 +45,7 @@ pub(super) fn set_operations<P: Provider>(ops: &mut bindings::ib_device_ops) {
     ops.driver_id = driver_id::<P>();
     ops.size_ib_ah = AhObject::SIZE;
     ops.size_ib_cq = CqObject::SIZE;
+    ops.size_ib_mw = MwObject::<P>::SIZE;
     ops.size_ib_pd = PdObject::<P>::SIZE;
     ops.size_ib_qp = QpObject::<P>::SIZE;
     ops.size_ib_srq = SrqObject::SIZE;
@@ -57,9 +61,11 @@ pub(super) fn set_operations<P: Provider>(ops: &mut bindings::ib_device_ops) {
     ops.get_hw_stats = Some(get_hw_stats::<P>);
 
     ops.create_ah = Some(address::create_ah::<P>);
+    ops.create_user_ah = Some(address::create_ah::<P>);
     ops.destroy_ah = Some(address::destroy_ah::<P>);
 
     ops.create_cq = Some(cq::create_cq::<P>);
+    ops.resize_user_cq = Some(cq::resize_user_cq::<P>);
     ops.pre_destroy_cq = Some(cq::pre_destroy_cq);
     ops.destroy_cq = Some(cq::destroy_cq::<P>);
     ops.poll_cq = Some(cq::poll_cq);
@@ -71,10 +77,12 @@ pub(super) fn set_operations<P: Provider>(ops: &mut bindings::ib_device_ops) {
     ops.query_qp = Some(modify::query_qp::<P>);
     ops.post_send = Some(post::post_send::<P>);
     ops.post_recv = Some(post::post_recv::<P>);
+    ops.attach_mcast = Some(multicast::attach_mcast::<P>);
+    ops.detach_mcast = Some(multicast::detach_mcast::<P>);
 
     ops.create_srq = Some(srq::create_srq::<P>);
     ops.destroy_srq = Some(srq::destroy_srq::<P>);
-    ops.modify_srq = Some(srq::modify_srq);
+    ops.modify_srq = Some(srq::modify_srq::<P>);
     ops.query_srq = Some(srq::query_srq);
     ops.post_srq_recv = Some(post::post_srq_recv::<P>);
 
@@ -82,7 +90,9 @@ pub(super) fn set_operations<P: Provider>(ops: &mut bindings::ib_device_ops) {
     ops.dealloc_pd = Some(pd::dealloc_pd::<P>);
 
     ops.get_dma_mr = Some(mr::get_dma_mr::<P>);
-    ops.reg_user_mr = Some(mr::reg_user_mr);
+    ops.reg_user_mr = Some(user_mr::reg_user_mr::<P>);
+    ops.alloc_mw = Some(user_mr::alloc_mw::<P>);
+    ops.dealloc_mw = Some(user_mr::dealloc_mw::<P>);
     ops.alloc_mr = Some(mr::alloc_mr::<P>);
     ops.dereg_mr = Some(mr::dereg_mr::<P>);
     ops.map_mr_sg = Some(mr::map_mr_sg::<P>);
@@ -107,39 +117,57 @@ unsafe extern "C" fn dealloc_driver<P: Provider>(device: *mut bindings::ib_devic
 unsafe extern "C" fn query_device<P: Provider>(
     device: *mut bindings::ib_device,
     attr: *mut bindings::ib_device_attr,
-    _: *mut bindings::ib_udata,
+    udata: *mut bindings::ib_udata,
 ) -> c_int {
     use bindings::*;
 
-    let limits = &P::LIMITS;
+    let (limits, owner) = (&P::LIMITS, Owner::of_call(udata));
+    let objects = |most| limit(share(most, owner));
     let mut value = ib_device_attr {
         // SAFETY: The device exists for this call.
         sys_image_guid: unsafe { (*device).node_guid },
         device_cap_flags: (IB_DEVICE_MEM_MGT_EXTENSIONS
             | IB_DEVICE_RC_RNR_NAK_GEN
             | IB_DEVICE_PORT_ACTIVE_EVENT
-            | IB_DEVICE_SYS_IMAGE_GUID) as u64,
+            | IB_DEVICE_SYS_IMAGE_GUID
+            | IB_DEVICE_SRQ_RESIZE
+            | IB_DEVICE_MEM_WINDOW
+            | IB_DEVICE_MEM_WINDOW_TYPE_2B
+            | IB_DEVICE_FLUSH_GLOBAL
+            | IB_DEVICE_ATOMIC_WRITE) as u64,
+        // As rxe, which programs know for a software device.
+        vendor_id: 0xff_ffff,
+        // They are the CPU's own.
+        atomic_cap: IB_ATOMIC_GLOB,
         kernel_cap_flags: (IBK_SG_GAPS_REG | IBK_ALLOW_USER_UNREG).into(),
-        max_mr_size: limits.max_mr_size.into(),
+        max_mr_size: match owner {
+            Owner::Kernel => limits.max_mr_size.into(),
+            // The core pins at most this many pages at once.
+            Owner::User => u64::from(u32::MAX - 1) * kernel::page::PAGE_SIZE as u64,
+        },
         // Each power of two from 4 KiB to 2 GiB.
         page_size_cap: 0xffff_f000,
-        max_qp: limit(limits.max_qp),
-        max_mr: limit(limits.max_mr),
+        max_qp: objects(limits.max_qp),
+        max_mr: objects(limits.max_mr),
+        max_mw: limit(share(limits.max_mr, Owner::User)),
+        max_mcast_grp: objects(limits.max_attachments),
+        max_mcast_qp_attach: limit(limits.max_group_qps),
+        max_total_mcast_qp_attach: objects(limits.max_attachments),
         max_qp_wr: limit(limits.max_qp_wr),
         max_send_sge: limit(limits.max_sge),
         max_recv_sge: limit(limits.max_sge),
         max_sge_rd: limit(limits.max_sge),
-        max_srq: limit(limits.max_srq),
+        max_srq: objects(limits.max_srq),
         max_srq_wr: limit(limits.max_qp_wr),
         max_srq_sge: limit(limits.max_sge),
         max_cqe: limit(limits.max_cqe),
         max_fast_reg_page_list_len: limits.max_list_entries,
         max_qp_rd_atom: limits.max_reads.into(),
         max_qp_init_rd_atom: limits.max_reads.into(),
-        max_res_rd_atom: limit(limits.max_qp * u32::from(limits.max_reads)),
-        max_cq: limit(limits.max_cq),
-        max_pd: limit(limits.max_pd),
-        max_ah: limit(limits.max_ah),
+        max_res_rd_atom: objects(limits.max_qp * u32::from(limits.max_reads)),
+        max_cq: objects(limits.max_cq),
+        max_pd: objects(limits.max_pd),
+        max_ah: objects(limits.max_ah),
         max_pkeys: 1,
         // About 130 ms: a worker may have to wait for a CPU before it acknowledges.
         local_ca_ack_delay: 15,

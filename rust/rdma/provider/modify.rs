@@ -13,6 +13,7 @@ use crate::{
     errno::EOPNOTSUPP,
     log,
     net::NetDevice,
+    owner::Owner,
     queue::{AddressVector, QpAttrs, PORT},
 };
 use kernel::{error::from_result, prelude::*};
@@ -29,6 +30,7 @@ struct QpChange<'a> {
     kind: bindings::ib_qp_type,
     netdev: &'a NetDevice,
     limits: &'a Limits,
+    owner: Owner,
 }
 
 impl QpChange<'_> {
@@ -50,6 +52,7 @@ impl QpChange<'_> {
         if self.has(IB_QP_ACCESS_FLAGS) {
             next.access = Access::from_raw(raw.qp_access_flags);
         }
+        next.wants_drained = self.has(IB_QP_EN_SQD_ASYNC_NOTIFY) && raw.en_sqd_async_notify != 0;
         if self.has(IB_QP_AV) {
             // SAFETY: By the type invariant.
             next.address = Some(unsafe { AddressVector::from_raw(&raw.ah_attr, self.netdev) }?);
@@ -58,12 +61,15 @@ impl QpChange<'_> {
         // SAFETY: The device is alive.
         let link_mtu = unsafe { shim_iboe_get_mtu(self.netdev.as_raw()) };
         if self.has(IB_QP_PATH_MTU) && raw.path_mtu > link_mtu && raw.path_mtu <= IB_MTU_4096 {
-            log::warn(fmt!(
-                "a connection's path MTU of {} does not fit the MTU of {}; \
+            log::complain(
+                self.owner,
+                fmt!(
+                    "a connection's path MTU of {} does not fit the MTU of {}; \
                  give both hosts the same MTU",
-                128 << raw.path_mtu,
-                self.netdev.name()
-            ));
+                    128 << raw.path_mtu,
+                    self.netdev.name()
+                ),
+            );
             return Err(EINVAL);
         }
         let max_reads = self.limits.max_reads;
@@ -93,6 +99,9 @@ impl QpChange<'_> {
             IB_QP_MIN_RNR_TIMER: min_rnr_timer in 0..32 => &mut next.min_rnr_timer;
             IB_QP_MAX_QP_RD_ATOMIC: max_rd_atomic in 0..=max_reads => &mut next.max_reads_out;
             IB_QP_MAX_DEST_RD_ATOMIC: max_dest_rd_atomic in 0..=max_reads => &mut next.max_reads_in;
+        }
+        if state == QpState::Sqd && next.max_reads_in != current.max_reads_in {
+            return Err(log::refuse(EOPNOTSUPP, "max_dest_rd_atomic is fixed"));
         }
         Ok((state, next))
     }
@@ -142,12 +151,16 @@ pub(super) unsafe extern "C" fn modify_qp<P: Provider>(
             kind: (*qp).qp_type,
             netdev: &DeviceObject::<P>::get((*qp).device).netdev,
             limits: &P::LIMITS,
+            owner: QpObject::<P>::get(qp).posting.caps.owner,
         };
         (QpObject::<P>::get(qp), change)
     };
     from_result(|| {
         let made = qp.lock.with_mut(|context, queues| -> Result {
             let (state, attrs) = change.apply(queues.state(), queues.attrs())?;
+            if state == QpState::Sqd && queues.is_draining() {
+                return Err(log::refuse(EINVAL, "the send queue has not drained"));
+            }
             let prepared = qp.value.enter(context, queues, state, &attrs);
             // After asking for these, consumers free their buffers whatever the answer.
             if !matches!(state, QpState::Error | QpState::Reset) {
@@ -181,6 +194,7 @@ fn to_raw(state: QpState, attrs: &QpAttrs) -> bindings::ib_qp_attr {
         min_rnr_timer: attrs.min_rnr_timer,
         max_rd_atomic: attrs.max_reads_out,
         max_dest_rd_atomic: attrs.max_reads_in,
+        en_sqd_async_notify: attrs.wants_drained.into(),
         port_num: PORT,
         ah_attr: attrs.address.map(AddressVector::to_raw).unwrap_or_default(),
         ..Default::default()
@@ -199,15 +213,17 @@ pub(super) unsafe extern "C" fn query_qp<P: Provider>(
     from_result(|| {
         // SAFETY: The QP exists for this call.
         let object = unsafe { QpObject::<P>::get(qp) };
-        let attrs = object
-            .lock
-            .with(|_, queues| to_raw(queues.state(), queues.attrs()));
+        let attrs = object.lock.with(|_, queues| bindings::ib_qp_attr {
+            sq_draining: queues.is_draining().into(),
+            ..to_raw(queues.state(), queues.attrs())
+        });
         let (attrs, caps) = (attrs.ok_or(EINVAL)?, &object.posting.caps);
         let cap = bindings::ib_qp_cap {
             max_send_wr: caps.send_wrs,
             max_recv_wr: caps.recv_wrs,
             max_send_sge: caps.send_sges,
             max_recv_sge: caps.recv_sges,
+            max_inline_data: caps.inline_bytes,
             ..Default::default()
         };
         // SAFETY: The QP exists, and the consumer passes two structures to fill.

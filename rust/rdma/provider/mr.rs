@@ -1,22 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Memory regions.
+//! Memory regions, and the kinds that modules have.
 
 use super::{
     object::{DeviceObject, Mr, MrObject, PdObject},
-    traits::{Provider, SignatureMr},
+    traits::Provider,
 };
 use crate::{
-    bindings,
-    errno::EOPNOTSUPP,
-    log,
-    memory::{self, Entries, Kind, MappedList, VirtualList},
+    bindings, log,
+    memory::{self, Entries, Kind, MappedList, SignatureMr, VirtualList},
+    owner::Owner,
 };
 use core::mem::MaybeUninit;
 use kernel::{error::from_result, prelude::*};
 use verbs::Access;
 
-fn check_entries<P: Provider>(entries: u32) -> Result {
+pub(super) fn check_entries<P: Provider>(entries: u32) -> Result {
     if !(1..=P::LIMITS.max_list_entries).contains(&entries) {
         return Err(log::refuse(
             EINVAL,
@@ -26,25 +25,40 @@ fn check_entries<P: Provider>(entries: u32) -> Result {
     Ok(())
 }
 
-/// Unlike other objects, an MR is the provider's to allocate.
+/// Unlike other objects, an MR is the provider's to allocate. It takes the quota of `counted`.
 ///
 /// # Safety
 ///
 /// `pd` must be a PD of a `P` device.
-unsafe fn create<P: Provider>(
+pub(super) unsafe fn create<P: Provider>(
     pd: *mut bindings::ib_pd,
-    kind: Kind,
-    signature: Option<KBox<dyn SignatureMr>>,
+    counted: Option<Owner>,
+    parts: impl FnOnce(&P, &P::Pd) -> Result<(Kind, Option<KBox<dyn SignatureMr>>)>,
 ) -> Result<*mut bindings::ib_mr> {
     // SAFETY: By the safety requirements.
     let (device, pd) = unsafe { (DeviceObject::<P>::get((*pd).device), PdObject::<P>::get(pd)) };
-    let memory = memory::Mr::new(&device.keys, pd.id, kind)?;
-    let object = KBox::<MrObject<P>>::new_uninit(GFP_KERNEL | __GFP_ZERO)?;
+    let make = || {
+        let (kind, signature) = parts(&device.provider, &pd.value)?;
+        let memory = memory::Mr::new(&device.keys, pd.id, pd.owner, kind)?;
+        let object = KBox::<MrObject<P>>::new_uninit(pd.owner.flags() | __GFP_ZERO)?;
+        Ok((object, memory, signature))
+    };
+    let (object, memory, signature) = match counted {
+        Some(owner) => device.quotas.mrs.admit(owner, make),
+        None => make(),
+    }?;
     let mr = KBox::into_raw(object).cast::<bindings::ib_mr>();
     // SAFETY: The allocation is new, zeroed and of the right size.
     unsafe {
         ((*mr).lkey, (*mr).rkey) = (memory.key(), memory.key());
-        MrObject::<P>::init(mr, Mr { memory, signature });
+        MrObject::<P>::init(
+            mr,
+            Mr {
+                memory,
+                signature,
+                counted,
+            },
+        );
     }
     Ok(mr)
 }
@@ -57,8 +71,12 @@ pub(super) unsafe extern "C" fn get_dma_mr<P: Provider>(
     access: c_int,
 ) -> *mut bindings::ib_mr {
     // SAFETY: The core passes a PD of our device.
-    unsafe { create::<P>(pd, Kind::Dma(Access::from_raw(access)), None) }
-        .unwrap_or_else(Error::to_ptr)
+    unsafe {
+        create::<P>(pd, None, |_, _| {
+            Ok((Kind::Dma(Access::from_raw(access)), None))
+        })
+    }
+    .unwrap_or_else(Error::to_ptr)
 }
 
 /// # Safety
@@ -76,8 +94,9 @@ pub(super) unsafe extern "C" fn alloc_mr<P: Provider>(
     };
     // SAFETY: The core passes a PD of our device.
     let mr = check_entries::<P>(entries).and_then(|()| unsafe {
-        let quota = &DeviceObject::<P>::get((*pd).device).quotas.mrs;
-        quota.admit(|| create::<P>(pd, Kind::Fast { entries, gaps }, None))
+        create::<P>(pd, Some(Owner::Kernel), |_, _| {
+            Ok((Kind::Fast { entries, gaps }, None))
+        })
     });
     mr.unwrap_or_else(Error::to_ptr)
 }
@@ -94,29 +113,12 @@ pub(super) unsafe extern "C" fn alloc_mr_integrity<P: Provider>(
     let sized = [data, prot].into_iter().try_for_each(check_entries::<P>);
     // SAFETY: The core passes a PD of our device.
     let mr = sized.and_then(|()| unsafe {
-        let (device, value) = (
-            DeviceObject::<P>::get((*pd).device),
-            &PdObject::<P>::get(pd).value,
-        );
-        device.quotas.mrs.admit(|| {
-            let (signature, offload) = device.provider.create_signature_mr(value, most)?;
-            create::<P>(pd, Kind::Signature(most, offload), Some(signature))
+        create::<P>(pd, Some(Owner::Kernel), |provider, pd| {
+            let (signature, offload) = provider.create_signature_mr(pd, most)?;
+            Ok((Kind::Signature(most, offload), Some(signature)))
         })
     });
     mr.unwrap_or_else(Error::to_ptr)
-}
-
-/// There are no user verbs, but the core hides a device without this from kernel consumers.
-pub(super) extern "C" fn reg_user_mr(
-    _: *mut bindings::ib_pd,
-    _: u64,
-    _: u64,
-    _: u64,
-    _: c_int,
-    _: *mut bindings::ib_dmah,
-    _: *mut bindings::ib_udata,
-) -> *mut bindings::ib_mr {
-    EOPNOTSUPP.to_ptr()
 }
 
 /// # Safety
@@ -126,11 +128,20 @@ pub(super) unsafe extern "C" fn dereg_mr<P: Provider>(
     mr: *mut bindings::ib_mr,
     _: *mut bindings::ib_udata,
 ) -> c_int {
-    // SAFETY: The MR is from `create`, and this is its last use.
+    // SAFETY: The MR is from `create`.
+    let value = unsafe { MrObject::<P>::get(mr) };
+    let counted = value.counted;
+    if let Err(error) = value.memory.close() {
+        return error.to_errno();
+    }
+    // SAFETY: This is its last use.
     unsafe {
         drop(MrObject::<P>::take(mr));
-        if (*mr).type_ != bindings::IB_MR_TYPE_DMA {
-            DeviceObject::<P>::get((*mr).device).quotas.mrs.release();
+        if let Some(owner) = counted {
+            DeviceObject::<P>::get((*mr).device)
+                .quotas
+                .mrs
+                .release(owner);
         }
         drop(KBox::from_raw(mr.cast::<MaybeUninit<MrObject<P>>>()));
     }

@@ -40,10 +40,10 @@ pub(super) unsafe extern "C" fn create<P: Provider>(
     let (device, (_, cq)) = unsafe { (DeviceObject::<P>::get((*cq).device), CqObject::get(cq)) };
     let counter = device
         .provider
-        .create_mr_counter(counted)
+        .create_mr_counter(cq.owner(), counted)
         .and_then(|value| {
             let promiser = Promiser::new(cq, opcode)?;
-            let object = KBox::<CounterObject<P>>::new_uninit(GFP_KERNEL | __GFP_ZERO)?;
+            let object = KBox::<CounterObject<P>>::new_uninit(cq.owner().flags() | __GFP_ZERO)?;
             let counter = KBox::into_raw(object).cast();
             // SAFETY: The allocation is new and of the right size.
             unsafe { CounterObject::<P>::init(counter, Counter { value, promiser }) };
@@ -112,13 +112,25 @@ pub(super) unsafe extern "C" fn arm<P: Provider>(
 ) -> c_int {
     // SAFETY: The counter and the threshold exist for this call. The consumer expects one
     // completion with `cqe` on the counter's CQ.
-    let (Counter { value, promiser }, threshold, ticket) = unsafe {
-        (
-            CounterObject::<P>::get(counter),
+    unsafe {
+        arm_for::<P>(
+            counter,
             Counts::from_raw(&*threshold),
             Ticket::new(cqe as usize as u64),
         )
-    };
+    }
+}
+
+/// # Safety
+///
+/// `counter` must be of a `P` device, and exist for this call. `ticket` must be for its CQ.
+pub(super) unsafe fn arm_for<P: Provider>(
+    counter: *mut bindings::ib_mr_counter,
+    threshold: Counts,
+    ticket: Ticket,
+) -> c_int {
+    // SAFETY: By the safety requirements.
+    let Counter { value, promiser } = unsafe { CounterObject::<P>::get(counter) };
     from_result(|| {
         promiser
             .offer(ticket, |promise| value.arm(threshold, promise))

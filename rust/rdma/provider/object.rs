@@ -2,20 +2,19 @@
 
 //! C verbs objects, and the Rust values behind them.
 
-use super::{
-    quota::Quotas,
-    traits::{Provider, SignatureMr},
-};
+use super::{quota::Quotas, traits::Provider};
 use crate::{
     bindings,
-    memory::{self, KeyTable, PdId},
-    net::NetDevice,
+    memory::{self, KeyTable, PdId, SignatureMr},
+    net::{Membership, NetDevice},
+    owner::Owner,
     queue::{AddressVector, Cq, Posting, QpLock, Srq, Target},
 };
-use core::mem::MaybeUninit;
+use core::{mem::MaybeUninit, net::Ipv6Addr};
 use kernel::{
     prelude::*,
-    sync::{aref::ARef, Arc},
+    rbtree::RBTree,
+    sync::{aref::ARef, Arc, Mutex},
     types::Opaque,
 };
 
@@ -78,25 +77,47 @@ pub(super) struct Device<P: Provider> {
 
 pub(super) struct Pd<P: Provider> {
     pub(super) id: PdId,
+    pub(super) owner: Owner,
     pub(super) value: P::Pd,
 }
+
+pub(super) struct Ah {
+    pub(super) address: AddressVector,
+    pub(super) owner: Owner,
+}
+
+/// A QP's place in a multicast group.
+pub(super) struct Attachment {
+    pub(super) _membership: Membership,
+    /// The core counts each call as a user of the QP, though ib_uverbs makes only one for a group
+    /// and a LID.
+    pub(super) times: u32,
+}
+
+/// The multicast groups of a UD QP.
+pub(super) type Groups = Pin<KBox<Mutex<RBTree<Ipv6Addr, Attachment>>>>;
 
 pub(super) struct Qp<P: Provider> {
     pub(super) consumer: Target<bindings::ib_qp>,
     pub(super) lock: QpLock<P::Attachment, P::Context>,
     pub(super) value: P::Qp,
     pub(super) posting: Arc<Posting>,
+    pub(super) groups: Option<Groups>,
 }
 
 pub(super) struct Mr<P: Provider> {
     pub(super) memory: memory::Mr<P::Attachment>,
+    /// That of a module's signature MR.
     pub(super) signature: Option<KBox<dyn SignatureMr>>,
+    /// Whose quota it takes, unless it is a DMA MR.
+    pub(super) counted: Option<Owner>,
 }
 
 pub(super) type DeviceObject<P> = Object<bindings::ib_device, Device<P>>;
 pub(super) type PdObject<P> = Object<bindings::ib_pd, Pd<P>>;
-pub(super) type AhObject = Object<bindings::ib_ah, AddressVector>;
+pub(super) type AhObject = Object<bindings::ib_ah, Ah>;
 pub(super) type CqObject = Object<bindings::ib_cq, (Target<bindings::ib_cq>, Cq)>;
 pub(super) type SrqObject = Object<bindings::ib_srq, (Target<bindings::ib_srq>, Srq)>;
 pub(super) type QpObject<P> = Object<bindings::ib_qp, Qp<P>>;
+pub(super) type MwObject<P> = Object<bindings::ib_mw, memory::Mr<<P as Provider>::Attachment>>;
 pub(super) type MrObject<P> = Object<bindings::ib_mr, Mr<P>>;

@@ -6,7 +6,7 @@ use super::{
     object::{DeviceObject, Pd, PdObject},
     traits::Provider,
 };
-use crate::{bindings, memory::PdId};
+use crate::{bindings, memory::PdId, owner::Owner};
 use kernel::{error::from_result, prelude::*};
 
 /// # Safety
@@ -14,18 +14,19 @@ use kernel::{error::from_result, prelude::*};
 /// Must be called by the core as this operation of a `P` device.
 pub(super) unsafe extern "C" fn alloc_pd<P: Provider>(
     pd: *mut bindings::ib_pd,
-    _: *mut bindings::ib_udata,
+    udata: *mut bindings::ib_udata,
 ) -> c_int {
+    let owner = Owner::of_call(udata);
     from_result(|| {
-        // SAFETY: The core passes a new PD of our size on our device. Its owner's name is null or
+        // SAFETY: The core passes a new PD of our size on our device. Its module's name is null or
         // a string.
         unsafe {
             let device = DeviceObject::<P>::get((*pd).device);
-            let owner = (*pd).res.kern_name;
-            let owner = (!owner.is_null()).then(|| CStr::from_char_ptr(owner));
-            let create = || device.provider.create_pd(owner.unwrap_or_default());
-            let (id, value) = (PdId::new(), device.quotas.pds.admit(create)?);
-            PdObject::<P>::init(pd, Pd { id, value });
+            let module = (*pd).res.kern_name;
+            let module = (!module.is_null()).then(|| CStr::from_char_ptr(module));
+            let create = || device.provider.create_pd(owner, module.unwrap_or_default());
+            let (id, value) = (PdId::new(), device.quotas.pds.admit(owner, create)?);
+            PdObject::<P>::init(pd, Pd { id, owner, value });
         }
         Ok(0)
     })
@@ -46,6 +47,6 @@ pub(super) unsafe extern "C" fn dealloc_pd<P: Provider>(
         )
     };
     device.provider.destroy_pd(pd.value);
-    device.quotas.pds.release();
+    device.quotas.pds.release(pd.owner);
     0
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Posting. Work requests may live on the consumer's stack, so they are checked and copied.
+//! A module's posts. Work requests may live on the consumer's stack, so they are checked and copied.
 
 use super::{
     object::{AhObject, DeviceObject, MrObject, Qp, QpObject, SrqObject},
@@ -9,11 +9,25 @@ use super::{
 use crate::{
     bindings, log,
     memory::{Handover, QueueSpace, RecentKeys, Use},
-    queue::{Destination, Detail, QpKind, Request, Sge, Ticket, Unaligned, WorkQueue},
+    queue::{Destination, Detail, Request, Sges, Ticket, WorkQueue},
     signature,
 };
 use kernel::prelude::*;
-use verbs::{Access, Immediate, Notice, QpState, Remote, Work};
+use verbs::{Access, Atomic, Immediate, Notice, QpKind, QpState, Remote, Work};
+
+/// A `T` at any address. ib_iser and ib_isert keep requests and their lists in packed structures.
+#[repr(C, packed)]
+struct Unaligned<T>(T);
+
+type Sge = Unaligned<bindings::ib_sge>;
+
+fn entries(sges: &[Sge]) -> impl Sges + '_ {
+    sges.iter().map(|sge| verbs::Sge {
+        address: sge.0.addr,
+        length: sge.0.length,
+        key: sge.0.lkey,
+    })
+}
 
 fn refuse(cause: &str) -> Error {
     log::refuse_request(EINVAL, cause)
@@ -74,7 +88,7 @@ unsafe fn queue_receive<P: Provider>(
         let wr = &*wr;
         let sges = sges(wr.0.sg_list, wr.0.num_sge)?;
         let ticket = Ticket::new(wr.0.__bindgen_anon_1.wr_id);
-        queue.post(ticket, sges, P::LIMITS.max_message, || Ok(()))?;
+        queue.post(ticket, entries(sges), P::LIMITS.max_message, || Ok(()))?;
         Ok(wr.0.next)
     }
 }
@@ -138,7 +152,7 @@ pub(super) unsafe extern "C" fn post_send<P: Provider>(
     // Either member of the union is an identifier.
     let status = unsafe {
         post_chain(first, bad, |wr| {
-            if !matches!(state, QpState::Rts | QpState::Error) {
+            if !matches!(state, QpState::Rts | QpState::Sqd | QpState::Error) {
                 return Err(refuse_state());
             }
             let sges = sges((*wr).0.sg_list, (*wr).0.num_sge)?;
@@ -151,7 +165,7 @@ pub(super) unsafe extern "C" fn post_send<P: Provider>(
                 sges,
             };
             let ticket = Ticket::new((*wr).0.__bindgen_anon_1.wr_id);
-            queue.post(ticket, sges, P::LIMITS.max_message, |space| {
+            queue.post(ticket, entries(sges), P::LIMITS.max_message, |space| {
                 send.copy(space)
             })?;
             Ok((*wr).0.next)
@@ -191,24 +205,32 @@ impl<P: Provider> SendWr<'_, P> {
         let mut request = Request {
             work: self.work(opcode)?,
             detail: Detail::None,
+            unlisted: 0,
             fence: has(bindings::IB_SEND_FENCE),
             signaled: has(bindings::IB_SEND_SIGNALED) || caps.signal_all,
             solicited: has(bindings::IB_SEND_SOLICITED),
         };
         match (caps.kind, request.work) {
-            (QpKind::Gsi, Work::Send(None)) => {
+            // The core drains a QP of any kind by posting an RDMA WRITE.
+            (kind, work) if !kind.allows(work) => {
+                if self.state != QpState::Error {
+                    return Err(refuse("opcode does not suit the QP's type"));
+                }
+            }
+            (QpKind::Gsi | QpKind::Ud, _) => {
                 // SAFETY: By the type invariant.
                 request.detail = self.datagram(unsafe { &*self.wr.cast() })?;
             }
-            // The core drains a QP of any kind by posting an RDMA WRITE.
-            (QpKind::Gsi, _) if self.state == QpState::Error => {}
-            (QpKind::Gsi, _) => return Err(refuse("opcode needs an RC QP")),
-            (QpKind::Rc, Work::Send(_)) => self.qp.value.screen(&|bytes| self.peek(bytes))?,
-            (QpKind::Rc, Work::Register(_)) => {
+            (_, Work::Atomic(_)) => {
+                // SAFETY: By the type invariant.
+                request.detail = self.atomic(unsafe { &*self.wr.cast() })?;
+            }
+            (_, Work::Send(_)) => self.qp.value.screen(&|bytes| self.peek(bytes))?,
+            (_, Work::Register(_)) => {
                 // SAFETY: By the type invariant.
                 self.register(unsafe { &*self.wr.cast() }, space, &mut request)?;
             }
-            (QpKind::Rc, _) => {}
+            _ => {}
         }
         Ok(request)
     }
@@ -234,6 +256,13 @@ impl<P: Provider> SendWr<'_, P> {
                 bindings::IB_WR_RDMA_WRITE => Work::Write(remote(), None),
                 bindings::IB_WR_RDMA_WRITE_WITH_IMM => Work::Write(remote(), Some(immediate())),
                 bindings::IB_WR_RDMA_READ => Work::Read(remote()),
+                bindings::IB_WR_ATOMIC_CMP_AND_SWP | bindings::IB_WR_ATOMIC_FETCH_AND_ADD => {
+                    let wr = wr.cast::<Unaligned<bindings::ib_atomic_wr>>();
+                    Work::Atomic(Remote {
+                        address: (*wr).0.remote_addr,
+                        rkey: (*wr).0.rkey,
+                    })
+                }
                 bindings::IB_WR_LOCAL_INV => Work::Invalidate((*wr).0.ex.invalidate_rkey),
                 bindings::IB_WR_REG_MR | bindings::IB_WR_REG_MR_INTEGRITY => {
                     Work::Register((*wr.cast::<Unaligned<bindings::ib_reg_wr>>()).0.key)
@@ -258,13 +287,30 @@ impl<P: Provider> SendWr<'_, P> {
         }
     }
 
+    fn atomic(&self, wr: &Unaligned<bindings::ib_atomic_wr>) -> Result<Detail> {
+        if entries(self.sges)
+            .map(|sge| u64::from(sge.length))
+            .sum::<u64>()
+            != 8
+        {
+            return Err(refuse("an atomic's buffer is not 8 bytes"));
+        }
+        Ok(Detail::Atomic(match wr.0.wr.opcode {
+            bindings::IB_WR_ATOMIC_FETCH_AND_ADD => Atomic::FetchAdd(wr.0.compare_add),
+            _ => Atomic::CompareSwap {
+                compare: wr.0.compare_add,
+                swap: wr.0.swap,
+            },
+        }))
+    }
+
     fn datagram(&self, wr: &Unaligned<bindings::ib_ud_wr>) -> Result<Detail> {
         // SAFETY: The handle is null or lives while it is posted. On our device it is ours.
         let address = unsafe {
             if wr.0.ah.is_null() || (*wr.0.ah).device != self.device {
                 return Err(refuse("ah is not of this device"));
             }
-            *AhObject::get(wr.0.ah)
+            AhObject::get(wr.0.ah).address
         };
         Ok(Detail::Datagram(Destination {
             address,
@@ -298,12 +344,14 @@ impl<P: Provider> SendWr<'_, P> {
         }
         let (key, access) = (wr.0.key, Access::from_raw(wr.0.access));
         let posting = &self.qp.posting;
-        mr.memory.check(posting.pd, [key, mr_key], access)?;
+        mr.memory.check(posting.pd, [key, mr_key])?;
         let Some(signature) = &mr.signature else {
+            access.check_for_kernel_mr().map_err(refuse)?;
             request.detail = Detail::Registration(mr.memory.grant(key, access, iova, length)?);
             return Ok(());
         };
 
+        access.check_for_signature_mr().map_err(refuse)?;
         // SAFETY: As above. The core gives each integrity MR its `sig_attrs`.
         let attrs = signature::attrs_from_raw(unsafe { &*(*raw).sig_attrs })?;
         if !posting.caps.integrity {

@@ -10,29 +10,44 @@ use crate::{
     bindings,
     errno::EOPNOTSUPP,
     log,
-    queue::{Ends, Posting, QpAttrs, QpCaps, QpId, QpKind, QpLock, Queues, Srq, Target},
+    owner::Owner,
+    queue::{Ends, Posting, QpAttrs, QpCaps, QpId, QpLock, Queues, Srq, Target},
 };
-use kernel::{error::from_result, prelude::*};
-use verbs::QpState;
+use kernel::{error::from_result, prelude::*, rbtree::RBTree, sync::new_mutex};
+use verbs::{QpKind, QpState};
 
 pub(super) const INTEGRITY_EN: u32 = bindings::IB_QP_CREATE_INTEGRITY_EN as u32;
 
-fn caps_from_raw<P: Provider>(init: &bindings::ib_qp_init_attr) -> Result<QpCaps> {
+/// Programs count on some, as every card has it.
+const LEAST_INLINE: u32 = 64;
+
+fn caps_from_raw<P: Provider>(init: &bindings::ib_qp_init_attr, owner: Owner) -> Result<QpCaps> {
     let kind = match init.qp_type {
         bindings::IB_QPT_RC => QpKind::Rc,
-        bindings::IB_QPT_GSI => QpKind::Gsi,
-        _ => return Err(log::refuse(EOPNOTSUPP, "qp_type is neither RC nor GSI")),
+        bindings::IB_QPT_UC => QpKind::Uc,
+        bindings::IB_QPT_UD => QpKind::Ud,
+        bindings::IB_QPT_GSI if owner == Owner::Kernel => QpKind::Gsi,
+        _ => return Err(log::refuse(EOPNOTSUPP, "qp_type is not RC, UC or UD")),
     };
-    if init.create_flags & !INTEGRITY_EN != 0 {
+    let flags = if kind == QpKind::Uc || kind == QpKind::Ud {
+        0
+    } else {
+        INTEGRITY_EN
+    };
+    if init.create_flags & !flags != 0 {
         return Err(log::refuse(EOPNOTSUPP, "create_flags"));
     }
     let (cap, limits) = (&init.cap, &P::LIMITS);
+    let max_inline = match owner {
+        Owner::Kernel => 0,
+        Owner::User => limits.max_inline,
+    };
     for (field, wanted, limit) in [
         ("max_send_wr", cap.max_send_wr, limits.max_qp_wr),
         ("max_recv_wr", cap.max_recv_wr, limits.max_qp_wr),
         ("max_send_sge", cap.max_send_sge, limits.max_sge),
         ("max_recv_sge", cap.max_recv_sge, limits.max_sge),
-        ("max_inline_data", cap.max_inline_data, 0),
+        ("max_inline_data", cap.max_inline_data, max_inline),
     ] {
         if wanted > limit {
             log::debug(fmt!("{field} {wanted} is above the limit of {limit}"));
@@ -41,16 +56,18 @@ fn caps_from_raw<P: Provider>(init: &bindings::ib_qp_init_attr) -> Result<QpCaps
     }
     Ok(QpCaps {
         kind,
+        owner,
         send_wrs: cap.max_send_wr,
         recv_wrs: cap.max_recv_wr,
         send_sges: cap.max_send_sge,
         recv_sges: cap.max_recv_sge,
+        inline_bytes: cap.max_inline_data.max(LEAST_INLINE).min(max_inline),
         signal_all: init.sq_sig_type == bindings::IB_SIGNAL_ALL_WR,
         integrity: init.create_flags != 0,
     })
 }
 
-/// The attributes are true, and there is no inline data.
+/// The attributes are true, and a module has no inline data.
 ///
 /// # Safety
 ///
@@ -76,8 +93,8 @@ unsafe fn srq_of<'a>(
     if init.srq.is_null() {
         return Ok(None);
     }
-    if init.qp_type != bindings::IB_QPT_RC {
-        return Err(log::refuse(EOPNOTSUPP, "an SRQ needs an RC QP"));
+    if init.qp_type == bindings::IB_QPT_GSI {
+        return Err(log::refuse(EOPNOTSUPP, "the GSI QP cannot have an SRQ"));
     }
     // SAFETY: By the safety requirements.
     if unsafe { (*init.srq).device } != device {
@@ -94,8 +111,9 @@ unsafe fn srq_of<'a>(
 pub(super) unsafe extern "C" fn create_qp<P: Provider>(
     qp: *mut bindings::ib_qp,
     init: *mut bindings::ib_qp_init_attr,
-    _: *mut bindings::ib_udata,
+    udata: *mut bindings::ib_udata,
 ) -> c_int {
+    let owner = Owner::of_call(udata);
     // SAFETY: The core passes a QP on our device, and its attributes.
     let (device, pd, init) = unsafe { ((*qp).device, (*qp).pd, &mut *init) };
     let our_cq = |cq: *mut bindings::ib_cq| {
@@ -110,18 +128,36 @@ pub(super) unsafe extern "C" fn create_qp<P: Provider>(
     from_result(|| {
         // SAFETY: The SRQ is null or exists for this call.
         let srq = unsafe { srq_of(device, init) }?;
-        let caps = caps_from_raw::<P>(init)?;
+        let caps = caps_from_raw::<P>(init, owner)?;
         let (send_cq, recv_cq) = (our_cq(init.send_cq)?, our_cq(init.recv_cq)?);
-        // SAFETY: RC and GSI QPs have a PD of their device.
+        // SAFETY: QPs of these kinds have a PD of their device.
         let (device, pd) = unsafe { (DeviceObject::<P>::get(device), PdObject::<P>::get(pd)) };
-        let object = device.quotas.qps.admit(|| {
+        let owners = [
+            pd.owner,
+            send_cq.owner(),
+            recv_cq.owner(),
+            srq.map_or(owner, Srq::owner),
+        ];
+        if owners != [owner; 4] {
+            return Err(log::refuse(
+                EINVAL,
+                "a QP and its objects have different owners",
+            ));
+        }
+        let object = device.quotas.qps.admit(owner, || {
+            let groups = (caps.kind == QpKind::Ud)
+                .then(|| KBox::pin_init(new_mutex!(RBTree::new()), owner.flags()))
+                .transpose()?;
             // SAFETY: It is dropped before the QP is freed: on failure, or in `destroy_qp`.
             let consumer = unsafe { Target::new(qp) }?;
             let posting = Posting::new(caps, pd.id, srq)?;
             let lock = QpLock::new()?;
             let (value, context) = device.provider.create_qp(&pd.value, &caps, lock.share())?;
             let ends = Ends {
-                id: QpId::of(qp),
+                id: match owner {
+                    Owner::Kernel => QpId::of(qp),
+                    Owner::User => QpId::of_program(value.number() & 0xff_ffff),
+                },
                 consumer: &consumer,
                 send_cq,
                 recv_cq,
@@ -136,13 +172,15 @@ pub(super) unsafe extern "C" fn create_qp<P: Provider>(
                 lock,
                 value,
                 posting,
+                groups,
             })
         })?;
+        init.cap.max_inline_data = caps.inline_bytes;
         // SAFETY: The QP is new and of our size.
         unsafe {
             (*qp).qp_num = match caps.kind {
                 QpKind::Gsi => 1,
-                QpKind::Rc => object.value.number() & 0xff_ffff,
+                _ => object.value.number() & 0xff_ffff,
             };
             QpObject::<P>::init(qp, object);
         }
@@ -170,7 +208,8 @@ pub(super) unsafe extern "C" fn destroy_qp<P: Provider>(
     let attrs = QpAttrs::default();
     (qp.lock).with(|context, queues| qp.value.enter(context, queues, QpState::Reset, &attrs));
     qp.lock.empty();
+    let owner = qp.posting.caps.owner;
     drop(qp);
-    device.quotas.qps.release();
+    device.quotas.qps.release(owner);
     0
 }

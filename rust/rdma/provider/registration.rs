@@ -7,6 +7,7 @@ use super::{
     object::{Device, DeviceObject},
     quota::Quotas,
     traits::Provider,
+    user_context,
 };
 use crate::{
     bindings, errno::EOPNOTSUPP, extension, log, memory::KeyTable, name::Name, net::NetDevice,
@@ -221,6 +222,7 @@ fn add_device<P: Provider>(
     unsafe {
         DeviceObject::<P>::init(device, value);
         set_operations::<P>(&mut (*device).ops);
+        user_context::offer::<P>(&mut *device);
         (*device).ops.owner = shared.module.as_ptr().cast();
         (*device).node_type = bindings::RDMA_NODE_IB_CA as u8;
         (*device).node_guid = u64::from_ne_bytes([a ^ 2, b, c, x, y, d, e, f]);

@@ -43,10 +43,9 @@ pub(super) unsafe extern "C" fn create_srq<P: Provider>(
         }
         // SAFETY: The target is dropped before the SRQ is freed: on failure, or in `destroy_srq`.
         let target = unsafe { Target::new(srq) }?;
-        let value = device
-            .quotas
-            .srqs
-            .admit(|| Srq::new(pd.id, depth, max_sges, &target))?;
+        let value = device.quotas.srqs.admit(pd.owner, || {
+            Srq::new(pd.id, pd.owner, depth, max_sges, &target)
+        })?;
         // SAFETY: The SRQ is new and of our size.
         unsafe { SrqObject::init(srq, (target, value)) };
         Ok(0)
@@ -62,16 +61,20 @@ pub(super) unsafe extern "C" fn destroy_srq<P: Provider>(
 ) -> c_int {
     // SAFETY: The SRQ was created, and this is its last use.
     unsafe {
+        let owner = SrqObject::get(srq).1.owner();
         drop(SrqObject::take(srq));
-        DeviceObject::<P>::get((*srq).device).quotas.srqs.release();
+        DeviceObject::<P>::get((*srq).device)
+            .quotas
+            .srqs
+            .release(owner);
     }
     0
 }
 
 /// # Safety
 ///
-/// Must be called by the core as this operation of a provider's device.
-pub(super) unsafe extern "C" fn modify_srq(
+/// Must be called by the core as this operation of a `P` device.
+pub(super) unsafe extern "C" fn modify_srq<P: Provider>(
     srq: *mut bindings::ib_srq,
     attr: *mut bindings::ib_srq_attr,
     mask: bindings::ib_srq_attr_mask,
@@ -80,14 +83,22 @@ pub(super) unsafe extern "C" fn modify_srq(
     // SAFETY: The SRQ and the attributes exist for this call.
     let ((_, srq), attr) = unsafe { (SrqObject::get(srq), &*attr) };
     from_result(|| {
-        if mask & !bindings::IB_SRQ_LIMIT != 0 {
-            return Err(log::refuse(EOPNOTSUPP, "only srq_limit can be modified"));
+        if mask & !(bindings::IB_SRQ_MAX_WR | bindings::IB_SRQ_LIMIT) != 0 {
+            return Err(log::refuse(EOPNOTSUPP, "srq_attr_mask has an unknown bit"));
         }
-        if mask != 0 {
-            if attr.srq_limit > srq.attrs().max_wr {
-                return Err(log::refuse(EINVAL, "srq_limit is above max_wr"));
-            }
-            srq.set_limit(attr.srq_limit);
+        let depth = (mask & bindings::IB_SRQ_MAX_WR != 0).then_some(attr.max_wr);
+        let limit = (mask & bindings::IB_SRQ_LIMIT != 0).then_some(attr.srq_limit);
+        if depth.is_some_and(|depth| !(1..=P::LIMITS.max_qp_wr).contains(&depth)) {
+            return Err(log::refuse(EINVAL, "max_wr is 0 or above max_srq_wr"));
+        }
+        if limit.is_some_and(|limit| limit > depth.unwrap_or(srq.attrs().max_wr)) {
+            return Err(log::refuse(EINVAL, "srq_limit is above max_wr"));
+        }
+        if let Some(depth) = depth {
+            srq.resize(depth)?;
+        }
+        if let Some(limit) = limit {
+            srq.set_limit(limit);
         }
         Ok(0)
     })

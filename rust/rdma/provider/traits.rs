@@ -5,13 +5,14 @@
 use super::limits::Limits;
 use crate::{
     extension::Counts,
-    memory::{Attachment, Entries, Handover, Mapped, Offload, Posted},
+    memory::{Attachment, Entries, Offload, SignatureMr},
     net::NetDevice,
+    owner::Owner,
     queue::{Promise, QpAttrs, QpCaps, QpLock, Queues},
-    signature::SignatureError,
     statistics::CounterName,
     workqueue::QueueRef,
 };
+use core::net::IpAddr;
 use kernel::{error::VTABLE_DEFAULT_ERROR, prelude::*};
 use verbs::{Access, QpState};
 
@@ -64,8 +65,8 @@ pub trait Provider: Sized + Send + Sync + 'static {
     /// Returns the line in the file `ATTRIBUTE`.
     fn attribute(&self) -> &CStr;
 
-    /// Creates a protection domain for the module named `owner`.
-    fn create_pd(&self, owner: &CStr) -> Result<Self::Pd>;
+    /// Creates a protection domain for a program, or for the module named `module`.
+    fn create_pd(&self, owner: Owner, module: &CStr) -> Result<Self::Pd>;
 
     /// Destroys a protection domain.
     fn destroy_pd(&self, pd: Self::Pd);
@@ -89,7 +90,11 @@ pub trait Provider: Sized + Send + Sync + 'static {
 
     /// Creates a counter of the accesses that need a right in `counted`. Without this, the device
     /// offers no MR counters.
-    fn create_mr_counter(&self, _counted: Access) -> Result<KBox<dyn MrCounter<Self::Attachment>>> {
+    fn create_mr_counter(
+        &self,
+        _owner: Owner,
+        _counted: Access,
+    ) -> Result<KBox<dyn MrCounter<Self::Attachment>>> {
         build_error!(VTABLE_DEFAULT_ERROR)
     }
 }
@@ -112,7 +117,13 @@ pub trait QueuePair<A: Attachment, C>: Send + Sync {
     fn enter(&self, context: &mut C, queues: &Queues<A>, state: QpState, attrs: &QpAttrs)
         -> Result;
 
-    /// Sees a SEND on a connection before it is queued. An error fails the post. Called with
+    /// Has a UD QP get the packets of a multicast `group` that it is not yet in. May sleep.
+    fn attach(&self, group: IpAddr) -> Result;
+
+    /// Undoes [`Self::attach`]. May sleep.
+    fn detach(&self, group: IpAddr);
+
+    /// Sees a module's SEND on a connection before it is queued. An error fails the post. Called with
     /// interrupts off.
     fn screen(&self, command: Command<'_>) -> Result;
 
@@ -126,22 +137,6 @@ pub trait Doorbell {
     /// Says that there may be sends to serve or receives to flush. Called in any context, within a
     /// verb: so it must call no handler.
     fn ring(self);
-}
-
-/// The half of a signature MR that its consumer's verbs reach, in any context.
-pub trait SignatureMr: Send + Sync {
-    /// Takes note of the lists for the next handover. An error fails the mapping.
-    fn map(&self, data: Mapped<'_>, prot: Mapped<'_>) -> Result;
-
-    /// Forgets the lists, because a mapping has failed.
-    fn unmap(&self);
-
-    /// Checks and stages a handover that is being posted. An error fails the post.
-    fn post(&self, handover: Handover) -> Result<Posted>;
-
-    /// Returns and forgets the first error since the last call. The consumer has given the MR this
-    /// `key`, which need not be registered yet.
-    fn check(&self, key: u32) -> Option<SignatureError>;
 }
 
 /// A counter of the remote accesses to MRs. All methods are called in any context.

@@ -3,22 +3,16 @@
 //! What a QP is created with, and what `ib_modify_qp` sets.
 
 use super::address::AddressVector;
-use verbs::Access;
-
-/// The kinds of QP.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum QpKind {
-    /// A reliable connection.
-    Rc,
-    /// The datagram QP with number 1, which carries the connection manager's messages.
-    Gsi,
-}
+use crate::owner::Owner;
+use verbs::{Access, QpKind};
 
 /// What a QP was created with. The sizes are within the device's limits.
 #[derive(Clone, Copy)]
 pub struct QpCaps {
     /// Its kind.
     pub kind: QpKind,
+    /// Its consumer.
+    pub owner: Owner,
     /// The depth of the send queue.
     pub send_wrs: u32,
     /// The depth of the receive queue, which is 0 with an SRQ.
@@ -27,6 +21,8 @@ pub struct QpCaps {
     pub send_sges: u32,
     /// The most SGEs in a receive.
     pub recv_sges: u32,
+    /// The most bytes of inline data in a send.
+    pub inline_bytes: u32,
     /// Whether every send makes a completion.
     pub signal_all: bool,
     /// Whether it takes signature handovers.
@@ -62,6 +58,8 @@ pub struct QpAttrs {
     pub max_reads_out: u8,
     /// The most READs outstanding from the peer.
     pub max_reads_in: u8,
+    /// Whether the last transition to SQD has asked for an event.
+    pub(crate) wants_drained: bool,
 }
 
 impl QpAttrs {

@@ -5,7 +5,7 @@
 use super::address::PORT;
 use crate::bindings;
 use kernel::prelude::*;
-use verbs::{Immediate, Notice, Status, Work};
+use verbs::{Immediate, Notice, Status};
 
 /// The right to one completion. Its consumer may take the identifier for a pointer, and call
 /// through it.
@@ -35,6 +35,11 @@ impl QpId {
     pub(crate) fn of(qp: *mut bindings::ib_qp) -> Self {
         Self(qp as usize)
     }
+
+    /// A program gets the number, and may get it after the QP has gone.
+    pub(crate) fn of_program(number: u32) -> Self {
+        Self(number as usize)
+    }
 }
 
 /// What kind of work request ended.
@@ -44,22 +49,15 @@ pub(crate) enum Opcode {
     Send = bindings::IB_WC_SEND as u8,
     Write = bindings::IB_WC_RDMA_WRITE as u8,
     Read = bindings::IB_WC_RDMA_READ as u8,
+    CompareSwap = bindings::IB_WC_COMP_SWAP as u8,
+    FetchAdd = bindings::IB_WC_FETCH_ADD as u8,
+    AtomicWrite = bindings::IB_WC_ATOMIC_WRITE as u8,
+    Flush = bindings::IB_WC_FLUSH as u8,
+    Bind = bindings::IB_WC_BIND_MW as u8,
     Invalidate = bindings::IB_WC_LOCAL_INV as u8,
     Register = bindings::IB_WC_REG_MR as u8,
     Receive = bindings::IB_WC_RECV as u8,
     ReceiveOfWrite = bindings::IB_WC_RECV_RDMA_WITH_IMM as u8,
-}
-
-impl From<Work> for Opcode {
-    fn from(work: Work) -> Self {
-        match work {
-            Work::Send(_) => Self::Send,
-            Work::Write(..) => Self::Write,
-            Work::Read(_) => Self::Read,
-            Work::Register(_) => Self::Register,
-            Work::Invalidate(_) => Self::Invalidate,
-        }
-    }
 }
 
 /// Where a datagram came from. Its receive starts with its IP header.
@@ -96,6 +94,37 @@ impl Completion {
             notice: None,
             origin: None,
         }
+    }
+
+    /// Returns its `struct rsig_ib_cqe`.
+    #[inline]
+    pub(super) fn into_user(self) -> [u8; size_of::<bindings::rsig_ib_cqe>()] {
+        // libibverbs' flags, the last of which is not the kernel's.
+        const GRH: u16 = 1;
+        const WITH_IMM: u16 = 2;
+        const WITH_INV: u16 = 8;
+
+        let (flag, extra) = match self.notice {
+            None => (0, 0),
+            Some(Notice::Immediate(Immediate(data))) => (WITH_IMM, u32::from_ne_bytes(data)),
+            Some(Notice::Invalidate(key)) => (WITH_INV, key),
+        };
+        let mut cqe = bindings::rsig_ib_cqe {
+            wr_id: self.ticket.0,
+            byte_len: self.length,
+            qp_num: self.qp.0 as u32,
+            src_qp: self.origin.map_or(0, |origin| origin.qpn),
+            status: self.status as u8,
+            opcode: match self.opcode {
+                Opcode::Register => bindings::RSIG_IB_WC_CONFIGURE_KEY as u8,
+                opcode => opcode as u8,
+            },
+            wc_flags: flag | self.origin.map_or(0, |_| GRH),
+            ..pin_init::zeroed()
+        };
+        cqe.__bindgen_anon_1.invalidated_rkey = extra;
+        // SAFETY: It has only numbers, and no padding.
+        unsafe { core::mem::transmute(cqe) }
     }
 
     pub(super) fn into_raw(self) -> bindings::ib_wc {

@@ -6,11 +6,13 @@ use super::{
     completion::{Completion, QpId},
     ring::Ring,
     upcall::{Target, Upcall},
+    user_ring::UserRing,
 };
 use crate::{
     bindings,
     compat::{new_spinlock_irq, SpinLockIrq},
     log,
+    owner::Owner,
 };
 use kernel::{prelude::*, sync::Arc};
 use verbs::Status;
@@ -23,8 +25,13 @@ pub(crate) enum Arm {
     Any,
 }
 
+enum Entries {
+    Kernel(Ring<Completion>),
+    User(UserRing),
+}
+
 struct State {
-    entries: Ring<Completion>,
+    entries: Entries,
     armed: Option<Arm>,
     /// How often the consumer's handler has been called.
     notified: u32,
@@ -37,6 +44,7 @@ struct Shared {
     #[pin]
     state: SpinLockIrq<State>,
     consumer: Upcall<bindings::ib_cq>,
+    owner: Owner,
 }
 
 /// A completion queue. The last clone must be dropped where sleeping is allowed.
@@ -53,9 +61,18 @@ pub struct Overflow;
 pub(super) struct Notification(u32);
 
 impl Cq {
-    pub(crate) fn new(entries: u32, consumer: &Target<bindings::ib_cq>) -> Result<Self> {
+    pub(crate) fn of_module(entries: u32, consumer: &Target<bindings::ib_cq>) -> Result<Self> {
+        let entries = Entries::Kernel(Ring::new(entries, GFP_KERNEL)?);
+        Self::new(entries, Owner::Kernel, consumer)
+    }
+
+    pub(crate) fn of_program(ring: UserRing, consumer: &Target<bindings::ib_cq>) -> Result<Self> {
+        Self::new(Entries::User(ring), Owner::User, consumer)
+    }
+
+    fn new(entries: Entries, owner: Owner, consumer: &Target<bindings::ib_cq>) -> Result<Self> {
         let state = State {
-            entries: Ring::new(entries)?,
+            entries,
             armed: None,
             notified: 0,
             overflowed: false,
@@ -64,8 +81,22 @@ impl Cq {
         let shared = pin_init!(Shared {
             state <- new_spinlock_irq!(state),
             consumer: consumer.upcall(),
+            owner,
         });
-        Ok(Self(Arc::pin_init(shared, GFP_KERNEL)?))
+        Ok(Self(Arc::pin_init(shared, owner.flags())?))
+    }
+
+    pub(crate) fn owner(&self) -> Owner {
+        self.0.owner
+    }
+
+    /// Has a program's completions go on in `ring`. May sleep.
+    pub(crate) fn resize(&self, mut ring: UserRing) -> Result {
+        let switched = match &mut self.0.state.lock().entries {
+            Entries::User(present) => present.switch_to(&mut ring),
+            Entries::Kernel(_) => None,
+        };
+        switched.ok_or_else(|| log::refuse(EINVAL, "the CQ holds more completions than cqe"))
     }
 
     /// Adds a completion. It calls no handler: the caller passes a notification or an overflow on.
@@ -76,7 +107,11 @@ impl Cq {
     ) -> Result<Option<Notification>, Overflow> {
         let urgent = solicited || completion.status != Status::Success;
         let mut state = self.0.state.lock();
-        if state.entries.push(completion).is_err() {
+        let pushed = match &mut state.entries {
+            Entries::Kernel(ring) => ring.push(completion).ok(),
+            Entries::User(ring) => ring.push(completion),
+        };
+        if pushed.is_none() {
             state.overflowed = true;
             return Err(Overflow);
         }
@@ -99,29 +134,36 @@ impl Cq {
         let mut state = self.0.state.lock();
         if state.overflowed && !core::mem::replace(&mut state.told_of_overflow, true) {
             drop(state);
-            log::warn(fmt!("a CQ has overflowed, and completions are lost"));
+            log::complain(
+                self.0.owner,
+                fmt!("a CQ has overflowed, and completions are lost"),
+            );
             self.0.consumer.raise(bindings::IB_EVENT_CQ_ERR);
         }
     }
 
-    /// Drops the completions of a QP that is reset or destroyed, since they point at it.
+    /// Drops the completions of a QP that is reset or destroyed, if they point at it.
     pub(super) fn forget(&self, qp: QpId) {
-        self.0.state.lock().entries.retain(|entry| entry.qp != qp);
+        if let Entries::Kernel(ring) = &mut self.0.state.lock().entries {
+            ring.retain(|entry| entry.qp != qp);
+        }
     }
 
     /// Removes up to `max` completions, oldest first, and gives each to `each`. Does not sleep.
     pub(crate) fn poll(&self, max: usize, each: impl FnMut(bindings::ib_wc)) {
-        let mut state = self.0.state.lock();
-        core::iter::from_fn(|| state.entries.pop())
-            .take(max)
-            .map(Completion::into_raw)
-            .for_each(each);
+        if let Entries::Kernel(ring) = &mut self.0.state.lock().entries {
+            core::iter::from_fn(|| ring.pop())
+                .take(max)
+                .map(Completion::into_raw)
+                .for_each(each);
+        }
     }
 
-    /// Asks for one notification. Returns whether completions are already waiting. Does not sleep.
+    /// Asks for one notification. Returns whether a module has completions waiting. Does not
+    /// sleep.
     pub(crate) fn arm(&self, arm: Arm) -> bool {
         let mut state = self.0.state.lock();
         state.armed = state.armed.max(Some(arm));
-        !state.entries.is_empty()
+        matches!(&state.entries, Entries::Kernel(ring) if !ring.is_empty())
     }
 }

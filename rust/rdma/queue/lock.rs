@@ -28,7 +28,8 @@ impl<A: Attachment, C> QpLock<A, C> {
     }
 
     pub(crate) fn fill(&self, context: C, queues: Queues<A>) -> Result {
-        let contents = KBox::new((context, queues), GFP_KERNEL)?;
+        let flags = queues.posting.caps.owner.flags();
+        let contents = KBox::new((context, queues), flags)?;
         self.replace(Some(contents));
         Ok(())
     }

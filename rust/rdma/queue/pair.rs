@@ -3,7 +3,7 @@
 //! A QP's two queues and its state, of which this is the only copy.
 
 use super::{
-    attrs::{QpAttrs, QpCaps, QpKind},
+    attrs::{QpAttrs, QpCaps},
     completion::{Completion, QpId},
     cq::{Cq, Notification},
     send_queue::SendQueue,
@@ -24,7 +24,7 @@ use kernel::{
         Arc,
     },
 };
-use verbs::{QpState, Status};
+use verbs::{QpKind, QpState, Status};
 
 /// The part of a QP that posts reach, in any context. They only add entries.
 #[pin_data]
@@ -46,10 +46,11 @@ pub(crate) struct Posting {
 
 impl Posting {
     pub(crate) fn new(caps: QpCaps, pd: PdId, srq: Option<&Srq>) -> Result<Arc<Self>> {
-        let send = SendQueue::new(pd, caps.send_wrs, caps.send_sges)?;
+        let send = SendQueue::new(pd, &caps)?;
+        let flags = caps.owner.flags();
         let recv = match srq {
             Some(srq) => srq.queue_for_one()?,
-            None => WorkQueue::new(pd, caps.recv_wrs, caps.recv_sges)?,
+            None => WorkQueue::new(pd, caps.recv_wrs, caps.recv_sges, flags)?,
         };
         let this = pin_init!(Self {
             state: Atomic::new(QpState::Reset as u32),
@@ -59,7 +60,7 @@ impl Posting {
             send <- new_spinlock_irq!(send),
             recv <- new_spinlock_irq!(recv),
         });
-        Arc::pin_init(this, GFP_KERNEL)
+        Arc::pin_init(this, flags)
     }
 
     /// Ends a change of the locked send `queue`.
@@ -91,6 +92,8 @@ pub enum QpEvent {
     AccessViolation = bindings::IB_EVENT_QP_ACCESS_ERR,
     /// Its first packet arrived before it was ready to send.
     Established = bindings::IB_EVENT_COMM_EST,
+    /// In SQD, the sends that had begun have completed.
+    Drained = bindings::IB_EVENT_SQ_DRAINED,
 }
 
 /// The last run of adjacent WRITE payloads, which is all that a receive's completion may claim.
@@ -193,6 +196,8 @@ pub struct Queues<A: Attachment> {
     /// Likewise for those that have been raised, and wait for [`Self::notify`].
     undelivered: Cell<u32>,
     pub(super) reported_last_wqe: Cell<bool>,
+    /// It is in SQD, and some sends may still be on their way.
+    draining: Cell<bool>,
     lost_completions: Cell<u32>,
 }
 
@@ -206,7 +211,7 @@ impl<A: Attachment> Queues<A> {
         Self {
             posting,
             keys,
-            recent_keys: RecentKeys::default(),
+            recent_keys: RecentKeys::of_new_qp(),
             id: ends.id,
             consumer: ends.consumer.upcall(),
             sends: Outlet::new(ends.send_cq),
@@ -221,6 +226,7 @@ impl<A: Attachment> Queues<A> {
             unraised: Cell::new(0),
             undelivered: Cell::new(0),
             reported_last_wqe: Cell::new(false),
+            draining: Cell::new(false),
             lost_completions: Cell::new(0),
         }
     }
@@ -247,12 +253,20 @@ impl<A: Attachment> Queues<A> {
 
     /// Takes the state and the attributes that the consumer has asked for.
     pub(super) fn set(&mut self, state: QpState, attrs: QpAttrs) {
+        let (drained, starts_to_drain) = (
+            1 << QpEvent::Drained as u32,
+            state == QpState::Sqd && self.state() != state,
+        );
         self.attrs = attrs;
         self.undelivered.set(0);
+        self.draining.set(starts_to_drain);
         self.posting.state.store(state as u32, Relaxed);
         match state {
             QpState::Rtr => self.unraised.set(u32::MAX),
-            QpState::Rts => {}
+            QpState::Sqd if starts_to_drain && attrs.wants_drained => {
+                *self.unraised.get_mut() |= drained
+            }
+            QpState::Rts | QpState::Sqd => *self.unraised.get_mut() &= !drained,
             _ => self.unraised.set(0),
         }
     }
@@ -282,6 +296,7 @@ impl<A: Attachment> Queues<A> {
     pub fn raise(&self, event: QpEvent) {
         let state = match event {
             QpEvent::Established => QpState::Rtr,
+            QpEvent::Drained => QpState::Sqd,
             _ => QpState::Error,
         };
         let (bit, unraised) = (1 << event as u32, self.unraised.get());
@@ -289,6 +304,18 @@ impl<A: Attachment> Queues<A> {
             self.unraised.set(unraised & !bit);
             self.undelivered.set(self.undelivered.get() | bit);
         }
+    }
+
+    /// Returns whether it is in SQD, and not yet known to be drained.
+    #[inline]
+    pub fn is_draining(&self) -> bool {
+        self.draining.get() && self.state() == QpState::Sqd
+    }
+
+    /// Says that no send is on its way any more.
+    pub fn drained(&self) {
+        self.draining.set(false);
+        self.raise(QpEvent::Drained);
     }
 
     /// Returns whether [`Self::notify`] has anything to tell.
@@ -305,7 +332,7 @@ impl<A: Attachment> Queues<A> {
         self.receives.notify();
         let mut events = self.undelivered.take();
         while events != 0 {
-            // The highest is `Established`, which must not come after a failure.
+            // The highest are those that must not come after a failure.
             let event = events.ilog2();
             events ^= 1 << event;
             self.consumer.raise(event);
@@ -319,7 +346,7 @@ impl<A: Attachment> Queues<A> {
 
     pub(super) fn report(&self, outlet: &Outlet, completion: Completion, solicited: bool) {
         // A consumer that has seen the error must find that the QP flushes.
-        if completion.status != Status::Success && self.posting.caps.kind == QpKind::Rc {
+        if completion.status != Status::Success && self.posting.caps.kind != QpKind::Gsi {
             self.enter_error();
         }
         match outlet.cq.push(completion, solicited) {
@@ -338,8 +365,8 @@ impl<A: Attachment> Queues<A> {
     ///
     /// # Safety
     ///
-    /// `entries` must give those of `queue`, one of this QP's, and only if the oldest is a READ or
-    /// a receive. `filling` must be that queue's.
+    /// `entries` must give those of `queue`, one of this QP's, and only if the oldest is a READ, an
+    /// atomic or a receive. `filling` must be that queue's.
     #[inline]
     pub(super) unsafe fn scatter<Q, T>(
         &self,

@@ -1,19 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! How a transport serves the peer's READs, WRITEs and invalidations.
+//! How a transport serves the peer's READs, WRITEs, atomics and invalidations.
 //!
 //! Each call checks what its key grants, since that can be revoked at any time.
 
-use super::{
-    attrs::QpKind,
-    pair::{Queues, Written},
-};
+use super::pair::{Queues, Written};
 use crate::{
-    log,
+    bindings, log,
     memory::{Attachment, Copier, Keys, Use},
 };
 use kernel::prelude::*;
-use verbs::{Access, Denied};
+use verbs::{Access, Atomic, Denied, Flush, Remote};
 
 fn by_peer(key: u32, address: u64) -> Use {
     Use {
@@ -26,7 +23,7 @@ fn by_peer(key: u32, address: u64) -> Use {
 impl<A: Attachment> Queues<A> {
     /// Returns the PD's keys, if the QP has a peer and gives it `access`.
     fn keys_for_peer(&self, access: Access) -> Result<Keys<'_, A>, Denied> {
-        let is_connected = self.posting.caps.kind == QpKind::Rc && self.state().is_receiving();
+        let is_connected = self.posting.caps.kind.is_connected() && self.state().is_receiving();
         if !is_connected || !self.attrs().access.contains(access) {
             log::debug(fmt!("the QP lacks the remote right"));
             return Err(Denied);
@@ -86,6 +83,23 @@ impl<A: Attachment> Queues<A> {
             end: (key, address.wrapping_add(length.into())),
             length: before.saturating_add(length),
         });
+        Ok(())
+    }
+
+    /// Carries out an atomic operation, and returns what was there.
+    pub fn atomic_for_peer(&self, at: Remote, operation: Atomic) -> Result<u64, Denied> {
+        self.keys_for_peer(operation.right())?.atomic(at, operation)
+    }
+
+    /// Makes what has been written to a range visible to all CPUs. No MR has the right to more.
+    pub fn flush_for_peer(&self, at: Remote, length: u32, flush: Flush) -> Result<(), Denied> {
+        let keys = self.keys_for_peer(flush.right())?;
+        match flush.whole_mr {
+            true => keys.check_rights(at.rkey, flush.right()),
+            false => keys.check(at.rkey, flush.right(), at.address, length),
+        }?;
+        // SAFETY: No precondition.
+        unsafe { bindings::shim_mb() };
         Ok(())
     }
 

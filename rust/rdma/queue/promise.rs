@@ -20,7 +20,7 @@ pub(crate) struct Promiser(Outlet);
 impl Promiser {
     pub(crate) fn new(cq: &Cq, opcode: Opcode) -> Result<Self> {
         let outlet = new_mutex!(Some((cq.clone(), opcode)));
-        Ok(Self(Arc::pin_init(outlet, GFP_KERNEL)?))
+        Ok(Self(Arc::pin_init(outlet, cq.owner().flags())?))
     }
 
     /// Gives `take` the promise of `ticket`. That refuses only by giving it back, or else one that

@@ -3,7 +3,6 @@
 //! How a transport serves the receive queue.
 
 use super::{
-    attrs::QpKind,
     completion::{Completion, Opcode, Origin},
     pair::Queues,
 };
@@ -36,7 +35,13 @@ impl<A: Attachment> Queues<A> {
         }
     }
 
-    /// Completes the oldest receive, and returns whether there was one. An error ends a connection.
+    /// Has the oldest receive filled from its start again, since its message was dropped.
+    pub fn restart_receive(&self) {
+        self.received.finish();
+    }
+
+    /// Completes the oldest receive, and returns whether there was one. An error ends any QP but
+    /// number 1.
     ///
     /// The receive fails if the message cannot be true: the QP is not receiving, or the message
     /// claims bytes that have not just been stored, or a key that the peer may not revoke.
@@ -72,7 +77,7 @@ impl<A: Attachment> Queues<A> {
         written: u32,
         stored: u32,
     ) -> Result<(Received, Opcode), Status> {
-        let is_connected = self.posting.caps.kind == QpKind::Rc;
+        let is_connected = self.posting.caps.kind.is_connected();
         let (opcode, longest) = match message.notice {
             _ if !self.state().is_receiving() => return Err(Status::Flushed),
             // Whatever was revoked earlier may be live again.

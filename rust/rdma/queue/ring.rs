@@ -2,7 +2,7 @@
 
 //! A bounded queue whose entries keep their index until they are removed.
 
-use kernel::prelude::*;
+use kernel::{alloc::Flags, prelude::*};
 
 /// Indices are consecutive and wrap at 2^32.
 pub(super) struct Ring<T> {
@@ -13,8 +13,8 @@ pub(super) struct Ring<T> {
 }
 
 impl<T> Ring<T> {
-    pub(super) fn new(capacity: u32) -> Result<Self> {
-        let mut slots = KVVec::with_capacity(capacity as usize, GFP_KERNEL)?;
+    pub(super) fn new(capacity: u32, flags: Flags) -> Result<Self> {
+        let mut slots = KVVec::with_capacity(capacity as usize, flags)?;
         (0..capacity).try_for_each(|_| slots.push_within_capacity(None))?;
         Ok(Self {
             slots,
@@ -26,6 +26,10 @@ impl<T> Ring<T> {
 
     pub(super) fn len(&self) -> u32 {
         self.len
+    }
+
+    pub(super) fn capacity(&self) -> u32 {
+        self.slots.len() as u32
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -4,13 +4,14 @@
 
 use super::{
     address::Destination,
-    completion::Ticket,
+    attrs::QpCaps,
+    completion::{Opcode, Ticket},
     key_uses::{KeyUses, Trail},
-    work_queue::{Entry, Sge, WorkQueue},
+    work_queue::{Entry, Sges, WorkQueue},
 };
 use crate::memory::{Grant, PdId, QueueSpace};
 use kernel::prelude::*;
-use verbs::Work;
+use verbs::{Atomic, Bind, Work};
 
 /// What only some requests have.
 #[derive(Clone, Copy)]
@@ -19,12 +20,17 @@ pub(crate) enum Detail {
     Datagram(Destination),
     Registration(Grant),
     Handover { grant: Grant, extra_slots: u32 },
+    Atomic(Atomic),
+    Bind(Bind),
 }
 
 /// What the send queue keeps of a work request, besides its SGEs.
+#[derive(Clone, Copy)]
 pub(crate) struct Request {
     pub(crate) work: Work,
     pub(crate) detail: Detail,
+    /// The length of a request without SGEs: inline data, an atomic write, or a flush.
+    pub(crate) unlisted: u32,
     pub(crate) fence: bool,
     pub(crate) signaled: bool,
     pub(crate) solicited: bool,
@@ -41,6 +47,21 @@ pub(super) struct Queued {
 }
 
 impl Request {
+    pub(super) fn opcode(&self) -> Opcode {
+        match (self.work, &self.detail) {
+            (Work::Send(_), _) => Opcode::Send,
+            (Work::Write(..), _) => Opcode::Write,
+            (Work::Read(_), _) => Opcode::Read,
+            (Work::Atomic(_), Detail::Atomic(Atomic::FetchAdd(_))) => Opcode::FetchAdd,
+            (Work::Atomic(_), Detail::Atomic(Atomic::Write(_))) => Opcode::AtomicWrite,
+            (Work::Atomic(_), _) => Opcode::CompareSwap,
+            (Work::Flush(..), _) => Opcode::Flush,
+            (Work::Register(_), Detail::Bind(_)) => Opcode::Bind,
+            (Work::Register(_), _) => Opcode::Register,
+            (Work::Invalidate(_), _) => Opcode::Invalidate,
+        }
+    }
+
     fn extra_slots(&self) -> u32 {
         match self.detail {
             Detail::Handover { extra_slots, .. } => extra_slots,
@@ -54,23 +75,51 @@ pub(crate) struct SendQueue {
     space: QueueSpace,
     locals: u64,
     uses: KeyUses,
+    /// `inline_bytes` for each slot of `entries`.
+    inline: KVVec<u8>,
+    inline_bytes: usize,
 }
 
 impl SendQueue {
-    pub(super) fn new(pd: PdId, depth: u32, max_sges: u32) -> Result<Self> {
+    pub(super) fn new(pd: PdId, caps: &QpCaps) -> Result<Self> {
+        let (depth, flags) = (caps.send_wrs, caps.owner.flags());
+        let inline_bytes = caps.inline_bytes as usize;
         Ok(Self {
-            entries: WorkQueue::new(pd, depth, max_sges)?,
+            entries: WorkQueue::new(pd, depth, caps.send_sges, flags)?,
             space: QueueSpace {
                 depth,
                 extra_slots: 0,
             },
             locals: 0,
             uses: KeyUses::new(0),
+            inline: KVVec::from_elem(0, depth as usize * inline_bytes, flags)?,
+            inline_bytes,
         })
     }
 
     pub(super) fn entries(&self) -> &WorkQueue<Queued> {
         &self.entries
+    }
+
+    /// Returns how many more requests it takes.
+    pub(crate) fn room(&self) -> u32 {
+        self.entries.room()
+    }
+
+    /// Stores the inline data of the next request.
+    pub(crate) fn set_inline(&mut self, data: &[u8]) -> Option<()> {
+        let slot = self.entries.slot(self.entries.next())?;
+        let room =
+            (self.inline.get_mut(slot * self.inline_bytes..)?).get_mut(..self.inline_bytes)?;
+        room.get_mut(..data.len())?.copy_from_slice(data);
+        Some(())
+    }
+
+    /// Returns the inline data of SEND or WRITE `index`.
+    pub(super) fn inline(&self, index: u32) -> Option<&[u8]> {
+        let len = self.entries.get(index)?.item.request.unlisted as usize;
+        let start = self.entries.slot(index)? * self.inline_bytes;
+        self.inline.get(start..start + len.min(self.inline_bytes))
     }
 
     /// Returns where to look for requests with the MR of `key`.
@@ -86,12 +135,13 @@ impl SendQueue {
     pub(crate) unsafe fn post(
         &mut self,
         ticket: Ticket,
-        sges: &[Sge],
+        sges: impl Sges,
         max_length: u32,
         request: impl FnOnce(QueueSpace) -> Result<Request>,
     ) -> Result {
         let index = self.entries.next();
         let (space, locals, uses) = (&mut self.space, &mut self.locals, &mut self.uses);
+        let keys = sges.clone().map(|sge| sge.key);
         let request = || {
             let request = request(*space)?;
             space.extra_slots = space.extra_slots.wrapping_add(request.extra_slots());
@@ -99,7 +149,7 @@ impl SendQueue {
             *locals += u64::from(request.work.is_local());
             let trail = match request.work {
                 Work::Register(key) | Work::Invalidate(key) => uses.trail(key),
-                _ => [uses.add(index, sges.iter().map(|sge| sge.0.lkey)); 2],
+                _ => [uses.add(index, keys); 2],
             };
             Ok(Queued {
                 request,

@@ -14,7 +14,7 @@ use super::{
     work_queue::Piece,
 };
 use crate::memory::{Attachment, Copier};
-use verbs::{same_mr, LocalOutcome, QpState, Status, Work, Wqe};
+use verbs::{same_mr, Atomic, LocalOutcome, QpState, Status, Work, Wqe};
 
 impl<A: Attachment> Queues<A> {
     /// Returns the index of the oldest send, or of the next one if there is none.
@@ -44,7 +44,7 @@ impl<A: Attachment> Queues<A> {
         let request = &entry.item.request;
         Some(Wqe {
             work: request.work,
-            length: entry.length,
+            length: entry.length.max(request.unlisted),
             fence: request.fence,
             solicited: request.solicited,
         })
@@ -55,6 +55,15 @@ impl<A: Attachment> Queues<A> {
         let queue = self.posting.send.lock();
         match queue.entries().get(index)?.item.request.detail {
             Detail::Datagram(destination) => Some(destination),
+            _ => None,
+        }
+    }
+
+    /// Returns the operands of send `index`, if it is an atomic.
+    pub fn atomic(&self, index: u32) -> Option<Atomic> {
+        let queue = self.posting.send.lock();
+        match queue.entries().get(index)?.item.request.detail {
+            Detail::Atomic(atomic) => Some(atomic),
             _ => None,
         }
     }
@@ -101,7 +110,7 @@ impl<A: Attachment> Queues<A> {
     fn started(&self, queue: &SendQueue, index: u32) -> Option<Work> {
         let queued = &queue.entries().get(index)?.item;
         let is_its_turn = queued.earlier_locals <= self.locals_run.get();
-        (is_its_turn && self.state() == QpState::Rts).then_some(queued.request.work)
+        (is_its_turn && self.state().is_sending()).then_some(queued.request.work)
     }
 
     /// Fills `payload` from `offset` of the buffer of SEND or WRITE `index`. A `replay` has been
@@ -120,7 +129,10 @@ impl<A: Attachment> Queues<A> {
                 piece = self.piece_to_send(index, offset).unwrap_or_default();
                 self.gathering.set((index, piece));
             }
-            let (start, length) = piece.at(offset).ok_or(Status::LocalProtection)?;
+            let Some((start, length)) = piece.at(offset) else {
+                let copied = self.gather_inline(index, offset, payload);
+                return copied.ok_or(Status::LocalProtection);
+            };
             let (part, rest) = payload.split_at_mut(length.min(payload.len()));
             // SAFETY: The entry names the bytes, and stays by the type invariant.
             unsafe { self.keys(piece.pd).read(start, part, replay, &mut copier) }
@@ -129,6 +141,17 @@ impl<A: Attachment> Queues<A> {
             payload = rest;
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn gather_inline(&self, index: u32, offset: u32, payload: &mut [u8]) -> Option<()> {
+        let queue = self.posting.send.lock();
+        let (Work::Send(_) | Work::Write(..)) = self.started(&queue, index)? else {
+            return None;
+        };
+        let rest = queue.inline(index)?.get(offset as usize..)?;
+        payload.copy_from_slice(rest.get(..payload.len())?);
+        Some(())
     }
 
     fn piece_to_send(&self, index: u32, offset: u32) -> Option<Piece> {
@@ -150,16 +173,17 @@ impl<A: Attachment> Queues<A> {
         unsafe { self.keys(piece.pd).peek(start, bytes) }
     }
 
-    /// Stores the next part of the response to the oldest send, which must be a READ.
+    /// Stores the next part of the response to the oldest send, which must be a READ or an
+    /// atomic.
     pub fn scatter_read(&self, offset: u32, payload: &[u8]) -> Result<(), Status> {
-        // SAFETY: Only a READ is chosen. It fills its buffer, so the end of each SGE marks the last
-        // bytes.
+        // SAFETY: Only those are chosen. They fill their buffers, so the end of each SGE marks the
+        // last bytes.
         unsafe {
             self.scatter(
                 &self.posting.send,
                 |queue: &SendQueue| {
                     let work = self.started(queue, queue.entries().oldest())?;
-                    matches!(work, Work::Read(_)).then_some(queue.entries())
+                    matches!(work, Work::Read(_) | Work::Atomic(_)).then_some(queue.entries())
                 },
                 &self.read,
                 offset,
@@ -169,7 +193,7 @@ impl<A: Attachment> Queues<A> {
         }
     }
 
-    /// Runs the registration or invalidation `index`, which must be the next one. It waits for
+    /// Runs the local work `index`, which must be the next one. It waits for
     /// earlier requests that use its MR, since they may be sent again.
     pub fn run_local(&self, index: u32) -> LocalOutcome {
         let queue = self.posting.send.lock();
@@ -181,13 +205,10 @@ impl<A: Attachment> Queues<A> {
         let Some((request, trail)) = request else {
             return LocalOutcome::Failed(Status::LocalOperation);
         };
-        let (key, grant) = match (request.work, request.detail) {
-            (Work::Invalidate(key), _) => (key, None),
-            (_, Detail::Registration(grant) | Detail::Handover { grant, .. }) => {
-                (grant.key, Some(grant))
-            }
-            _ => return LocalOutcome::Failed(Status::LocalOperation),
+        let (Work::Register(key) | Work::Invalidate(key)) = request.work else {
+            return LocalOutcome::Failed(Status::LocalOperation);
         };
+        let detail = request.detail;
         let earlier = index.wrapping_sub(entries.oldest());
         drop(queue);
         if earlier > 0 && self.is_on_trail(trail, earlier, |used| same_mr(used, key)) {
@@ -195,10 +216,13 @@ impl<A: Attachment> Queues<A> {
         }
 
         let keys = self.keys(self.posting.pd);
-        let result = match grant {
+        let result = match detail {
             // SAFETY: The entry stays by the type invariant, and it is its turn.
-            Some(grant) => unsafe { keys.register(grant) },
-            None => keys.invalidate(key),
+            Detail::Registration(grant) | Detail::Handover { grant, .. } => unsafe {
+                keys.register(grant)
+            },
+            Detail::Bind(bind) => keys.bind(key, &bind),
+            _ => keys.invalidate(key),
         };
         if result.is_err() {
             return LocalOutcome::Failed(Status::MemoryManagement);
@@ -222,7 +246,7 @@ impl<A: Attachment> Queues<A> {
         self.gathering.take();
         let read = self.read.finish();
         let is_done = match request.work {
-            Work::Read(_) => read == entry.length,
+            Work::Read(_) | Work::Atomic(_) => read == entry.length,
             work => !work.is_local() || earlier_locals < self.locals_run.get(),
         };
         let is_send = matches!(request.work, Work::Send(_));
@@ -233,8 +257,8 @@ impl<A: Attachment> Queues<A> {
         }
         if request.signaled || status != Status::Success {
             let completion = Completion {
-                length: entry.length,
-                ..Completion::new(entry.ticket, self.id, status, request.work.into())
+                length: entry.length.max(request.unlisted),
+                ..Completion::new(entry.ticket, self.id, status, request.opcode())
             };
             self.report(&self.sends, completion, false);
         }

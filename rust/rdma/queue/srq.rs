@@ -12,14 +12,44 @@ use super::{
 use crate::{
     bindings,
     compat::{new_spinlock_irq, SpinLockIrq},
+    log,
     memory::PdId,
+    owner::Owner,
 };
 use kernel::{prelude::*, sync::Arc};
 
 struct State {
     receives: WorkQueue<()>,
+    /// While it grows: the larger queue, with the oldest receives.
+    larger: Option<WorkQueue<()>>,
     /// 0 unless it is armed.
     limit: u32,
+}
+
+impl State {
+    fn len(&self) -> u32 {
+        self.receives.len() + self.receives.moved
+    }
+
+    fn move_oldest(&mut self, to: &mut WorkQueue<()>) -> Option<()> {
+        match &mut self.larger {
+            Some(larger) if larger.len() > 0 => {
+                larger.move_oldest(to)?;
+                self.receives.moved = larger.len();
+                Some(())
+            }
+            _ => self.receives.move_oldest(to),
+        }
+    }
+
+    /// Moves some receives to the larger queue. After the last, returns the smaller one.
+    fn grow(&mut self) -> Option<WorkQueue<()>> {
+        let larger = self.larger.as_mut()?;
+        let is_done = (0..64).any(|_| self.receives.move_oldest(larger).is_none());
+        self.receives.moved = larger.len();
+        let larger = self.larger.take_if(|_| is_done)?;
+        Some(core::mem::replace(&mut self.receives, larger))
+    }
 }
 
 #[pin_data]
@@ -27,7 +57,7 @@ struct Shared {
     #[pin]
     state: SpinLockIrq<State>,
     pd: PdId,
-    depth: u32,
+    owner: Owner,
     max_sges: u32,
     consumer: Upcall<bindings::ib_srq>,
 }
@@ -39,30 +69,75 @@ pub(crate) struct Srq(Arc<Shared>);
 impl Srq {
     pub(crate) fn new(
         pd: PdId,
+        owner: Owner,
         depth: u32,
         max_sges: u32,
         consumer: &Target<bindings::ib_srq>,
     ) -> Result<Self> {
         let state = State {
-            receives: WorkQueue::new(pd, depth, max_sges)?,
+            receives: WorkQueue::new(pd, depth, max_sges, owner.flags())?,
+            larger: None,
             limit: 0,
         };
         let shared = pin_init!(Shared {
             state <- new_spinlock_irq!(state),
             pd,
-            depth,
+            owner,
             max_sges,
             consumer: consumer.upcall(),
         });
-        Ok(Self(Arc::pin_init(shared, GFP_KERNEL)?))
+        Ok(Self(Arc::pin_init(shared, owner.flags())?))
+    }
+
+    pub(crate) fn owner(&self) -> Owner {
+        self.0.owner
+    }
+
+    pub(crate) fn max_sges(&self) -> u32 {
+        self.0.max_sges
     }
 
     pub(crate) fn attrs(&self) -> bindings::ib_srq_attr {
+        let state = self.0.state.lock();
         bindings::ib_srq_attr {
-            max_wr: self.0.depth,
+            max_wr: state.receives.capacity(),
             max_sge: self.0.max_sges,
-            srq_limit: self.0.state.lock().limit,
+            srq_limit: state.limit,
         }
+    }
+
+    /// Gives it room for at least `depth` receives. It stays in use meanwhile. May sleep.
+    pub(crate) fn resize(&self, depth: u32) -> Result {
+        if depth < self.0.state.lock().len() {
+            return Err(log::refuse(
+                EINVAL,
+                "the SRQ holds more receives than max_wr",
+            ));
+        }
+        if depth <= self.attrs().max_wr {
+            return Ok(());
+        }
+        let larger = self.queue(depth)?;
+        let mut state = self.0.state.lock();
+        if state.larger.is_some() {
+            return Err(EBUSY);
+        }
+        if depth <= state.receives.capacity() {
+            return Ok(());
+        }
+        state.larger = Some(larger);
+        drop(state);
+        loop {
+            // Interrupts are on between the steps, and as the smaller queue is freed.
+            let smaller = self.0.state.lock().grow();
+            if smaller.is_some() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn queue(&self, depth: u32) -> Result<WorkQueue<()>> {
+        WorkQueue::new(self.0.pd, depth, self.0.max_sges, self.0.owner.flags())
     }
 
     /// Asks for one event, when a QP takes a receive and leaves fewer than `limit`.
@@ -77,14 +152,14 @@ impl Srq {
 
     /// Makes the queue that a QP passes to [`Self::give_receive`].
     pub(super) fn queue_for_one(&self) -> Result<WorkQueue<()>> {
-        WorkQueue::new(self.0.pd, 1, self.0.max_sges)
+        self.queue(1)
     }
 
     /// Moves the oldest receive, if there is one, to a QP that holds none. May call the consumer.
     pub(super) fn give_receive(&self, to: &SpinLockIrq<WorkQueue<()>>) {
         let mut to = to.lock();
         let mut state = self.0.state.lock();
-        if state.receives.move_oldest(&mut to).is_some() && state.receives.len() < state.limit {
+        if state.move_oldest(&mut to).is_some() && state.len() < state.limit {
             state.limit = 0;
             drop(state);
             drop(to);

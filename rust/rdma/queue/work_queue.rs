@@ -4,17 +4,16 @@
 
 use super::{completion::Ticket, ring::Ring};
 use crate::{
-    bindings, log,
+    log,
     memory::{PdId, Use},
 };
-use kernel::prelude::*;
+use kernel::{alloc::Flags, prelude::*};
+use verbs::Sge;
 
-/// A `T` at any address. ib_iser and ib_isert keep requests and their lists in packed structures.
-#[repr(C, packed)]
-pub(crate) struct Unaligned<T>(pub(crate) T);
+/// The list of a work request.
+pub(crate) trait Sges: ExactSizeIterator<Item = Sge> + Clone {}
 
-/// One entry of a work request's list: a range of addresses under a key.
-pub(crate) type Sge = Unaligned<bindings::ib_sge>;
+impl<T: ExactSizeIterator<Item = Sge> + Clone> Sges for T {}
 
 pub(super) struct Entry<T> {
     pub(super) ticket: Ticket,
@@ -66,16 +65,19 @@ pub(crate) struct WorkQueue<T> {
     /// `max_sges` for each slot of `entries`.
     sges: KVVec<StoredSge>,
     max_sges: usize,
+    /// How many entries have moved on, and still take up room.
+    pub(super) moved: u32,
 }
 
 impl<T> WorkQueue<T> {
-    pub(super) fn new(pd: PdId, depth: u32, max_sges: u32) -> Result<Self> {
+    pub(super) fn new(pd: PdId, depth: u32, max_sges: u32, flags: Flags) -> Result<Self> {
         let max_sges = max_sges as usize;
         Ok(Self {
             pd,
-            entries: Ring::new(depth)?,
-            sges: KVVec::from_elem(StoredSge::default(), depth as usize * max_sges, GFP_KERNEL)?,
+            entries: Ring::new(depth, flags)?,
+            sges: KVVec::from_elem(StoredSge::default(), depth as usize * max_sges, flags)?,
             max_sges,
+            moved: 0,
         })
     }
 
@@ -88,11 +90,12 @@ impl<T> WorkQueue<T> {
     pub(crate) unsafe fn post(
         &mut self,
         ticket: Ticket,
-        sges: &[Sge],
+        sges: impl Sges,
         max_length: u32,
         item: impl FnOnce() -> Result<T>,
     ) -> Result {
-        if sges.len() > self.max_sges {
+        let sge_count = sges.len();
+        if sge_count > self.max_sges {
             return Err(log::refuse_request(
                 EINVAL,
                 "num_sge is above the queue's limit",
@@ -101,10 +104,11 @@ impl<T> WorkQueue<T> {
         let slot = self
             .entries
             .free_slot()
+            .filter(|_| self.room() > 0)
             .ok_or_else(|| log::refuse_request(ENOMEM, "the work queue is full"))?;
         let places = self.sges.get_mut(slot * self.max_sges..).ok_or(EINVAL)?;
         let mut length = 0u32;
-        for (place, sge) in places.iter_mut().zip(sges.iter().map(|sge| sge.0)) {
+        for (place, sge) in places.iter_mut().zip(sges) {
             length = length
                 .checked_add(sge.length)
                 .filter(|&length| length <= max_length)
@@ -112,8 +116,8 @@ impl<T> WorkQueue<T> {
                     log::refuse_request(EINVAL, "the SGEs add up to more than max_msg_sz")
                 })?;
             *place = StoredSge {
-                address: sge.addr,
-                key: sge.lkey,
+                address: sge.address,
+                key: sge.key,
                 end: length,
             };
         }
@@ -121,13 +125,30 @@ impl<T> WorkQueue<T> {
         self.entries.push(Entry {
             ticket,
             length,
-            sge_count: sges.len() as u32,
+            sge_count: sge_count as u32,
             item: item()?,
         })
     }
 
     pub(super) fn len(&self) -> u32 {
         self.entries.len()
+    }
+
+    pub(super) fn capacity(&self) -> u32 {
+        self.entries.capacity()
+    }
+
+    /// Returns how many more entries it takes.
+    pub(crate) fn room(&self) -> u32 {
+        (self.capacity() - self.len()).saturating_sub(self.moved)
+    }
+
+    /// Returns where entry `index` is stored, or else where the next one will be.
+    pub(super) fn slot(&self, index: u32) -> Option<usize> {
+        match index == self.next() {
+            true => self.entries.free_slot(),
+            false => self.entries.slot(index),
+        }
     }
 
     /// Returns the index of the oldest entry, or of the next one if there is none.

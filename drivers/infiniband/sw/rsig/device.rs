@@ -28,9 +28,10 @@ use rdma::{
     debugfs::{Dir, Settings},
     errno::EADDRINUSE,
     log,
-    memory::{Entries, Offload},
+    memory::{Entries, Offload, SignatureMr},
     net::{NetDevice, UdpListener},
-    provider::{self, Limits, Provider, SignatureMr},
+    owner::Owner,
+    provider::{self, Limits, Provider},
     queue::{QpCaps, QpLock},
     statistics::CounterName,
     workqueue::{OwnedQueue, QueueRef},
@@ -55,8 +56,9 @@ impl Driver {
     }
 }
 
-/// What follows from the name of a PD's owner.
+/// What follows from a PD's owner.
 pub(crate) struct Pd {
+    owner: Owner,
     quirks: Quirks,
     /// Whether it is freed only as the device is removed, after all consumers.
     is_last: bool,
@@ -147,12 +149,13 @@ impl Provider for Device {
         self.engine_name
     }
 
-    fn create_pd(&self, owner: &CStr) -> Result<Pd> {
-        let quirks = Quirks::of(owner);
+    fn create_pd(&self, owner: Owner, module: &CStr) -> Result<Pd> {
+        let quirks = Quirks::of(module);
         self.stragglers.arrive(quirks);
         Ok(Pd {
+            owner,
             quirks,
-            is_last: owner == Stragglers::LAST_OWNER,
+            is_last: module == Stragglers::LAST_OWNER,
         })
     }
 
@@ -177,11 +180,15 @@ impl Provider for Device {
         pd: &Pd,
         most: Entries,
     ) -> Result<(KBox<dyn SignatureMr>, KBox<dyn Offload>)> {
-        signature::create(self.engine, &self.port.diag, pd.quirks, most)
+        signature::create(self.engine, &self.port.diag, pd.quirks, pd.owner, most)
     }
 
-    fn create_mr_counter(&self, counted: Access) -> Result<KBox<dyn provider::MrCounter<Binding>>> {
-        let counter = MrCounter::new(self.port.diag.clone(), self.workqueue(), counted)?;
-        Ok(KBox::new(counter, GFP_KERNEL)?)
+    fn create_mr_counter(
+        &self,
+        owner: Owner,
+        counted: Access,
+    ) -> Result<KBox<dyn provider::MrCounter<Binding>>> {
+        let counter = MrCounter::new(self.port.diag.clone(), self.workqueue(), owner, counted)?;
+        Ok(KBox::new(counter, owner.flags())?)
     }
 }

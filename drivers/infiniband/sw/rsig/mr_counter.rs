@@ -14,6 +14,7 @@ use rdma::{
     extension::Counts,
     log,
     memory::Attachment,
+    owner::Owner,
     queue::Promise,
     workqueue::QueueRef,
 };
@@ -109,6 +110,7 @@ impl MrCounter {
     pub(crate) fn new(
         diag: Arc<Diagnostics>,
         workqueue: QueueRef,
+        owner: Owner,
         counted: Access,
     ) -> Result<Self> {
         let shared = pin_init!(Shared {
@@ -119,7 +121,7 @@ impl MrCounter {
             counted,
             diag,
         });
-        Ok(Self(Arc::pin_init(shared, GFP_KERNEL)?))
+        Ok(Self(Arc::pin_init(shared, owner.flags())?))
     }
 
     pub(crate) fn counts(&self) -> Counts {

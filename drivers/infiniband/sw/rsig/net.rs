@@ -23,12 +23,15 @@ mod batch_size;
 mod mailbox;
 mod reader;
 
+mod groups;
+
 mod port;
 
 mod way;
 
 mod link;
 
+pub(crate) use groups::MOST_GROUP_QPS;
 pub(crate) use link::{Frame, Link};
 pub(crate) use mailbox::{Job, Left, Mailbox, Place};
 pub(crate) use port::Port;

@@ -3,28 +3,30 @@
 //! Queue pairs, as their consumers see them.
 
 use crate::{
-    diag::{Counter, Diagnostics},
+    diag::Counter,
     mr_counter::Binding,
     net::{Mailbox, Port},
     quirks::{messages, Quirk, Quirks},
     sched::{Context, Worker},
     transport::{Endpoint, Queues},
 };
+use core::net::IpAddr;
 use kernel::{prelude::*, sync::Arc};
 use rdma::{
     id_table::Entry,
     log,
+    owner::Account,
     provider::{Command, Doorbell, QueuePair},
-    queue::{QpAttrs, QpCaps, QpKind, QpLock},
+    queue::{QpAttrs, QpCaps, QpLock},
 };
 use roce::wire::Qpn;
-use verbs::QpState;
+use verbs::{QpKind, QpState};
 
 pub(crate) struct Qp {
     entry: Entry<Mailbox>,
     mailbox: Arc<Mailbox>,
     quirks: Quirks,
-    diag: Arc<Diagnostics>,
+    port: Arc<Port>,
 }
 
 impl Qp {
@@ -35,12 +37,15 @@ impl Qp {
         lock: QpLock<Binding, Context>,
     ) -> Result<(Self, Context)> {
         let number = (caps.kind == QpKind::Gsi).then_some(Qpn::GSI);
-        let (entry, mailbox) = port.open(number, KBox::new(Worker(lock), GFP_KERNEL)?)?;
+        let (account, flags) = (Account::new(caps.owner), caps.owner.flags());
+        let (entry, mailbox) =
+            port.open(number, KBox::new(Worker { lock, account }, flags)?, flags)?;
         let quirks = quirks.for_qp(caps.integrity);
         let endpoint = Endpoint {
             port: port.clone(),
             mailbox: mailbox.clone(),
             number: entry.id(),
+            owner: caps.owner,
             quirks,
         };
         let context = Context::new(caps.kind, endpoint)?;
@@ -48,7 +53,7 @@ impl Qp {
             entry,
             mailbox,
             quirks,
-            diag: port.diag.clone(),
+            port: port.clone(),
         };
         Ok((qp, context))
     }
@@ -71,13 +76,21 @@ impl QueuePair<Binding, Context> for Qp {
         context.enter(queues, state, attrs)
     }
 
+    fn attach(&self, group: IpAddr) -> Result {
+        (self.port.groups).add(group, self.entry.id(), self.mailbox.clone())
+    }
+
+    fn detach(&self, group: IpAddr) {
+        self.port.groups.remove(group, self.entry.id());
+    }
+
     fn screen(&self, command: Command<'_>) -> Result {
         let mut start = [0; size_of::<messages::NvmeCommand>()];
         if self.quirks.has(Quirk::CommandWithoutData)
             && command(&mut start).is_some()
             && messages::lacks_its_data(&start)
         {
-            self.diag.count(Counter::QuirkRefusedCommands);
+            self.port.diag.count(Counter::QuirkRefusedCommands);
             return Err(log::refuse_request(
                 EINVAL,
                 "an NVMe read or write has no buffer",

@@ -15,8 +15,8 @@ use kernel::{
     },
 };
 use rdma::{
-    memory::{Entries, Handover, Mapped, Offload, Posted},
-    provider::SignatureMr,
+    memory::{Entries, Handover, Mapped, Offload, Posted, SignatureMr},
+    owner::Owner,
     signature::SignatureError,
     trace,
 };
@@ -28,9 +28,13 @@ pub(super) fn create(
     engine: &dyn Engine,
     diag: &Arc<Diagnostics>,
     quirks: Quirks,
+    owner: Owner,
     most: Entries,
 ) -> Result<(KBox<dyn SignatureMr>, KBox<dyn Offload>)> {
-    let (mr, notes) = (engine.create(diag.clone(), most)?, Notes::new()?);
+    let (mr, notes) = (
+        engine.create(diag.clone(), most, owner.flags())?,
+        Notes::new()?,
+    );
     let transfer = Transfer::new(mr.datapath, notes.clone(), diag.clone());
     let signature = Signature {
         control: mr.control,
@@ -40,8 +44,8 @@ pub(super) fn create(
         mapped: Atomic::new(0),
     };
     Ok((
-        KBox::new(signature, GFP_KERNEL)?,
-        KBox::new(transfer, GFP_KERNEL)?,
+        KBox::new(signature, owner.flags())?,
+        KBox::new(transfer, owner.flags())?,
     ))
 }
 

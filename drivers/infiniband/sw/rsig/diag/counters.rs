@@ -58,6 +58,7 @@ counters! {
     CnpsReceived = c"rcvd_cnps",
     QuirkFlushedLogouts = c"quirk_flushed_logouts",
     CnpsSent = c"sent_cnps",
+    DroppedMessages = c"dropped_uc_messages",
 }
 
 pub(crate) struct Counters(PerCpuCounters<{ Counter::NAMES.len() }>);

@@ -82,6 +82,17 @@ impl Link {
         self.way = Way::new(to, [self.number, remote_qpn], heeds_marks);
     }
 
+    pub(crate) fn is_aimed_at(&self, to: &AddressVector, remote_qpn: u32) -> bool {
+        (self.way.as_ref()).is_some_and(|way| way.to == *to && way.remote_qpn.get() == remote_qpn)
+    }
+
+    /// As [`Self::aim`], unless that is its peer already.
+    pub(crate) fn keep_aiming(&mut self, to: &AddressVector, remote_qpn: u32, heeds_marks: bool) {
+        if !self.is_aimed_at(to, remote_qpn) {
+            self.aim(to, remote_qpn, heeds_marks);
+        }
+    }
+
     pub(crate) fn close(&mut self) {
         (self.way, self.batch, self.sent) = (None, Batch::default(), 0);
     }

@@ -9,6 +9,7 @@
 
 use crate::diag::{Counter, Diagnostics};
 use kernel::{
+    alloc::Flags,
     impl_has_hr_timer,
     prelude::*,
     sync::{
@@ -85,7 +86,7 @@ pub(crate) struct Mailbox {
 }
 
 impl Mailbox {
-    pub(super) fn new(job: KBox<dyn Job>, workqueue: QueueRef) -> Result<Arc<Self>> {
+    pub(super) fn new(job: KBox<dyn Job>, workqueue: QueueRef, flags: Flags) -> Result<Arc<Self>> {
         let mailbox = pin_init!(Self {
             softirq_work <- new_work!("rsig::Mailbox::softirq_work"),
             thread_work <- new_work!("rsig::Mailbox::thread_work"),
@@ -95,7 +96,7 @@ impl Mailbox {
             turn: Atomic::new(IDLE),
             workqueue,
         });
-        Arc::pin_init(mailbox, GFP_KERNEL)
+        Arc::pin_init(mailbox, flags)
     }
 
     /// Returns whether the caller now has the turn. If not, whoever has it will look for work.

@@ -3,6 +3,7 @@
 //! What a device's QPs share of the network, and where their packets arrive.
 
 use super::{
+    groups::Groups,
     mailbox::{Job, Mailbox},
     reader::Reader,
 };
@@ -11,6 +12,7 @@ use crate::{
     guards::{crc32, with_crc32_unit},
 };
 use kernel::{
+    alloc::Flags,
     prelude::*,
     sync::{aref::ARef, Arc},
 };
@@ -20,7 +22,10 @@ use rdma::{
     net::{Arrival, BufferPool, NetDevice, Receiver, Segments},
     workqueue::QueueRef,
 };
-use roce::{wire::Qpn, Ingress, ADDRESSEE_LEN};
+use roce::{
+    wire::{IpHeader, Qpn},
+    Ingress, ADDRESSEE_LEN,
+};
 
 /// What all QPs together may keep of packets that have overtaken a lost one.
 const MOST_EARLY_BYTES: u32 = 32 << 20;
@@ -29,6 +34,7 @@ pub(crate) struct Port {
     pub(crate) diag: Arc<Diagnostics>,
     pub(crate) workqueue: QueueRef,
     pub(crate) early_bytes: Arc<Budget>,
+    pub(crate) groups: Groups,
     pub(super) netdev: ARef<NetDevice>,
     /// By QP number.
     mailboxes: Arc<IdTable<Mailbox>>,
@@ -44,6 +50,7 @@ impl Port {
         let port = Self {
             diag,
             buffers: BufferPool::new()?,
+            groups: Groups::new()?,
             netdev: netdev.into(),
             mailboxes: IdTable::new(workqueue.clone())?,
             early_bytes: Arc::new(Budget::new(MOST_EARLY_BYTES), GFP_KERNEL)?,
@@ -57,8 +64,9 @@ impl Port {
         &self,
         number: Option<Qpn>,
         job: KBox<dyn Job>,
+        flags: Flags,
     ) -> Result<(Entry<Mailbox>, Arc<Mailbox>)> {
-        let mailbox = Mailbox::new(job, self.workqueue.clone())?;
+        let mailbox = Mailbox::new(job, self.workqueue.clone(), flags)?;
         let entry = match number {
             Some(number) => self.mailboxes.insert_at(number.get(), mailbox.clone()),
             None => self.mailboxes.insert(mailbox.clone()),
@@ -96,7 +104,28 @@ impl Port {
         mailbox
     }
 
+    /// Gives the packets to each QP of their group. Returns whether there is one.
+    #[inline(never)]
+    fn spread(&self, arrival: &Arrival) -> bool {
+        let Some(ip) = IpHeader::parse(arrival.headers()) else {
+            return false;
+        };
+        let members = self.groups.members(ip.destination).inspect(|mailbox| {
+            match arrival.try_clone() {
+                Ok(copy) => mailbox.deliver(copy, &self.diag),
+                Err(_) => {
+                    (self.diag.counters).add(Counter::BacklogDrops, arrival.unread().len() as u64)
+                }
+            }
+            Mailbox::wake(mailbox);
+        });
+        members.count() > 0
+    }
+
     fn serve(&self, number: Option<Qpn>, arrival: Arrival) {
+        if number == Some(Qpn::MULTICAST) && self.spread(&arrival) {
+            return;
+        }
         if let Some(mailbox) = self.deliver(number, arrival) {
             Mailbox::wake_from_softirq(&mailbox);
         }

@@ -15,7 +15,7 @@ use roce::wire::{Envelope, Icrc, Qpn, ICRC_LEN, MAX_HEADERS_LEN};
 
 pub(super) struct Way {
     pub(super) to: AddressVector,
-    remote_qpn: Qpn,
+    pub(super) remote_qpn: Qpn,
     envelope: Envelope,
     flow: Flow,
     /// Packets that are looped back need none.

@@ -12,9 +12,10 @@ use crate::{
 use kernel::{alloc::flags::__GFP_NOWARN, prelude::*};
 use rdma::{
     context::without_io,
-    queue::{QpAttrs, QpEvent, QpKind, QpLock},
+    owner::Account,
+    queue::{QpAttrs, QpEvent, QpLock},
 };
-use verbs::QpState;
+use verbs::{QpKind, QpState};
 
 /// Enough for the deepest send queue. Handlers that post again could keep one from ever emptying.
 const MOST_FLUSH_RUNS: u32 = 512;
@@ -38,10 +39,10 @@ impl Context {
             endpoint.number,
         )?;
         Ok(Self {
-            link: KBox::new(link, GFP_KERNEL)?,
+            link: KBox::new(link, endpoint.owner.flags())?,
             clock: Clock::new(),
             gathering: Gathering::new(),
-            transport: Transport::new(kind)?,
+            transport: Transport::new(kind, endpoint.owner.flags())?,
             endpoint,
         })
     }
@@ -148,15 +149,19 @@ impl Context {
 }
 
 /// Runs a QP for its mailbox.
-pub(crate) struct Worker(pub(crate) QpLock<Binding, Context>);
+pub(crate) struct Worker {
+    pub(crate) lock: QpLock<Binding, Context>,
+    /// Who pays for the copies of counted READs.
+    pub(crate) account: Account,
+}
 
 impl Job for Worker {
     fn run(&self, place: Place) -> Left {
         let run = |context: &mut Context, queues: &Queues| context.serve(queues, place);
         let next = match place {
-            Place::Thread => self.0.with(run),
+            Place::Thread => self.lock.with(run),
             // A handler may post while `ib_modify_qp` flushes under the lock.
-            _ => self.0.try_with(run).unwrap_or(Some(Next::Again)),
+            _ => self.lock.try_with(run).unwrap_or(Some(Next::Again)),
         };
         match next {
             None | Some(Next::Wait | Next::WaitUntil(_)) => Left::Nothing,
@@ -164,9 +169,9 @@ impl Job for Worker {
             Some(Next::Gather) => Left::WorkForThread,
             Some(Next::Allocate(_)) if place != Place::Thread => Left::WorkForThread,
             Some(Next::Allocate(size)) => {
-                let flags = GFP_KERNEL | __GFP_NOWARN;
-                let buffer = without_io(|| KVVec::from_elem(0, size as usize, flags).ok());
-                self.0
+                let allocate = |flags| KVVec::from_elem(0, size as usize, flags | __GFP_NOWARN);
+                let buffer = without_io(|| self.account.charge(allocate).ok());
+                self.lock
                     .with(|context, _| context.transport.supply(size, buffer));
                 Left::Work
             }
@@ -174,6 +179,6 @@ impl Job for Worker {
     }
 
     fn cut_off(&self) {
-        self.0.with(Context::cut_off);
+        self.lock.with(Context::cut_off);
     }
 }

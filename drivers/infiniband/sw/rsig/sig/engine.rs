@@ -7,7 +7,7 @@
 //! either is called. Dropping both destroys the MR, and may sleep.
 
 use crate::diag::Diagnostics;
-use kernel::{prelude::*, sync::Arc};
+use kernel::{alloc::Flags, prelude::*, sync::Arc};
 use rdma::{
     log,
     memory::{Entries, Handover, Lists, Mapped, Posted},
@@ -16,7 +16,7 @@ use rdma::{
 
 pub(crate) trait Engine: Sync {
     /// Creates an MR. May sleep.
-    fn create(&self, diag: Arc<Diagnostics>, most: Entries) -> Result<SignatureMr>;
+    fn create(&self, diag: Arc<Diagnostics>, most: Entries, flags: Flags) -> Result<SignatureMr>;
 }
 
 pub(crate) struct SignatureMr {

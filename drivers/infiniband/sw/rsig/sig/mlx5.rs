@@ -16,7 +16,7 @@ use crate::{
     guards::KernelCrc,
 };
 use bus::{Buffers, List};
-use kernel::{prelude::*, sync::Arc};
+use kernel::{alloc::Flags, prelude::*, sync::Arc};
 use mlx5::{
     driver::{self, Completion, ListEntry, Position, Refusal, Wqes},
     model::{self, Cause, Device, Extent, Transfer},
@@ -45,10 +45,10 @@ const LIST_ADDRESS: u64 = 0x1000;
 pub(super) struct Mlx5Engine;
 
 impl Engine for Mlx5Engine {
-    fn create(&self, diag: Arc<Diagnostics>, most: Entries) -> Result<SignatureMr> {
+    fn create(&self, diag: Arc<Diagnostics>, most: Entries, flags: Flags) -> Result<SignatureMr> {
         let capacity = driver::list_capacity((most.data + most.prot) as usize);
-        let list = KVVec::from_elem(ListEntry::default(), capacity, GFP_KERNEL)?;
-        let table = KVVec::from_elem(Extent::default(), capacity, GFP_KERNEL)?;
+        let list = KVVec::from_elem(ListEntry::default(), capacity, flags)?;
+        let table = KVVec::from_elem(Extent::default(), capacity, flags)?;
         let state = State {
             mr: driver::SignatureMr::new(OBJECTS, list, LIST_ADDRESS),
             posted: None,
@@ -58,7 +58,7 @@ impl Engine for Mlx5Engine {
             state <- new_spinlock_irq!(state),
             diag,
         });
-        let driver = Arc::pin_init(driver, GFP_KERNEL)?;
+        let driver = Arc::pin_init(driver, flags)?;
         let card = Card {
             driver: driver.clone(),
             device: Device::new(OBJECTS, table, KernelCrc),
@@ -66,7 +66,7 @@ impl Engine for Mlx5Engine {
         };
         Ok(SignatureMr {
             control: driver,
-            datapath: KBox::new(card, GFP_KERNEL)?,
+            datapath: KBox::new(card, flags)?,
         })
     }
 }

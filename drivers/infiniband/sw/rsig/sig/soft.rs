@@ -12,7 +12,7 @@ use crate::{
     diag::{Diagnostics, Misuse},
     guards::{with_unit, KernelCrc},
 };
-use kernel::{prelude::*, sync::Arc};
+use kernel::{alloc::Flags, prelude::*, sync::Arc};
 use pi::{vector::Vectored, BlockError, Layout, Outcome, Transform};
 use rdma::{
     compat::{new_spinlock_irq, SpinLockIrq},
@@ -23,13 +23,13 @@ use rdma::{
 pub(super) struct SoftEngine;
 
 impl Engine for SoftEngine {
-    fn create(&self, diag: Arc<Diagnostics>, _: Entries) -> Result<SignatureMr> {
+    fn create(&self, diag: Arc<Diagnostics>, _: Entries, flags: Flags) -> Result<SignatureMr> {
         let shared = pin_init!(Shared {
             next <- new_spinlock_irq!(Next::default()),
             status <- new_spinlock_irq!(Status::default()),
             diag,
         });
-        let shared = Arc::pin_init(shared, GFP_KERNEL)?;
+        let shared = Arc::pin_init(shared, flags)?;
         let live = Live {
             shared: shared.clone(),
             transform: None,
@@ -39,7 +39,7 @@ impl Engine for SoftEngine {
         };
         Ok(SignatureMr {
             control: shared,
-            datapath: KBox::new(live, GFP_KERNEL)?,
+            datapath: KBox::new(live, flags)?,
         })
     }
 }

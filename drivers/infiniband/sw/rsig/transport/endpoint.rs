@@ -5,11 +5,11 @@
 use crate::{
     diag::{Counter, Diagnostics},
     mr_counter::Binding,
-    net::{Mailbox, Port},
+    net::{Mailbox, Offer, Place, Port},
     quirks::Quirks,
 };
 use kernel::{fmt::Arguments, prelude::*, sync::Arc};
-use rdma::{log, trace};
+use rdma::{log, net::Interface, owner::Owner, trace};
 use roce::Nanos;
 
 /// The most packets that one run receives, and the most requests and responses that it sends.
@@ -32,6 +32,7 @@ pub(crate) struct Endpoint {
     pub(crate) port: Arc<Port>,
     pub(crate) mailbox: Arc<Mailbox>,
     pub(crate) number: u32,
+    pub(crate) owner: Owner,
     pub(crate) quirks: Quirks,
 }
 
@@ -44,11 +45,37 @@ impl Endpoint {
         self.diag().count(counter);
     }
 
+    /// Gives `take` a run's worth of packets, for a transport that defers none. It returns whether
+    /// it had any use for one. Within a verb they wait, since they may lead to a handler.
+    pub(super) fn take_packets(
+        &self,
+        place: Place,
+        mut take: impl FnMut(&Offer<'_>, Interface) -> bool,
+    ) {
+        let mut received = 0;
+        while received < BUDGET && place != Place::Verb {
+            let Some(mut arrival) = self.mailbox.backlog.pop() else {
+                break;
+            };
+            let (interface, count) = (arrival.interface(), arrival.unread().end);
+            received += self.port.reader().read(&mut arrival, count, |offer| {
+                self.count(Counter::ReceivedPackets);
+                if !take(&offer, interface) {
+                    self.count(Counter::UnexpectedPackets);
+                }
+                true
+            });
+        }
+    }
+
     /// Makes known why the QP has entered the error state by itself.
     pub(crate) fn report_failure(&self, cause: Arguments<'_>) {
         let (device, number) = (self.diag().name.get(), self.number);
         self.count(Counter::QpErrors);
         trace::qp_error(&device, number, cause);
-        log::warn(fmt!("{device}: QP {number:#x} has failed: {cause}"));
+        log::complain(
+            self.owner,
+            fmt!("{device}: QP {number:#x} has failed: {cause}"),
+        );
     }
 }

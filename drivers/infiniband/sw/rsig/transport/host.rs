@@ -2,17 +2,19 @@
 
 //! The queues and the link that a QP lends to its connection for one run.
 
-use super::copies::Copies;
+use super::{
+    copies::Copies,
+    endpoint::{Endpoint, Queues},
+};
 use crate::{
     diag::Counter,
-    net::{Frame, Link},
+    net::{Frame, Link, Offer},
     quirks::{messages, Quirk},
-    transport::endpoint::{Endpoint, Queues},
 };
 use kernel::prelude::*;
-use rdma::{queue::QpEvent, trace};
+use rdma::{net::Interface, queue::QpEvent, trace};
 use roce::{host, Event, Fault};
-use verbs::{LocalOutcome, QpState, Received, Status, Work, Wqe};
+use verbs::{Atomic, LocalOutcome, QpState, Received, Status, Work, Wqe};
 
 pub(super) struct Host<'a> {
     pub(super) endpoint: &'a Endpoint,
@@ -44,6 +46,10 @@ impl host::SendQueue for Host<'_> {
                 Some(wqe)
             }
         }
+    }
+
+    fn atomic(&mut self, index: u32) -> Option<Atomic> {
+        self.queues.atomic(index)
     }
 
     fn gather(
@@ -114,6 +120,10 @@ impl host::ReceiveQueue for Host<'_> {
         self.queues.scatter_receive(offset, data, last)
     }
 
+    fn restart_receive(&mut self) {
+        self.queues.restart_receive();
+    }
+
     fn complete_receive(&mut self, result: Result<Received, Status>) {
         self.queues.complete_receive(result, None);
     }
@@ -165,11 +175,18 @@ impl host::Observer for Host<'_> {
             Event::CnpReceived => Counter::CnpsReceived,
             Event::CnpSent => Counter::CnpsSent,
             Event::Unexpected => Counter::UnexpectedPackets,
+            Event::MessageDropped => Counter::DroppedMessages,
         });
     }
 }
 
 impl Host<'_> {
+    pub(super) fn is_peer(&self, Offer { ip, .. }: &Offer<'_>, interface: Interface) -> bool {
+        self.queues.attrs().address.as_ref().is_some_and(|to| {
+            (ip.source, ip.destination, interface) == (to.destination, to.source, to.interface)
+        })
+    }
+
     fn is_send(&self, index: u32) -> bool {
         let wqe = self.queues.send(index);
         wqe.is_some_and(|wqe| matches!(wqe.work, Work::Send(_)))

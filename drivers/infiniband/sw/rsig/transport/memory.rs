@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The peer's READs, WRITEs and invalidations.
+//! The peer's READs, WRITEs, atomics and invalidations.
 
 use super::host::Host;
 use crate::{
@@ -14,7 +14,7 @@ use roce::{
     wire::Reth,
     Due,
 };
-use verbs::{Access, Denied};
+use verbs::{Access, Atomic, Denied, Flush, Remote};
 
 impl Host<'_> {
     fn tally(&self, message: &Reth, access: Access) -> Option<Tally> {
@@ -45,10 +45,13 @@ impl RemoteMemory for Host<'_> {
         if self.copies.accept_read(slot, length, part) == Due::WhenReleased {
             let (device, number) = (self.endpoint.diag().name.get(), self.endpoint.number);
             self.endpoint.count(Counter::DelayedReadCounts);
-            log::warn(fmt!(
-                "{device}: QP {number:#x} has no room to copy a READ of {length} bytes, \
+            log::complain(
+                self.endpoint.owner,
+                fmt!(
+                    "{device}: QP {number:#x} has no room to copy a READ of {length} bytes, \
                  whose count waits for later READs"
-            ));
+                ),
+            );
         }
     }
 
@@ -77,6 +80,19 @@ impl RemoteMemory for Host<'_> {
             self.queues
                 .write_for_peer(at.message.rkey, at.address(), data, last)
         })
+    }
+
+    fn abandon_write(&mut self) {
+        self.copies.ledger.abandon_write();
+    }
+
+    fn atomic(&mut self, at: Remote, operation: Atomic) -> Result<u64, Denied> {
+        self.queues.atomic_for_peer(at, operation)
+    }
+
+    fn flush(&mut self, range: &Reth, flush: Flush) -> Result<(), Denied> {
+        let (address, rkey) = (range.address, range.rkey);
+        (self.queues).flush_for_peer(Remote { address, rkey }, range.length, flush)
     }
 
     fn invalidate(&mut self, rkey: u32) -> Result<(), Denied> {

@@ -2,27 +2,22 @@
 
 //! The reliable-connection transport: it feeds `roce`'s state machine.
 
-mod copies;
-
-mod host;
-
 mod early;
-mod memory;
 
 mod inbox;
 
-use super::endpoint::{Endpoint, Next, Queues, BUDGET};
+use super::{
+    copies::Copies,
+    endpoint::{Endpoint, Next, Queues, BUDGET},
+    host::Host,
+    setup,
+};
 use crate::net::{Link, Place};
-use copies::Copies;
-use host::Host;
 use inbox::Inbox;
 use kernel::prelude::*;
 use rdma::queue::QpAttrs;
-use roce::{
-    wire::{Mtu, Psn, Qpn, RnrTimer},
-    Connection, Nanos, Poll, RtrConfig, RtsConfig,
-};
-use verbs::{QpState, DEFAULT_PKEY};
+use roce::{wire::RnrTimer, Connection, Nanos, Poll};
+use verbs::QpState;
 
 pub(crate) struct Rc {
     connection: Connection,
@@ -56,28 +51,19 @@ impl Rc {
             }
             (QpState::Init, QpState::Rtr) => {
                 let to = attrs.address.as_ref().ok_or(EINVAL)?;
-                let config = RtrConfig {
-                    dest_qpn: Qpn::new(attrs.remote_qpn),
-                    pkey: DEFAULT_PKEY,
-                    mtu: Mtu::fitting(attrs.mtu()).ok_or(EINVAL)?,
-                    rq_psn: Psn::new(attrs.receive_psn),
-                    min_rnr_timer,
-                    max_dest_rd_atomic: attrs.max_reads_in,
-                };
-                self.connection
-                    .ready_to_receive(&config)
-                    .map_err(|_| EINVAL)?;
+                (self
+                    .connection
+                    .ready_to_receive(&setup::for_receiving(attrs)?))
+                .map_err(|_| EINVAL)?;
                 link.aim(to, attrs.remote_qpn, true);
             }
             (QpState::Rtr, QpState::Rts) => {
-                let config = RtsConfig {
-                    sq_psn: Psn::new(attrs.send_psn),
-                    timeout: attrs.timeout,
-                    retry_cnt: attrs.retry_count,
-                    rnr_retry: attrs.rnr_retry,
-                    max_rd_atomic: attrs.max_reads_out,
-                };
-                self.connection.ready_to_send(&config).map_err(|_| EINVAL)?;
+                (self.connection.ready_to_send(&setup::for_sending(attrs))).map_err(|_| EINVAL)?;
+            }
+            (QpState::Sqd, QpState::Sqd) => {
+                let to = attrs.address.as_ref().ok_or(EINVAL)?;
+                (self.connection.reconfigure(&setup::for_sending(attrs))).map_err(|_| EINVAL)?;
+                link.keep_aiming(to, attrs.remote_qpn, true);
             }
             _ => {}
         }
@@ -87,6 +73,10 @@ impl Rc {
 
     pub(super) fn awaits_answer(&self) -> bool {
         self.connection.awaits_answer()
+    }
+
+    pub(super) fn is_drained(&self) -> bool {
+        self.connection.is_drained()
     }
 
     pub(super) fn release_ack(&mut self) -> bool {

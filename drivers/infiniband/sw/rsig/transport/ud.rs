@@ -1,12 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The datagram transport, by which QP 1 carries the connection manager's messages.
+//! The datagram transport. On QP 1 it carries the connection manager's messages.
 
 use super::endpoint::{Endpoint, Next, Queues, BUDGET};
-use crate::{
-    diag::Counter,
-    net::{Link, Offer},
-};
+use crate::net::{Link, Offer, Place};
 use rdma::{net::Interface, queue::Origin};
 use roce::{
     wire::{Psn, Qpn, GRH_LEN},
@@ -14,30 +11,20 @@ use roce::{
 };
 use verbs::{QpState, Status};
 
-pub(super) fn run(endpoint: &Endpoint, queues: &Queues, link: &mut Link) -> Next {
+pub(super) fn run(endpoint: &Endpoint, queues: &Queues, link: &mut Link, place: Place) -> Next {
     let qp = DatagramQp {
         qpn: Qpn::new(endpoint.number),
         qkey: queues.attrs().qkey,
     };
-    let mut received = 0;
-    while received < BUDGET {
-        let Some(mut arrival) = endpoint.mailbox.backlog.pop() else {
-            break;
-        };
-        let (interface, count) = (arrival.interface(), arrival.unread().end);
-        received += endpoint.port.reader().read(&mut arrival, count, |offer| {
-            endpoint.count(Counter::ReceivedPackets);
-            if receive(qp, queues, &offer, interface).is_none() {
-                endpoint.count(Counter::UnexpectedPackets);
-            }
-            true
-        });
-    }
+    endpoint.take_packets(place, |offer, from| {
+        receive(qp, queues, offer, from).is_some()
+    });
     let has_more = (0..BUDGET).all(|_| match queues.state() {
         QpState::Error => flush(queues),
-        _ => send_oldest(qp, queues, link),
+        QpState::Rts => send_oldest(qp, queues, link),
+        _ => false,
     });
-    match has_more || received >= BUDGET {
+    match has_more || endpoint.mailbox.backlog.packets() > 0 {
         true => Next::Again,
         false => Next::Wait,
     }
@@ -84,10 +71,13 @@ fn send_oldest(qp: DatagramQp, queues: &Queues, link: &mut Link) -> bool {
         Err(status) => return queues.complete_send(status),
     };
 
-    if !link.flush() {
-        return false;
+    // A route to a group would not notice that this host has joined it.
+    if !link.is_aimed_at(&to.address, to.qpn) || to.address.destination.is_multicast() {
+        if !link.flush() {
+            return false;
+        }
+        link.aim(&to.address, to.qpn, false);
     }
-    link.aim(&to.address, to.qpn, false);
     let length = wqe.length as usize;
     let Some(mut frame) = link.frame(header.packet_len(length)) else {
         return false;

@@ -2,13 +2,16 @@
 
 //! Received packets, on their way from the mailbox into the connection.
 
-use super::{early::EarlyPackets, host::Host};
+use super::early::EarlyPackets;
 use crate::{
     diag::Counter,
     net::Offer,
-    transport::endpoint::{Endpoint, BUDGET},
+    transport::{
+        endpoint::{Endpoint, BUDGET},
+        host::Host,
+    },
 };
-use rdma::net::{Arrival, Interface};
+use rdma::net::Arrival;
 use roce::{
     wire::{Operation, Packet},
     Connection, Nanos, Receipt,
@@ -66,7 +69,7 @@ impl Inbox {
                 if is_new {
                     endpoint.count(Counter::ReceivedPackets);
                 }
-                if !*is_from_peer.get_or_insert_with(|| comes_from_peer(host, &offer, interface)) {
+                if !*is_from_peer.get_or_insert_with(|| host.is_peer(&offer, interface)) {
                     endpoint.count(Counter::UnexpectedPackets);
                     return true;
                 }
@@ -132,10 +135,4 @@ fn is_ready(connection: &Connection, host: &mut Host<'_>, packet: &Packet<'_>) -
         }
         _ => true,
     }
-}
-
-fn comes_from_peer(host: &Host<'_>, Offer { ip, .. }: &Offer<'_>, interface: Interface) -> bool {
-    host.queues.attrs().address.as_ref().is_some_and(|to| {
-        (ip.source, ip.destination, interface) == (to.destination, to.source, to.interface)
-    })
 }

@@ -18,8 +18,8 @@ use rdma::{
     consumer::{MrKind, OwnedMr, Pd},
     debugfs::{Dir, Settings},
     id_table::IdTable,
-    memory::{Attachment, Lists, Mapped},
-    provider::{Provider, SignatureMr},
+    memory::{Attachment, Lists, Mapped, SignatureMr},
+    provider::Provider,
     queue::{Promise, QpEvent, QpLock, Queues},
     workqueue::QueueRef,
 };

@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The methods in rsig-abi.h. The core checks and copies their attributes by these tables. */
+
+#define UVERBS_MODULE_NAME rsig
+#include <rdma/uverbs_named_ioctl.h>
+
+static const struct shim_user_methods *user_methods;
+
+#define METHOD(id, name, ...)						\
+	static int UVERBS_HANDLER(id)(struct uverbs_attr_bundle *attrs)	\
+	{								\
+		return user_methods->name(attrs);			\
+	}								\
+	DECLARE_UVERBS_NAMED_METHOD(id, __VA_ARGS__)
+
+#define OBJECT(id, type)	UVERBS_ATTR_IDR(id, type, UVERBS_ACCESS_READ, UA_MANDATORY)
+#define INPUT(id, type, need)	UVERBS_ATTR_PTR_IN(id, UVERBS_ATTR_TYPE(type), need, \
+						   UA_ALLOC_AND_COPY)
+#define OUTPUT(id, type, need)	UVERBS_ATTR_PTR_OUT(id, UVERBS_ATTR_TYPE(type), need)
+
+#define POST_ATTRS(type)							\
+	OBJECT(RSIG_IB_ATTR_POST_HANDLE, type),					\
+	UVERBS_ATTR_PTR_IN(RSIG_IB_ATTR_POST_REQUESTS, UVERBS_ATTR_MIN_SIZE(0),	\
+			   UA_MANDATORY, UA_ALLOC_AND_COPY),			\
+	OUTPUT(RSIG_IB_ATTR_POST_QUEUED, u32, UA_OPTIONAL)
+
+METHOD(RSIG_IB_METHOD_POST_SEND, post_send, POST_ATTRS(UVERBS_OBJECT_QP),
+       INPUT(RSIG_IB_ATTR_POST_FLAGS, u32, UA_OPTIONAL),
+       UVERBS_ATTR_IDRS_ARR(RSIG_IB_ATTR_POST_AHS, UVERBS_OBJECT_AH, UVERBS_ACCESS_READ,
+			    1, RSIG_IB_MAX_POST_AHS, UA_OPTIONAL));
+METHOD(RSIG_IB_METHOD_POST_RECV, post_recv, POST_ATTRS(UVERBS_OBJECT_QP));
+ADD_UVERBS_METHODS(qp_methods, UVERBS_OBJECT_QP, &UVERBS_METHOD(RSIG_IB_METHOD_POST_SEND),
+		   &UVERBS_METHOD(RSIG_IB_METHOD_POST_RECV));
+
+METHOD(RSIG_IB_METHOD_POST_SRQ_RECV, post_srq_recv, POST_ATTRS(UVERBS_OBJECT_SRQ));
+ADD_UVERBS_METHODS(srq_methods, UVERBS_OBJECT_SRQ, &UVERBS_METHOD(RSIG_IB_METHOD_POST_SRQ_RECV));
+
+METHOD(RSIG_IB_METHOD_CHECK_KEY, check_key,
+       OBJECT(RSIG_IB_ATTR_CHECK_KEY_HANDLE, UVERBS_OBJECT_MR),
+       OUTPUT(RSIG_IB_ATTR_CHECK_KEY_ERROR, struct rsig_ib_key_error, UA_MANDATORY));
+ADD_UVERBS_METHODS(mr_methods, UVERBS_OBJECT_MR, &UVERBS_METHOD(RSIG_IB_METHOD_CHECK_KEY));
+
+#define COUNTER(access) \
+	UVERBS_ATTR_IDR(RSIG_IB_ATTR_COUNTER_HANDLE, RSIG_IB_OBJECT_COUNTER, access, UA_MANDATORY)
+
+METHOD(RSIG_IB_METHOD_COUNTER_CREATE, create_counter, COUNTER(UVERBS_ACCESS_NEW),
+       OBJECT(RSIG_IB_ATTR_COUNTER_CQ, UVERBS_OBJECT_CQ),
+       INPUT(RSIG_IB_ATTR_COUNTER_FLAGS, u32, UA_MANDATORY));
+DECLARE_UVERBS_NAMED_METHOD_DESTROY(RSIG_IB_METHOD_COUNTER_DESTROY, COUNTER(UVERBS_ACCESS_DESTROY));
+METHOD(RSIG_IB_METHOD_COUNTER_BIND, bind_counter, COUNTER(UVERBS_ACCESS_READ),
+       OBJECT(RSIG_IB_ATTR_COUNTER_MR, UVERBS_OBJECT_MR));
+METHOD(RSIG_IB_METHOD_COUNTER_UNBIND, unbind_counter, COUNTER(UVERBS_ACCESS_READ),
+       OBJECT(RSIG_IB_ATTR_COUNTER_MR, UVERBS_OBJECT_MR));
+METHOD(RSIG_IB_METHOD_COUNTER_READ, read_counter, COUNTER(UVERBS_ACCESS_READ),
+       OUTPUT(RSIG_IB_ATTR_COUNTER_COUNTS, struct rsig_ib_counts, UA_MANDATORY));
+METHOD(RSIG_IB_METHOD_COUNTER_ARM, arm_counter, COUNTER(UVERBS_ACCESS_READ),
+       INPUT(RSIG_IB_ATTR_COUNTER_COUNTS, struct rsig_ib_counts, UA_MANDATORY),
+       INPUT(RSIG_IB_ATTR_COUNTER_WR_ID, u64, UA_MANDATORY));
+
+static int destroy_counter(struct ib_uobject *object, enum rdma_remove_reason why,
+			   struct uverbs_attr_bundle *attrs)
+{
+	user_methods->destroy_counter(object->object);
+	return 0;
+}
+
+DECLARE_UVERBS_NAMED_OBJECT(RSIG_IB_OBJECT_COUNTER, UVERBS_TYPE_ALLOC_IDR(destroy_counter),
+			    &UVERBS_METHOD(RSIG_IB_METHOD_COUNTER_CREATE),
+			    &UVERBS_METHOD(RSIG_IB_METHOD_COUNTER_DESTROY),
+			    &UVERBS_METHOD(RSIG_IB_METHOD_COUNTER_BIND),
+			    &UVERBS_METHOD(RSIG_IB_METHOD_COUNTER_UNBIND),
+			    &UVERBS_METHOD(RSIG_IB_METHOD_COUNTER_READ),
+			    &UVERBS_METHOD(RSIG_IB_METHOD_COUNTER_ARM));
+
+static const struct uapi_definition user_definitions[] = {
+	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_QP, &qp_methods),
+	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_SRQ, &srq_methods),
+	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_MR, &mr_methods),
+	UAPI_DEF_CHAIN_OBJ_TREE_NAMED(RSIG_IB_OBJECT_COUNTER),
+	{}
+};
+
+const struct uapi_definition *shim_user_definitions(const struct shim_user_methods *methods)
+{
+	WRITE_ONCE(user_methods, methods);
+	return user_definitions;
+}
