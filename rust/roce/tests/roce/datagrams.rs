@@ -6,7 +6,7 @@ use crate::support::endpoint::header;
 use crate::wire::{crc32, icrc};
 use roce::wire::*;
 use roce::{addressee, admit, DatagramQp, Ingress, Rejection};
-use verbs::{Notice, Status, Work, Wqe};
+use verbs::{Immediate, Notice, Status, Work, Wqe};
 
 const QP: DatagramQp = DatagramQp {
     qpn: Qpn::GSI,
@@ -203,6 +203,42 @@ fn a_datagram_is_one_plain_send_with_the_right_q_key() {
         operation(QP, Wqe { work, ..SEND }),
         Err(Status::LocalOperation)
     );
+}
+
+#[test]
+fn only_qp_1_has_no_immediates() {
+    let notice = Some(Notice::Immediate(Immediate(*b"data")));
+    let wqe = Wqe {
+        work: Work::Send(notice),
+        ..SEND
+    };
+    assert_eq!(
+        QP.header(PEER, Psn::new(0), &wqe),
+        Err(Status::LocalOperation)
+    );
+
+    let packet = Packet {
+        header: PEER.header(PEER, Psn::new(0), &wqe).unwrap(),
+        payload: &[0; 256],
+    };
+    assert_eq!(packet.header.operation.opcode(), 0x65);
+    assert_eq!(PEER.accept(&packet, 296).unwrap().1.notice, notice);
+    let gsi = DatagramQp {
+        qpn: Qpn::GSI,
+        ..PEER
+    };
+    assert_eq!(gsi.accept(&packet, 296), None);
+}
+
+#[test]
+fn a_datagram_to_a_group_reaches_a_member() {
+    let group = DatagramQp {
+        qpn: Qpn::MULTICAST,
+        ..PEER
+    };
+    let (header, payload) = (PEER.header(group, Psn::new(0), &SEND).unwrap(), b"data");
+    assert_eq!(destination_of(&header, payload), Ok(Qpn::new(0xff_ffff)));
+    assert!(PEER.accept(&Packet { header, payload }, 44).is_some());
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::support::random::{for_each_seed, Random};
 use crate::support::MILLISECOND;
 use roce::wire::{Aeth, Nak, Operation, Operation::*, Reth, RnrTimer, Syndrome};
 use roce::Nanos;
-use verbs::{Immediate, Notice, QpState, Remote, Work};
+use verbs::{Atomic, Immediate, Notice, QpState, Remote, Work};
 
 fn length(random: &mut Random) -> u32 {
     random.pick(&[0, 4, MTU, MTU, MTU, MTU + 4, 2 * MTU, 3 * MTU])
@@ -38,6 +38,10 @@ fn packet(random: &mut Random, remote: Remote) -> (Operation, u32) {
         immediate.map(Notice::Immediate),
         Some(Notice::Invalidate(remote.rkey)),
     ]);
+    let at = Remote {
+        address: reth.address,
+        ..remote
+    };
     let len = length(random);
     let (operation, fitting) = random.pick(&[
         (SendFirst, MTU),
@@ -56,7 +60,12 @@ fn packet(random: &mut Random, remote: Remote) -> (Operation, u32) {
         (ReadResponseOnly(aeth), MTU),
         (Acknowledge(aeth), 0),
         (Acknowledge(aeth), 0),
-        (UnsupportedRequest(0x14), 28),
+        (AtomicAcknowledge(aeth, 7), 0),
+        (CompareSwap(at), 16),
+        (FetchAdd(at), 16),
+        (AtomicWrite(Reth { length: 8, ..reth }), 8),
+        (Flush(GLOBAL.into(), reth), 0),
+        (UnsupportedRequest(0x15), 28),
     ]);
     (operation, if random.percent(90) { fitting } else { len })
 }
@@ -75,10 +84,16 @@ fn nonsense_breaks_no_promise_to_the_driver() {
                 Work::Write(remote, None),
                 Work::Read(remote),
                 Work::Register(0),
+                Work::Atomic(remote),
+                Work::Flush(remote, GLOBAL),
             ];
             let posted = end
                 .host
                 .post(random.pick(&work), pattern(length(&mut random)));
+            if let Work::Atomic(_) = posted.wqe.work {
+                posted.atomic = Some(random.pick(&[Atomic::FetchAdd(1), Atomic::Write([1; 8])]));
+                posted.wqe.length = 8;
+            }
             posted.fails_from = random.percent(5).then_some(MTU);
         }
 

@@ -4,9 +4,11 @@
 //!
 //! `ROCE_SEEDS=n` runs `n` seeds of each randomised test, starting at `ROCE_FIRST_SEED`.
 
+mod atomics;
 mod congestion;
 mod counting;
 mod datagrams;
+mod draining;
 mod gaps;
 mod held_acks;
 mod hostile;
@@ -21,6 +23,7 @@ mod responder;
 mod responder_reads;
 mod simulation;
 mod support;
+mod unreliable;
 mod wire;
 
 #[allow(dead_code)]

@@ -131,7 +131,7 @@ fn invalid_requests_end_the_connection() {
     let bytes = |length| range(remote, 0, length);
     let first = (WriteFirst(bytes(2 * MTU)), MTU);
     let cases: &[&[(Operation, u32)]] = &[
-        &[(UnsupportedRequest(0x13), 28)],
+        &[(UnsupportedRequest(0x15), 28)],
         &[(UnsupportedRequest(0x1f), 0)],
         &[(SendMiddle, MTU)],
         &[(SendLast(None), 4)],

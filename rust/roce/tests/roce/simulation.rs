@@ -10,7 +10,7 @@ use crate::support::MILLISECOND;
 use roce::wire::{Mtu, Nak, Psn, RnrTimer};
 use roce::{Event, Fault, Nanos, RtrConfig, RtsConfig};
 use std::collections::BTreeMap;
-use verbs::{Immediate, Notice, QpState, Status, Work};
+use verbs::{Atomic, Flush, Immediate, Notice, QpState, Status, Work};
 
 const WQES_PER_SIDE: usize = 30;
 
@@ -77,7 +77,33 @@ pub(crate) fn random_network(mut random: Random, mtu: Mtu) -> Network {
     connect([(); 2].map(|()| random_direction(&mut random, mtu)), random)
 }
 
-fn post_random(network: &mut Network, workload: &mut Workload, side: usize, mtu: u32) {
+/// Returns an atomic for a place that will hold `word`, or a FLUSH.
+fn random_atomic(random: &mut Random, word: u64) -> Kind {
+    let (number, compare) = (random.next(), random.pick(&[word, word, !word]));
+    let flush = Flush {
+        global: random.percent(50),
+        persistent: random.percent(50),
+        whole_mr: random.percent(50),
+    };
+    random.pick(&[
+        Kind::Atomic(Atomic::FetchAdd(number)),
+        Kind::Atomic(Atomic::CompareSwap {
+            compare,
+            swap: number,
+        }),
+        Kind::Atomic(Atomic::Write(number.to_ne_bytes())),
+        Kind::Flush(flush),
+    ])
+}
+
+/// `atomics` is the percentage of those and FLUSHes.
+fn post_random(
+    network: &mut Network,
+    workload: &mut Workload,
+    side: usize,
+    mtu: u32,
+    atomics: u32,
+) {
     let random = &mut network.random;
     let host = &network.nodes[side].endpoint.host;
     let earlier = host.posted.len() as u32;
@@ -95,6 +121,7 @@ fn post_random(network: &mut Network, workload: &mut Workload, side: usize, mtu:
             fence = true;
             Kind::Send(Some(Notice::Invalidate(remote.rkey)))
         }
+        _ if atomics > 0 && random.percent(atomics) => random_atomic(random, workload.word),
         _ => random.pick(&[
             Kind::Send(None),
             Kind::Send(Some(Notice::Immediate(immediate))),
@@ -124,8 +151,13 @@ fn random_directions(random: &mut Random) -> [Direction; 2] {
     [(); 2].map(|()| random_direction(random, mtu))
 }
 
-/// Keeps both sides busy until the network falls silent.
-fn exchange(network: &mut Network, mtu: Mtu) -> [Workload; 2] {
+/// Keeps both sides busy until the network falls silent, and `meddle` has returned false.
+fn exchange(
+    network: &mut Network,
+    mtu: Mtu,
+    atomics: u32,
+    mut meddle: impl FnMut(&mut Network, bool) -> bool,
+) -> [Workload; 2] {
     let queue_depth = network.random.pick(&[1, 4, WQES_PER_SIDE]);
     let mut workloads = [0, 1].map(Workload::new);
     loop {
@@ -133,26 +165,33 @@ fn exchange(network: &mut Network, mtu: Mtu) -> [Workload; 2] {
             workload.verify_completions(network);
             let host = &network.nodes[side].endpoint.host;
             for _ in host.posted.len()..(host.completed.len() + queue_depth).min(WQES_PER_SIDE) {
-                post_random(network, workload, side, mtu.bytes());
+                post_random(network, workload, side, mtu.bytes(), atomics);
             }
         }
-        if !network.step() {
+        let is_silent = !network.step();
+        if !meddle(network, is_silent) && is_silent {
             return workloads;
         }
     }
 }
 
 /// Runs an exchange in which everything must succeed.
-fn simulate(directions: [Direction; 2], chances: Faults, random: Random) -> Network {
+fn simulate(directions: [Direction; 2], chances: Faults, atomics: u32, random: Random) -> Network {
     let mut network = connect(directions, random);
     network.chances = chances;
-    let mut workloads = exchange(&mut network, directions[0].receiver.mtu);
+    let workloads = exchange(&mut network, directions[0].receiver.mtu, atomics, |_, _| {
+        false
+    });
+    verify(&network, workloads);
+    network
+}
+
+fn verify(network: &Network, mut workloads: [Workload; 2]) {
     for (workload, node) in workloads.iter_mut().zip(&network.nodes) {
-        workload.verify(&network);
+        workload.verify(network);
         assert_eq!(node.endpoint.host.completed.len(), WQES_PER_SIDE);
         assert_eq!(node.endpoint.host.state, QpState::Rts);
     }
-    network
 }
 
 fn count(network: &Network, event: Event) -> u32 {
@@ -168,7 +207,7 @@ fn data_and_completions_survive_a_bad_network() {
     let mut totals = BTreeMap::new();
     for_each_seed(1000, |mut random| {
         let directions = random_directions(&mut random);
-        let network = simulate(directions, bad_chances(&mut random), random);
+        let network = simulate(directions, bad_chances(&mut random), 0, random);
         let faults = network.happened;
         let (mut wraps, mut long_rnr_delays) = (0, 0);
         for (side, direction) in directions.iter().enumerate() {
@@ -223,6 +262,70 @@ fn data_and_completions_survive_a_bad_network() {
 }
 
 #[test]
+fn atomics_run_once_on_a_bad_network() {
+    let (mut duplicates, mut lost_responses) = (0, 0);
+    for_each_seed(600, |mut random| {
+        let directions = random_directions(&mut random);
+        let atomics = random.pick(&[20, 60, 100]);
+        let network = simulate(directions, bad_chances(&mut random), atomics, random);
+        if atomics == 100 {
+            duplicates += count(&network, Event::DuplicateRequest);
+            lost_responses += count(&network, Event::ImpliedNak);
+        }
+    });
+    assert!(duplicates > 0 && lost_responses > 0);
+}
+
+#[test]
+fn a_queue_drains_and_resumes_on_a_bad_network() {
+    let (mut had_to_wait, mut left_waiting) = (0, 0);
+    for_each_seed(300, |mut random| {
+        let directions = random_directions(&mut random);
+        let mut network = connect(directions, random);
+        network.chances = bad_chances(&mut network.random);
+        // How far side 0 had come when it was drained.
+        let mut drained_at = None;
+        let meddle = |network: &mut Network, is_silent: bool| {
+            let ([ours, theirs], random) = (&mut network.nodes, &mut network.random);
+            let (connection, host) = (&mut ours.endpoint.connection, &mut ours.endpoint.host);
+            let progress = (
+                host.completed.len(),
+                theirs.endpoint.connection.expected_psn(),
+            );
+            if host.state == QpState::Rts {
+                if !random.percent(3) {
+                    return false;
+                }
+                host.state = QpState::Sqd;
+                had_to_wait += u32::from(!connection.is_drained());
+            } else if !connection.is_drained() {
+                assert!(drained_at.is_none() && !is_silent);
+                return false;
+            } else {
+                assert_eq!(*drained_at.get_or_insert(progress), progress);
+                if !is_silent && !random.percent(5) {
+                    return false;
+                }
+                let depth = directions[0].sender.max_rd_atomic;
+                let config = RtsConfig {
+                    timeout: random.pick(&[0, 14, 17]),
+                    max_rd_atomic: 1 + random.below(depth.into()) as u8,
+                    ..rts()
+                };
+                connection.reconfigure(&config).unwrap();
+                left_waiting += u32::from(host.completed.len() < host.posted.len());
+                (host.state, drained_at) = (QpState::Rts, None);
+            }
+            network.wake(0);
+            true
+        };
+        let workloads = exchange(&mut network, directions[0].receiver.mtu, 10, meddle);
+        verify(&network, workloads);
+    });
+    assert!(had_to_wait > 0 && left_waiting > 0);
+}
+
+#[test]
 fn back_pressure_and_stalls_lose_nothing() {
     let (mut blocked, mut stalls) = (0, 0);
     for_each_seed(200, |mut random| {
@@ -231,7 +334,7 @@ fn back_pressure_and_stalls_lose_nothing() {
             stall: 1,
             ..Faults::default()
         };
-        let network = simulate(random_directions(&mut random), chances, random);
+        let network = simulate(random_directions(&mut random), chances, 10, random);
         assert_eq!(network.overflows, 0);
         assert_eq!(count(&network, Event::ImpliedNak), 0);
         blocked += network.happened.back_pressure;
@@ -253,7 +356,7 @@ fn running_out_of_retries_ends_a_connection_in_good_order() {
         let mut network = connect(directions, random);
         network.chances = bad_chances(&mut network.random);
         network.dead_from = network.random.below(600);
-        let workloads = exchange(&mut network, directions[0].receiver.mtu);
+        let workloads = exchange(&mut network, directions[0].receiver.mtu, 10, |_, _| false);
 
         for (side, mut workload) in workloads.into_iter().enumerate() {
             let (end, limits) = (&network.nodes[side].endpoint, directions[side].sender);

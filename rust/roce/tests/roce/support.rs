@@ -10,6 +10,7 @@ pub(crate) mod network;
 pub(crate) mod random;
 pub(crate) mod shared_path;
 pub(crate) mod tcp;
+pub(crate) mod unreliable;
 pub(crate) mod workload;
 
 pub(crate) const MICROSECOND: roce::Nanos = 1_000;

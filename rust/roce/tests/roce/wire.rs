@@ -2,10 +2,10 @@
 
 //! The wire format and the ICRC.
 
-use crate::support::endpoint::{header, rtr, Endpoint};
+use crate::support::endpoint::{header, rtr, rts, Endpoint, AETH, GLOBAL};
 use crate::support::random::for_each_seed;
 use roce::wire::{Operation::*, *};
-use verbs::{Notice, DEFAULT_PKEY};
+use verbs::{Atomic, Notice, Remote, Work, DEFAULT_PKEY};
 
 /// The most transport header bytes that precede a payload: BTH, RETH and immediate data.
 const MAX_HEADER_LEN: usize = 32;
@@ -115,6 +115,83 @@ fn packets_match_scapy() {
 }
 
 #[test]
+fn atomics_and_flushes_have_their_layout() {
+    let at = Remote {
+        address: 0x0102_0304_0506_0708,
+        rkey: 0xa1a2_a3a4,
+    };
+    let persistent = verbs::Flush {
+        global: false,
+        persistent: true,
+        whole_mr: true,
+    };
+    let mut end = Endpoint::with(
+        rtr(),
+        roce::RtsConfig {
+            max_rd_atomic: 5,
+            ..rts()
+        },
+    );
+    end.host.post_atomic(
+        at,
+        Atomic::CompareSwap {
+            compare: 0xc0,
+            swap: 0x5a,
+        },
+    );
+    end.host.post_atomic(at, Atomic::FetchAdd(0xadd));
+    end.host.post_atomic(at, Atomic::Write(*b"01234567"));
+    end.host.post(Work::Flush(at, GLOBAL), vec![0; 0x1234]);
+    end.host.post(Work::Flush(at, persistent), Vec::new());
+    assert_eq!(end.poll(9), roce::Poll::Idle);
+    let expected = [
+        "1340ffff0000004280fffffe 0102030405060708 a1a2a3a4 000000000000005a 00000000000000c0",
+        "1440ffff0000004280ffffff 0102030405060708 a1a2a3a4 0000000000000add 0000000000000000",
+        "1d40ffff0000004280000000 0102030405060708 a1a2a3a4 00000008 3031323334353637",
+        "1c40ffff0000004280000001 00000001 0102030405060708 a1a2a3a4 00001234",
+        "1c40ffff0000004280000002 00000012 0102030405060708 a1a2a3a4 00000000",
+    ];
+    assert_eq!(
+        end.host.outbox,
+        expected.map(|text| hex(&text.replace(' ', "")))
+    );
+
+    let answer = build(&header(2, AtomicAcknowledge(AETH, 0x1122)), &[]);
+    assert_eq!(
+        answer,
+        hex("1240ffff00000042800000001f0000000000000000001122")
+    );
+    let longer = [answer, vec![0; 4]].concat();
+    assert_eq!(Packet::parse(&longer), Err(ParseError::Length));
+}
+
+#[test]
+fn a_uc_packet_differs_from_its_rc_twin_by_one_bit() {
+    for opcode in 0..0x20 {
+        let mut bytes = [
+            &[opcode, 0x40, 0xff, 0xff][..],
+            &[0; 8],
+            &Vec::from_iter(1..=20),
+        ]
+        .concat();
+        let Ok(rc) = Packet::parse(&bytes) else {
+            assert!(matches!(opcode, 0x11 | 0x12));
+            continue;
+        };
+        let (twin, payload) = (rc.header.operation, rc.payload.to_vec());
+        assert_eq!(twin.to_reliable(), None);
+        bytes[0] |= 0x20;
+        let uc = Packet::parse(&bytes).ok();
+        assert_eq!(uc.map(|uc| uc.header.operation), twin.to_unreliable());
+        assert_eq!(uc.is_some(), opcode < 12);
+        if let Some(uc) = uc {
+            assert_eq!(uc.header.operation.to_reliable(), Some(twin));
+            assert_eq!(build(&uc.header, &payload), bytes);
+        }
+    }
+}
+
+#[test]
 fn migreq_only_tells_whose_early_requests_to_keep() {
     let migrated = parts(SEND).1;
     let mut armed = migrated.clone();
@@ -183,12 +260,12 @@ fn each_opcode_has_its_header_length() {
         let shortest = (0..=bytes.len()).find(|&len| Packet::parse(&bytes[..len]).is_ok());
         let expected = match opcode {
             0x81 => Some(28),
-            0x12 | 0x20..=0x63 | 0x66.. => None,
-            0x03 | 0x05 | 0x09 | 0x0d | 0x0f..=0x11 | 0x16 | 0x17 => Some(16),
+            0x2c..=0x63 | 0x66.. => None,
+            0x03 | 0x05 | 0x09 | 0x0d | 0x0f..=0x11 | 0x16 | 0x17 | 0x23 | 0x25 | 0x29 => Some(16),
             0x64 => Some(20),
-            0x65 => Some(24),
-            0x06 | 0x0a | 0x0c => Some(28),
-            0x0b => Some(32),
+            0x12..=0x14 | 0x65 => Some(24),
+            0x06 | 0x0a | 0x0c | 0x1d | 0x26 | 0x2a => Some(28),
+            0x0b | 0x1c | 0x2b => Some(32),
             _ => Some(12),
         };
         assert_eq!(shortest, expected, "opcode {opcode:#x}");
@@ -221,7 +298,7 @@ fn random_bytes_are_refused_or_survive_a_round_trip() {
         let mut bytes = random.bytes(len);
         assert!(icrc(&bytes, |crc, _| crc).is_none() || len >= 40);
         if let [opcode, flags, ..] = &mut bytes[..] {
-            *opcode &= random.pick(&[0x1f, 0x65, 0xff]);
+            *opcode &= random.pick(&[0x1f, 0x2f, 0x65, 0xff]);
             *flags &= random.pick(&[0xf0, 0xff]);
         }
         match Packet::parse(&bytes) {

@@ -5,7 +5,7 @@
 use super::host::{Model, FIRST_WQE};
 use roce::wire::*;
 use roce::*;
-use verbs::{QpState, Remote, DEFAULT_PKEY};
+use verbs::{Atomic, Flush, QpState, Remote, DEFAULT_PKEY};
 
 /// The MTU of [`rtr`], in bytes.
 pub(crate) const MTU: u32 = 256;
@@ -19,6 +19,12 @@ pub(crate) const ACK_TIMEOUT: Nanos = 4096 << 17;
 pub(crate) const AETH: Aeth = Aeth {
     syndrome: Syndrome::Ack,
     msn: 0,
+};
+
+pub(crate) const GLOBAL: Flush = Flush {
+    global: true,
+    persistent: false,
+    whole_mr: false,
 };
 
 pub(crate) fn rtr() -> RtrConfig {
@@ -60,6 +66,18 @@ pub(crate) fn range(remote: Remote, offset: u32, length: u32) -> Reth {
 /// What a requester sends to probe for a READ.
 pub(crate) fn ping() -> Operation {
     Operation::WriteOnly(Reth::default(), None)
+}
+
+/// Returns the request for `atomic`, and its payload.
+pub(crate) fn atomic_request(at: Remote, atomic: Atomic) -> (Operation, Vec<u8>) {
+    let operands = |numbers: [u64; 2]| numbers.map(u64::to_be_bytes).concat();
+    match atomic {
+        Atomic::CompareSwap { compare, swap } => {
+            (Operation::CompareSwap(at), operands([swap, compare]))
+        }
+        Atomic::FetchAdd(amount) => (Operation::FetchAdd(at), operands([amount, 0])),
+        Atomic::Write(bytes) => (Operation::AtomicWrite(range(at, 0, 8)), bytes.to_vec()),
+    }
 }
 
 pub(crate) fn header(psn: u32, operation: Operation) -> Header {

@@ -18,8 +18,9 @@ pub(crate) const BASE: u64 = 0x1_0000_1000;
 
 pub(crate) struct Posted {
     pub(crate) wqe: Wqe,
-    /// What a SEND or WRITE sends, or what a READ has fetched.
+    /// What a SEND or WRITE sends, or what a READ or an atomic has fetched.
     pub(crate) data: Vec<u8>,
+    pub(crate) atomic: Option<Atomic>,
     /// What names that data, if the peer can invalidate it.
     pub(crate) key: Option<u32>,
     gathered: usize,
@@ -39,6 +40,8 @@ pub(crate) struct Region {
     /// The bytes that were read other than as a replay.
     pub(crate) bytes_read: usize,
     pub(crate) bytes_written: usize,
+    pub(crate) atomics: usize,
+    pub(crate) flushes: Vec<(Reth, Flush)>,
 }
 
 #[derive(Default)]
@@ -68,10 +71,10 @@ pub(crate) struct Model {
 }
 
 impl Model {
-    /// Posts a WQE. A READ fetches as many bytes as `data` has.
+    /// Posts a WQE. Of `data`, only the length matters unless it is sent.
     pub(crate) fn post(&mut self, work: Work, mut data: Vec<u8>) -> &mut Posted {
         let length = data.len() as u32;
-        if let Work::Read(_) = work {
+        if is_read_like(work) {
             data.clear();
         }
         self.posted.push(Posted {
@@ -82,6 +85,7 @@ impl Model {
                 solicited: false,
             },
             data,
+            atomic: None,
             key: None,
             gathered: 0,
             executed: false,
@@ -89,6 +93,12 @@ impl Model {
             fails_from: None,
         });
         self.posted.last_mut().unwrap()
+    }
+
+    pub(crate) fn post_atomic(&mut self, at: Remote, atomic: Atomic) -> &mut Posted {
+        let posted = self.post(Work::Atomic(at), vec![0; 8]);
+        posted.atomic = Some(atomic);
+        posted
     }
 
     pub(crate) fn register(&mut self, data: Vec<u8>) -> Remote {
@@ -129,7 +139,7 @@ impl Model {
         let earlier = &self.posted[self.completed.len()..position];
         let Wqe { work, fence, .. } = self.posted[position].wqe;
         for other in earlier {
-            let is_read = matches!(other.wqe.work, Work::Read(_));
+            let is_read = is_read_like(other.wqe.work);
             assert!(!(fence && (is_read || work.is_local())), "fence ignored");
             assert!(
                 !other.wqe.work.is_local() || other.executed,
@@ -142,6 +152,20 @@ impl Model {
             _ => Ok(posted),
         }
     }
+}
+
+impl Posted {
+    fn fetches(&self) -> bool {
+        match self.wqe.work {
+            Work::Atomic(_) => !matches!(self.atomic, Some(Atomic::Write(_))),
+            work => matches!(work, Work::Read(_)),
+        }
+    }
+}
+
+/// Tells whether `work` takes a slot of the responder.
+pub(crate) fn is_read_like(work: Work) -> bool {
+    matches!(work, Work::Read(_) | Work::Atomic(_) | Work::Flush(..))
 }
 
 fn span(offset: u64, payload: &[u8]) -> Range<usize> {
@@ -170,6 +194,11 @@ impl SendQueue for Model {
         self.posted.get(position).map(|posted| posted.wqe)
     }
 
+    fn atomic(&mut self, index: u32) -> Option<Atomic> {
+        assert!(matches!(self.wqe(index).unwrap().work, Work::Atomic(_)));
+        self.posted[index.wrapping_sub(FIRST_WQE) as usize].atomic
+    }
+
     fn gather(
         &mut self,
         index: u32,
@@ -178,8 +207,12 @@ impl SendQueue for Model {
         replay: bool,
     ) -> Result<(), Status> {
         let (start, end) = (offset as usize, offset as usize + into.len());
+        assert!(
+            replay || start > 0 || self.state == QpState::Rts,
+            "begun in SQD"
+        );
         let posted = self.in_use(index, end)?;
-        assert!(start < end);
+        assert!(start < end && !is_read_like(posted.wqe.work));
         if replay {
             assert!(end <= posted.gathered, "new bytes called a replay");
         } else {
@@ -194,7 +227,7 @@ impl SendQueue for Model {
     fn scatter_read(&mut self, index: u32, offset: u32, data: &[u8]) -> Result<(), Status> {
         assert_eq!(index.wrapping_sub(FIRST_WQE) as usize, self.completed.len());
         let posted = self.in_use(index, offset as usize + data.len())?;
-        assert!(matches!(posted.wqe.work, Work::Read(_)) && !data.is_empty());
+        assert!(posted.fetches() && !data.is_empty());
         assert_eq!(offset as usize, posted.data.len());
         posted.data.extend(data);
         assert!(posted.data.len() <= posted.wqe.length as usize);
@@ -203,6 +236,7 @@ impl SendQueue for Model {
     }
 
     fn execute_local(&mut self, index: u32) -> LocalOutcome {
+        assert_eq!(self.state, QpState::Rts);
         let completions = self.completed.len();
         let Ok(posted) = self.in_use(index, usize::MAX) else {
             return LocalOutcome::Failed(Status::MemoryManagement);
@@ -232,7 +266,9 @@ impl SendQueue for Model {
         let posted = &self.posted[self.completed.len()];
         let finished = match posted.wqe.work {
             Work::Register(_) | Work::Invalidate(_) => posted.executed,
-            Work::Read(_) => posted.data.len() == posted.wqe.length as usize,
+            Work::Read(_) | Work::Atomic(_) | Work::Flush(..) => {
+                !posted.fetches() || posted.data.len() == posted.wqe.length as usize
+            }
             Work::Send(_) | Work::Write(..) => posted.gathered == posted.wqe.length as usize,
         };
         assert!(finished || status != Status::Success);
@@ -269,6 +305,11 @@ impl ReceiveQueue for Model {
         buffer.extend(data);
         self.stored.push(span(offset.into(), data));
         Ok(())
+    }
+
+    fn restart_receive(&mut self) {
+        self.claimed.as_mut().unwrap().1.clear();
+        self.message_ended = false;
     }
 
     fn complete_receive(&mut self, result: Result<Received, Status>) {
@@ -368,6 +409,42 @@ impl RemoteMemory for Model {
             region.bytes_written += data.len();
             Ok(())
         })
+    }
+
+    fn abandon_write(&mut self) {
+        self.counting.ledger.abandon_write();
+    }
+
+    fn atomic(&mut self, at: Remote, op: Atomic) -> Result<u64, Denied> {
+        assert_eq!(at.address % 8, 0);
+        let Remote { address, rkey } = at;
+        let length = 8;
+        self.check(
+            &Reth {
+                address,
+                rkey,
+                length,
+            },
+            op.right(),
+        )?;
+        let region = self.region(at);
+        let word = region.data[(address - BASE) as usize..]
+            .first_chunk_mut()
+            .unwrap();
+        let old = u64::from_ne_bytes(*word);
+        *word = op.apply(old).to_ne_bytes();
+        region.atomics += 1;
+        Ok(old)
+    }
+
+    fn flush(&mut self, range: &Reth, flush: Flush) -> Result<(), Denied> {
+        if !flush.whole_mr && range.length > 0 {
+            self.check(range, flush.right())?;
+        }
+        let region = live_region(&mut self.regions, range.rkey)?;
+        (!region.read_only)
+            .then(|| region.flushes.push((*range, flush)))
+            .ok_or(Denied)
     }
 
     fn invalidate(&mut self, rkey: u32) -> Result<(), Denied> {

@@ -2,16 +2,20 @@
 
 //! Work for one side of a network, with what must come of it.
 
-use super::host::Model;
+use super::endpoint::range;
+use super::host::{Model, Posted};
 use super::network::Network;
 use roce::Nanos;
-use verbs::{Notice, Received, Remote, Status, Work};
+use verbs::{Atomic, Flush, Notice, Received, Remote, Status, Work};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Kind {
     Send(Option<Notice>),
     Write(Option<verbs::Immediate>),
     Read,
+    /// All of these act on one word, so each shows what the earlier ones did.
+    Atomic(Atomic),
+    Flush(Flush),
     Local,
 }
 
@@ -24,6 +28,9 @@ pub(crate) struct Workload {
     /// For each WQE, how many of `messages` its completion vouches for.
     delivered: Vec<usize>,
     verified: usize,
+    /// Where the atomics act, once there is one, and what they must leave there.
+    word_at: Option<Remote>,
+    pub(crate) word: u64,
     /// When the peer posts the receives for the WQEs that follow.
     pub(crate) receives_at: Nanos,
 }
@@ -36,6 +43,8 @@ impl Workload {
             messages: Vec::new(),
             delivered: Vec::new(),
             verified: 0,
+            word_at: None,
+            word: 0,
             receives_at: 0,
         }
     }
@@ -45,7 +54,7 @@ impl Workload {
         &mut self,
         network: &mut Network,
         kind: Kind,
-        data: Vec<u8>,
+        mut data: Vec<u8>,
         solicited: bool,
     ) {
         let length = data.len() as u32;
@@ -66,6 +75,15 @@ impl Workload {
                 immediate.map(|value| (received(Some(Notice::Immediate(value)), true), Vec::new())),
             ),
             Kind::Read => (Work::Read(peer.register(data.clone())), None),
+            Kind::Atomic(atomic) => {
+                data = self.word.to_ne_bytes().to_vec();
+                self.word = atomic.apply(self.word);
+                let at = self
+                    .word_at
+                    .get_or_insert_with(|| peer.register(vec![0; 8]));
+                (Work::Atomic(*at), None)
+            }
+            Kind::Flush(flush) => (Work::Flush(peer.register(data.clone()), flush), None),
             Kind::Local => (Work::Register(0), None),
         };
         if let Some(message) = message {
@@ -73,7 +91,11 @@ impl Workload {
             self.messages.push(Ok(message));
         }
         let host = &mut network.nodes[self.side].endpoint.host;
-        host.post(work, data.clone()).wqe.solicited = solicited;
+        let posted = host.post(work, data.clone());
+        posted.wqe.solicited = solicited;
+        if let Kind::Atomic(atomic) = kind {
+            posted.atomic = Some(atomic);
+        }
         network.wake(self.side);
         self.data.push(data);
         self.delivered.push(self.messages.len());
@@ -91,6 +113,17 @@ impl Workload {
             match host.posted[index].wqe.work {
                 Work::Write(Remote { rkey, .. }, _) => assert!(peer.regions[&rkey].data == *data),
                 Work::Read(_) => assert!(host.posted[index].data == *data),
+                Work::Atomic(at) => {
+                    let is_atomic = |posted: &&Posted| posted.atomic.is_some();
+                    let so_far = host.posted[..=index].iter().filter(is_atomic).count();
+                    assert!(peer.regions[&at.rkey].atomics >= so_far);
+                    let fetches = !matches!(host.posted[index].atomic, Some(Atomic::Write(_)));
+                    assert_eq!(host.posted[index].data, data[..8 * usize::from(fetches)]);
+                }
+                Work::Flush(at, flush) => {
+                    let range = range(at, 0, data.len() as u32);
+                    assert_eq!(peer.regions[&at.rkey].flushes, [(range, flush)]);
+                }
                 Work::Send(Some(Notice::Invalidate(rkey))) => assert!(peer.regions[&rkey].revoked),
                 Work::Send(_) | Work::Register(_) | Work::Invalidate(_) => {}
             }
@@ -109,6 +142,17 @@ impl Workload {
             let (remote, moved) = match posted.wqe.work {
                 Work::Write(remote, _) => (remote, (0, data.len())),
                 Work::Read(remote) => (remote, (data.len(), 0)),
+                Work::Atomic(at) => {
+                    let region = &peer.regions[&at.rkey];
+                    let atomics = host.posted.iter().filter_map(|posted| posted.atomic);
+                    assert_eq!(region.atomics, atomics.count());
+                    assert_eq!(region.data, self.word.to_ne_bytes());
+                    (at, (0, 0))
+                }
+                Work::Flush(at, _) => {
+                    assert_eq!(peer.regions[&at.rkey].flushes.len(), 1);
+                    (at, (0, 0))
+                }
                 Work::Send(_) | Work::Register(_) | Work::Invalidate(_) => continue,
             };
             let region = &peer.regions[&remote.rkey];
