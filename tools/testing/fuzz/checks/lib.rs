@@ -11,9 +11,11 @@ pub mod mlx5_model;
 pub mod packet;
 pub mod requester;
 pub mod responder;
+mod rules;
 #[cfg(test)]
 mod seeded;
 pub mod transform;
+pub mod unreliable;
 
 // The crates' own test support, under the names by which its files refer to each other.
 
@@ -24,6 +26,7 @@ mod support {
     pub(crate) mod endpoint;
     pub(crate) mod host;
     pub(crate) mod random;
+    pub(crate) mod unreliable;
 }
 
 #[allow(dead_code)]

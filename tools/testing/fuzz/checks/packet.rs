@@ -19,16 +19,16 @@ fn expected_payload(bytes: &[u8]) -> Option<&[u8]> {
     let &[opcode, flags] = bytes.first_chunk()?;
     let header_len = match opcode {
         0x81 => 28,
-        0x12 | 0x20..=0x63 | 0x66.. => return None,
-        0x03 | 0x05 | 0x09 | 0x0d | 0x0f..=0x11 | 0x16 | 0x17 => 16,
+        0x2c..=0x63 | 0x66.. => return None,
+        0x03 | 0x05 | 0x09 | 0x0d | 0x0f..=0x11 | 0x16 | 0x17 | 0x23 | 0x25 | 0x29 => 16,
         0x64 => 20,
-        0x65 => 24,
-        0x06 | 0x0a | 0x0c => 28,
-        0x0b => 32,
+        0x12..=0x14 | 0x65 => 24,
+        0x06 | 0x0a | 0x0c | 0x1d | 0x26 | 0x2a => 28,
+        0x0b | 0x1c | 0x2b => 32,
         _ => 12,
     };
     let longest = header_len
-        + if matches!(opcode, 0x11 | 0x81) {
+        + if matches!(opcode, 0x11 | 0x12 | 0x81) {
             0
         } else {
             4096
@@ -63,7 +63,11 @@ fn canonical(packet: &[u8]) -> Vec<u8> {
     bytes[8] &= 0x80;
     match bytes[0] {
         // An ACK's credits.
-        0x0d | 0x0f..=0x11 if bytes[12] < 0x20 => bytes[12] = 0x1f,
+        0x0d | 0x0f..=0x12 if bytes[12] < 0x20 => bytes[12] = 0x1f,
+        0x1c => {
+            bytes[12..15].fill(0);
+            bytes[15] &= 0x3f;
+        }
         0x64 | 0x65 => bytes[16] = 0,
         0x81 => bytes[12..].fill(0),
         _ => {}

@@ -3,26 +3,45 @@
 //! A peer that loses, repeats, reorders and forges responses, and in the end answers properly.
 
 use crate::input::{noise, Input};
-use crate::support::endpoint::{header, ping, range, rtr, rts, Endpoint, Sent, AETH, MTU};
-use crate::support::host::BASE;
+use crate::support::endpoint::{
+    atomic_request, header, ping, range, rtr, rts, Endpoint, Sent, AETH, GLOBAL, MTU,
+};
+use crate::support::host::{is_read_like, BASE};
 use roce::wire::{Aeth, Nak, Operation, Operation::*, RnrTimer, Syndrome};
 use roce::{Event, RtsConfig, MAX_READ_PACKETS, MAX_UNACKED_PSNS};
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
-use verbs::{Immediate, Notice, QpState, Remote, Status, Work};
+use verbs::{Atomic, Immediate, Notice, QpState, Remote, Status, Work};
 
 const MOST_WQES: usize = 24;
 
 /// A WQE, and the PSNs that it takes.
 struct Job {
     work: Work,
+    atomic: Option<Atomic>,
+    /// What it sends or fetches. A FLUSH has only the length.
     data: &'static [u8],
     psns: Range<u32>,
 }
 
 impl Job {
+    /// Returns the only response, if this is an atomic or a FLUSH.
+    fn saved_response(&self, aeth: Aeth) -> Option<Operation> {
+        match (self.work, self.atomic) {
+            (Work::Flush(..), _) | (_, Some(Atomic::Write(_))) => Some(ReadResponseOnly(aeth)),
+            (_, Some(_)) => {
+                let found = u64::from_ne_bytes(self.data.try_into().unwrap());
+                Some(AtomicAcknowledge(aeth, found))
+            }
+            _ => None,
+        }
+    }
+
     /// Returns the data of the packet with `psn`.
     fn chunk(&self, psn: u32) -> &'static [u8] {
+        if self.saved_response(AETH).is_some() {
+            return &[];
+        }
         let rest = &self.data[((psn - self.psns.start) * MTU) as usize..];
         &rest[..rest.len().min(MTU as usize)]
     }
@@ -43,6 +62,8 @@ impl Job {
                 let end = length.min((end - self.psns.start) * MTU);
                 ReadRequest(range(from, packet * MTU, end - packet * MTU))
             }
+            (Work::Atomic(at), ..) => atomic_request(at, self.atomic.unwrap()).0,
+            (Work::Flush(at, flush), ..) => Flush(flush.into(), range(at, 0, length)),
             (Work::Register(_) | Work::Invalidate(_), ..) => unreachable!(),
         }
     }
@@ -60,7 +81,7 @@ struct Run {
     claimed: u32,
     /// The PSNs that have had a READ response of the right length.
     answered: BTreeSet<u32>,
-    /// The last PSN of each READ request.
+    /// The last PSN of each READ request, atomic and FLUSH.
     read_ends: BTreeSet<u32>,
     /// There has been a CNP or a mark.
     congested: bool,
@@ -80,6 +101,7 @@ pub fn check(bytes: &[u8]) {
         match step {
             0..=2 if run.jobs.len() < MOST_WQES => run.post(input),
             4 if input.flag() => run.congest(input.flag()),
+            3 if input.rarely() => run.drain_or_resume(),
             0..=4 => run.transmit(None),
             5 => run.transmit(Some(input.below(40))),
             6..=8 => run.deliver(some(input, &run)),
@@ -142,17 +164,45 @@ impl Run {
             Work::Write(remote, Some(immediate)),
             Work::Send(Some(Notice::Immediate(immediate))),
             Work::Send(Some(Notice::Invalidate(remote.rkey))),
+            Work::Atomic(remote),
+            Work::Atomic(remote),
+            Work::Flush(remote, GLOBAL),
         ]);
-        let length = input.length(MTU, 100);
+        let (compare, swap) = (index as u64, !(index as u64));
+        let atomic = matches!(work, Work::Atomic(_)).then(|| {
+            input.pick(&[
+                Atomic::FetchAdd(swap),
+                Atomic::CompareSwap { compare, swap },
+                Atomic::Write(swap.to_le_bytes()),
+            ])
+        });
+        let length = atomic.map_or_else(|| input.length(MTU, 100), |_| 8);
         let data = noise(index, length as usize);
         let posted = self.end.host.post(work, data.to_vec());
+        posted.atomic = atomic;
         posted.wqe.fence = input.rarely();
         posted.needs_completions = input.mostly(0, index as u32 + 1) as usize;
 
         let start = self.jobs.last().map_or(0, |job| job.psns.end);
-        let packets = length.div_ceil(MTU).max(1) * u32::from(!work.is_local());
+        let packets = match work {
+            Work::Flush(..) => 1,
+            _ => length.div_ceil(MTU).max(1) * u32::from(!work.is_local()),
+        };
         let psns = start..start + packets;
-        self.jobs.push(Job { work, data, psns });
+        self.jobs.push(Job {
+            work,
+            atomic,
+            data,
+            psns,
+        });
+    }
+
+    fn drain_or_resume(&mut self) {
+        self.end.host.state = match self.end.host.state {
+            QpState::Rts => QpState::Sqd,
+            QpState::Sqd => QpState::Rts,
+            other => other,
+        };
     }
 
     fn congest(&mut self, by_mark: bool) {
@@ -197,6 +247,10 @@ impl Run {
         let aeth = Aeth { syndrome, msn: 0 };
         if !input.flag() {
             return (psn, Acknowledge(aeth), &[]);
+        }
+        if input.rarely() {
+            let saved = self.job(psn).and_then(|(_, job)| job.saved_response(aeth));
+            return (psn, saved.unwrap_or(AtomicAcknowledge(aeth, 0)), &[]);
         }
         let operation = input.pick(&[
             ReadResponseFirst(aeth),
@@ -249,6 +303,9 @@ impl Run {
 
     fn is_proper_read_response(&self, psn: u32, operation: Operation, payload: &[u8]) -> bool {
         let (_, job) = self.job(psn).unwrap();
+        if let Some(saved) = job.saved_response(AETH) {
+            return operation == saved && payload.is_empty();
+        }
         let is_last = matches!(operation, ReadResponseLast(_) | ReadResponseOnly(_));
         matches!(job.work, Work::Read(_))
             && is_last == self.read_ends.contains(&psn)
@@ -258,7 +315,16 @@ impl Run {
     /// Lets the link take some frames, or all, and checks each.
     fn transmit(&mut self, frames: Option<u32>) {
         self.end.host.frames_left = frames;
+        let is_draining = self.end.host.state == QpState::Sqd;
         for sent in self.end.sent() {
+            let is_new = sent.psn == self.fresh && sent.header.operation != Cnp;
+            let begun = self
+                .job(sent.psn)
+                .filter(|(_, job)| is_new && job.psns.start == sent.psn);
+            if let Some((index, _)) = begun {
+                let is_fenced = self.end.host.posted[index].wqe.fence;
+                assert!(!is_draining && (!is_fenced || self.read_ends.is_subset(&self.answered)));
+            }
             self.check_request(&sent);
         }
         self.verify_completions();
@@ -300,16 +366,23 @@ impl Run {
                 (at, operation, job.chunk(at))
             });
             self.in_flight.extend(responses.collect::<Vec<_>>());
-            if psn == self.fresh {
-                self.read_ends.insert(end - 1);
-                let open = self.read_ends.difference(&self.answered);
-                assert!(open.count() <= self.config.max_rd_atomic.into());
-            }
+        } else if let Some(response) = job.saved_response(AETH) {
+            let operands = match job.work {
+                Work::Atomic(at) => atomic_request(at, job.atomic.unwrap()).1,
+                _ => Vec::new(),
+            };
+            assert_eq!(sent.payload, operands);
+            self.in_flight.push_back((psn, response, &[]));
         } else {
             assert!(sent.payload == job.chunk(psn));
             if sent.header.ack_request {
                 self.in_flight.push_back((psn, Acknowledge(AETH), &[]));
             }
+        }
+        if psn == self.fresh && is_read_like(self.jobs[index].work) {
+            self.read_ends.insert(end - 1);
+            let open = self.read_ends.difference(&self.answered);
+            assert!(open.count() <= self.config.max_rd_atomic.into());
         }
         self.fresh = self.fresh.max(end);
     }
@@ -332,11 +405,15 @@ impl Run {
         let host = &self.end.host;
         for (index, &status) in host.completed.iter().enumerate().skip(self.verified) {
             let (job, posted) = (&self.jobs[index], &host.posted[index]);
-            let is_read = matches!(job.work, Work::Read(_));
+            let is_read = is_read_like(job.work);
             let justified = match status {
                 Status::Success if is_read => {
                     let mut psns = job.psns.clone();
-                    posted.data == job.data && psns.all(|psn| self.answered.contains(&psn))
+                    let fetched = match job.saved_response(AETH) {
+                        Some(ReadResponseOnly(_)) => &[],
+                        _ => job.data,
+                    };
+                    posted.data == fetched && psns.all(|psn| self.answered.contains(&psn))
                 }
                 Status::Success => job.psns.end <= self.claimed,
                 Status::Flushed => index > 0 && host.completed[index - 1] != Status::Success,
@@ -358,6 +435,13 @@ impl Run {
         let psns = self.jobs.last().map_or(0, |job| job.psns.end);
         for _ in 0..2 * psns + 8 {
             self.transmit(None);
+            if self.end.host.state == QpState::Sqd && self.end.connection.is_drained() {
+                assert!(self.jobs[self.verified..]
+                    .iter()
+                    .all(|job| job.psns.start >= self.fresh));
+                self.drain_or_resume();
+                self.transmit(None);
+            }
             if self.verified == self.jobs.len() {
                 let statuses = &self.end.host.completed;
                 let failed = statuses.iter().any(|&status| status != Status::Success);

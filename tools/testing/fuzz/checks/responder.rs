@@ -2,18 +2,16 @@
 
 //! A peer that sends any requests in any order, while keys are revoked and the link blocks.
 
-mod rules;
-
 use crate::input::{noise, Input};
+use crate::rules::{Message, Rules};
 use crate::support::counting::Counter;
-use crate::support::endpoint::{header, rtr, rts, Endpoint, Sent, START};
+use crate::support::endpoint::{header, range, rtr, rts, Endpoint, Sent, START};
 use crate::support::host::BASE;
-use roce::wire::{Header, Mtu, Nak, Operation, Operation::*, Packet, Psn, Reth, Syndrome};
+use roce::wire::{Feth, Header, Mtu, Nak, Operation, Operation::*, Packet, Psn, Reth, Syndrome};
 use roce::{Event, Ledger, Receipt, RtrConfig, MAX_COPIED_BYTES, MAX_UNACKED_PSNS};
-use rules::{Message, Rules};
 use std::collections::BTreeSet;
 use std::ops::Range;
-use verbs::{Immediate, Notice, QpState, Status};
+use verbs::{Immediate, Notice, QpState, Remote, Status};
 
 const REGION_PACKETS: u32 = 8;
 const PLAIN: u32 = 0x100;
@@ -21,7 +19,7 @@ const COUNTED: u32 = 0x101;
 const READ_ONLY: u32 = 0x102;
 const UNKNOWN: u32 = 0x103;
 
-/// A READ that was accepted.
+/// A READ that was accepted. An atomic or a FLUSH is like an empty one.
 struct Read {
     psn: u32,
     reth: Reth,
@@ -31,6 +29,9 @@ struct Read {
     answered: u32,
     /// The first packet that a duplicate request has asked for, or else `packets`.
     repeated_from: u32,
+    is_atomic: bool,
+    /// What a CmpSwap or FetchAdd found.
+    found: Option<u64>,
 }
 
 struct Run {
@@ -178,6 +179,7 @@ impl Run {
             false => immediate.map(Notice::Immediate),
         };
         let (fitting, left) = match self.rules.open {
+            None if input.rarely() => return self.new_atomic(input, reth),
             None if reth.length > mtu => (input.pick(&[0, 1, 4, 8]), 0),
             None => (input.pick(&[0, 1, 5, 8]), 0),
             Some(Message::Send { .. }) => (input.pick(&[2, 3]), 0),
@@ -194,8 +196,30 @@ impl Run {
             (WriteMiddle, mtu),
             (WriteLast(immediate), left),
             (ReadRequest(reth), 0),
-            (UnsupportedRequest(0x14), 28),
-        ][input.mostly(fitting, 10) as usize];
+            (UnsupportedRequest(0x15), 28),
+            (AtomicWrite(Reth { length: 8, ..reth }), 8),
+        ][input.mostly(fitting, 11) as usize];
+        self.place(input, operation, len)
+    }
+
+    fn new_atomic(&self, input: &mut Input, reth: Reth) -> (Header, &'static [u8]) {
+        let at = Remote {
+            address: (reth.address & !7) | u64::from(input.mostly(0, 8)),
+            rkey: reth.rkey,
+        };
+        let feth = input.pick(&[1, 2, 0x11]);
+        let choices = [
+            (FetchAdd(at), 16),
+            (CompareSwap(at), 16),
+            (AtomicWrite(range(at, 0, input.mostly(8, 17))), 8),
+            (Flush(Feth::new(input.mostly(feth, 64)), reth), 0),
+        ];
+        let (operation, len) = input.pick(&choices);
+        self.place(input, operation, len)
+    }
+
+    /// Gives a request what is mostly the next PSN, and mostly `len` bytes.
+    fn place(&self, input: &mut Input, operation: Operation, len: u32) -> (Header, &'static [u8]) {
         let distance = match input.rarely() {
             true => input.pick(&[1, 0xff_ffff, 0x80_0000, 0x7f_ffff]) * (1 + input.below(8)),
             false => 0,
@@ -205,7 +229,7 @@ impl Run {
             solicited: input.flag(),
             ..header(self.expected() + distance, operation)
         };
-        let len = input.mostly(len, mtu + 5);
+        let len = input.mostly(len, self.mtu + 5);
         (header, noise(self.history.len(), len as usize))
     }
 
@@ -318,7 +342,14 @@ impl Run {
 
     fn accepted(&mut self, psn: u32, header: &Header) {
         let mut packets = 1;
-        if let ReadRequest(reth) = header.operation {
+        let (reth, is_atomic) = match header.operation {
+            ReadRequest(reth) => (Some(reth), false),
+            CompareSwap(_) | FetchAdd(_) | AtomicWrite(_) | Flush(..) => {
+                (Some(Reth::default()), true)
+            }
+            _ => (None, false),
+        };
+        if let Some(reth) = reth {
             packets = reth.length.div_ceil(self.mtu).max(1);
             self.reads.push(Read {
                 psn,
@@ -327,6 +358,8 @@ impl Run {
                 packets,
                 answered: 0,
                 repeated_from: packets,
+                is_atomic,
+                found: self.rules.found,
             });
         } else {
             self.stored.insert(psn);
@@ -367,7 +400,7 @@ impl Run {
     /// Returns the PSNs at which a READ may stop, because its key is gone.
     fn denied_psns(&self) -> Range<u32> {
         match self.reads.iter().find(|r| r.answered < r.packets) {
-            Some(read) if !self.rules.is_live(read.reth.rkey) => {
+            Some(read) if !read.is_atomic && !self.rules.is_live(read.reth.rkey) => {
                 read.psn + read.answered.min(read.repeated_from)..read.psn + read.answered + 1
             }
             _ => 0..0,
@@ -407,6 +440,11 @@ impl Run {
         let read = read.expect("a response to no READ");
         let packet = sent.psn - read.psn;
         assert!(packet < read.packets && packet <= read.answered);
+        let found = match sent.header.operation {
+            AtomicAcknowledge(_, found) => Some(found),
+            _ => None,
+        };
+        assert!(found == read.found && (sent.payload.is_empty() || !read.is_atomic));
         let start = (packet * self.mtu) as usize;
         let then = &read.data[start..read.data.len().min(start + self.mtu as usize)];
         self.acknowledged = self.acknowledged.max(sent.psn + 1);
@@ -450,5 +488,8 @@ impl Run {
 }
 
 fn ends_response(operation: Operation) -> bool {
-    matches!(operation, ReadResponseLast(_) | ReadResponseOnly(_))
+    matches!(
+        operation,
+        ReadResponseLast(_) | ReadResponseOnly(_) | AtomicAcknowledge(..)
+    )
 }

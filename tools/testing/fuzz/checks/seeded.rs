@@ -28,6 +28,11 @@ fn requester() {
 }
 
 #[test]
+fn unreliable() {
+    run(crate::unreliable::check, 1000);
+}
+
+#[test]
 fn transform() {
     run(crate::transform::check, 2000);
 }
