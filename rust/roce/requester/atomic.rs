@@ -3,23 +3,17 @@
 //! The request and the response of an atomic or a FLUSH.
 
 use crate::host::{Host, SendQueue};
-use crate::wire::{write_operands, Operation, Packet, Reth, ATOMIC_LEN};
-use verbs::{Atomic, Status, Work, Wqe};
+use crate::wire::{write_operands, Operation, Packet, ATOMIC_LEN};
+use verbs::{Atomic, Remote, Status, Work};
 
-/// Returns the request for WQE `index` and its payload's length, if it is an atomic or a FLUSH.
-pub(super) fn request(host: &mut impl Host, index: u32, wqe: &Wqe) -> Option<(Operation, usize)> {
-    match wqe.work {
-        Work::Atomic(remote) => {
-            // Without operands it is never sent, since `fill` fails.
-            let atomic = SendQueue::atomic(host, index).unwrap_or(Atomic::FetchAdd(0));
-            Some(Operation::atomic(remote, atomic))
-        }
-        Work::Flush(remote, flush) => {
-            let range = Reth::new(remote, wqe.length);
-            Some((Operation::Flush(flush.into(), range), 0))
-        }
-        _ => None,
-    }
+/// Returns the request for WQE `index`, an atomic, and the length of its payload.
+#[inline(always)]
+pub(super) fn request(host: &mut impl Host, index: u32, at: Remote) -> (Operation, usize) {
+    // Without operands it is never sent, since `fill` fails.
+    Operation::atomic(
+        at,
+        SendQueue::atomic(host, index).unwrap_or(Atomic::FetchAdd(0)),
+    )
 }
 
 /// Fills the payload of the request for WQE `index`, an atomic.

@@ -32,13 +32,13 @@ impl Requester {
         let Some(wqe) = self.sendable_wqe(host, at) else {
             return Step::Idle;
         };
-        let is_fresh = at == self.fresh;
-        if at.packet == 0 && host.state() == QpState::Sqd && is_fresh {
+        if at.packet == 0 && host.state() == QpState::Sqd && at == self.fresh {
             return self.drain(now, host);
         }
         let Some(mut request) = self.request(host, at, &wqe) else {
             return self.pass_local(host, &wqe);
         };
+        let is_fresh = at == self.fresh;
         let is_read = is_read_like(wqe.work);
         if is_fresh {
             if wqe.length > MAX_MESSAGE_LEN && !matches!(wqe.work, Work::Flush(..)) {
@@ -188,7 +188,13 @@ impl Requester {
         let (operation, consumes_receive) = match wqe.work {
             Work::Register(_) | Work::Invalidate(_) => return None,
             Work::Read(remote) => return Some(self.read_request(at, remote, wqe.length)),
-            Work::Atomic(_) | Work::Flush(..) => return self.atomic_request(host, at, *wqe),
+            Work::Atomic(remote) => {
+                return Some(self.sole_request(at, atomic::request(host, at.wqe, remote)))
+            }
+            Work::Flush(remote, flush) => {
+                let operation = Operation::Flush(flush.into(), Reth::new(remote, wqe.length));
+                return Some(self.sole_request(at, (operation, 0)));
+            }
             Work::Send(notice) => (Operation::send(first, last, notice), true),
             Work::Write(remote, immediate) => {
                 let reth = Reth::new(remote, wqe.length);
@@ -210,10 +216,10 @@ impl Requester {
         })
     }
 
-    #[cold]
-    fn atomic_request(&self, host: &mut impl Host, at: Cursor, wqe: Wqe) -> Option<Request> {
-        let (operation, payload_len) = atomic::request(host, at.wqe, &wqe)?;
-        Some(Request {
+    /// Describes the only packet of an atomic or a FLUSH.
+    #[inline(always)]
+    fn sole_request(&self, at: Cursor, (operation, payload_len): (Operation, usize)) -> Request {
+        Request {
             at,
             header: Header {
                 ack_request: true,
@@ -221,7 +227,7 @@ impl Requester {
             },
             payload_len,
             end: at.advanced(1, 1),
-        })
+        }
     }
 
     #[inline(never)]

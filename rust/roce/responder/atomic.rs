@@ -17,7 +17,6 @@ pub(super) struct Saved {
     opcode: u8,
     /// What a CmpSwap or FetchAdd found, as bytes, so that a slot needs no more alignment.
     found: Option<[u8; 8]>,
-    pub(super) is_due: bool,
     was_sent: bool,
 }
 
@@ -44,16 +43,13 @@ impl Saved {
             msn,
             opcode: operation.opcode(),
             found: found.map_err(|_| Refusal::Denied)?.map(u64::to_ne_bytes),
-            is_due: true,
             was_sent: false,
         })
     }
 
-    /// Has the response sent again, if `request` is of the same kind as the one that it answers.
-    pub(super) fn repeat(&mut self, request: &Operation) -> bool {
-        let is_same = request.opcode() == self.opcode;
-        self.is_due |= is_same;
-        is_same
+    /// Tells whether a duplicate is of the same kind as the request that was executed.
+    pub(super) fn answers(&self, request: &Operation) -> bool {
+        request.opcode() == self.opcode
     }
 
     #[cold]
@@ -72,7 +68,7 @@ impl Saved {
         if self.was_sent {
             host.event(Event::Retransmitted(self.psn));
         }
-        (self.is_due, self.was_sent) = (false, true);
+        self.was_sent = true;
         Step::Worked
     }
 }

@@ -20,16 +20,6 @@ enum Slot {
 }
 
 impl Slot {
-    /// Tells whether it has a response to send.
-    #[inline]
-    fn is_due(&self) -> bool {
-        match self {
-            Self::Free => false,
-            Self::Read(read) => read.is_due(),
-            Self::Saved(saved) => saved.is_due,
-        }
-    }
-
     /// Returns whether the duplicate `request` is answered again, if this slot has its PSN.
     fn repeat(&mut self, request: &Header, mtu: Mtu) -> Option<bool> {
         match self {
@@ -42,10 +32,17 @@ impl Slot {
                 })
             }
             Self::Saved(saved) => {
-                (saved.psn == request.psn).then(|| saved.repeat(&request.operation))
+                (saved.psn == request.psn).then(|| saved.answers(&request.operation))
             }
         }
     }
+}
+
+const _: () = assert!(MAX_RD_ATOMIC as u32 == u16::BITS);
+
+#[inline]
+fn bit(index: u8) -> u16 {
+    1_u16.rotate_left(index.into())
 }
 
 /// A ring of the most recent requests.
@@ -55,10 +52,8 @@ pub(super) struct ReadSlots {
     depth: u8,
     /// The slot that the next request takes.
     oldest: u8,
-    /// How many slots have a response to send. It spares each packet a search of the ring.
-    sending: u8,
-    /// The oldest of those, if that is known.
-    current: Option<u8>,
+    /// A bit for each slot that has a response to send. It spares each packet a search of the ring.
+    due: u16,
 }
 
 impl ReadSlots {
@@ -71,8 +66,7 @@ impl ReadSlots {
                 limit => limit.min(MAX_RD_ATOMIC).next_power_of_two(),
             },
             oldest: 0,
-            sending: 0,
-            current: None,
+            due: 0,
         }
     }
 
@@ -83,7 +77,7 @@ impl ReadSlots {
     /// Tells whether any response remains to be sent.
     #[inline]
     pub(super) fn is_busy(&self) -> bool {
-        self.sending > 0
+        self.due != 0
     }
 
     /// Tells whether any of those has yet to read memory.
@@ -93,8 +87,9 @@ impl ReadSlots {
     }
 
     /// Tells whether the slot that the next request needs is still being answered.
+    #[inline]
     pub(super) fn is_full(&self) -> bool {
-        self.is_sending(self.oldest)
+        self.due & bit(self.oldest) != 0
     }
 
     /// Puts a READ in the oldest slot. The ring must not be full.
@@ -125,19 +120,19 @@ impl ReadSlots {
             }
             *place = slot;
         }
-        self.sending = self.sending.saturating_add(1);
+        self.due |= bit(index);
         self.oldest = index.wrapping_add(1) & self.depth.wrapping_sub(1);
         index
     }
 
     /// Schedules the answer to a duplicate request. Returns false if it matches no slot.
     pub(super) fn repeat(&mut self, request: &Header, mtu: Mtu) -> bool {
-        self.current = None;
         // Newest first, since a slot can be old enough for its PSNs to have come round again.
-        for index in self.oldest_first().rev() {
-            let was_done = !self.is_sending(index);
+        for index in (self.oldest..self.depth).chain(0..self.oldest).rev() {
             if let Some(repeats) = self.slot_mut(index).and_then(|s| s.repeat(request, mtu)) {
-                self.sending = self.sending.saturating_add((repeats && was_done).into());
+                if repeats {
+                    self.due |= bit(index);
+                }
                 return repeats;
             }
         }
@@ -149,29 +144,21 @@ impl ReadSlots {
         if !self.is_busy() {
             return Ok(Step::Idle);
         }
-        if self.current.is_none() {
-            self.current = self.oldest_first().find(|&index| self.is_sending(index));
-        }
-        let Some(index) = self.current else {
-            return Ok(Step::Idle);
-        };
+        // The first bit from that of the oldest slot on, going round.
+        let age = self.due.rotate_right(self.oldest.into()).trailing_zeros() as u8;
+        let index = self.oldest.wrapping_add(age) % MAX_RD_ATOMIC;
         let (step, is_due) = match self.slot_mut(index) {
             Some(Slot::Read(read)) => (read.send(host, path, index), read.is_due()),
-            Some(Slot::Saved(saved)) => (Ok(saved.send(host, path)), saved.is_due),
+            Some(Slot::Saved(saved)) => {
+                let step = saved.send(host, path);
+                (Ok(step), step == Step::Blocked)
+            }
             _ => return Ok(Step::Idle),
         };
         if !is_due {
-            (self.sending, self.current) = (self.sending.saturating_sub(1), None);
+            self.due &= !bit(index);
         }
         step
-    }
-
-    fn oldest_first(&self) -> impl DoubleEndedIterator<Item = u8> {
-        (self.oldest..self.depth).chain(0..self.oldest)
-    }
-
-    fn is_sending(&self, index: u8) -> bool {
-        self.slots.get(usize::from(index)).is_some_and(Slot::is_due)
     }
 
     #[inline]

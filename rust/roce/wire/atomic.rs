@@ -14,6 +14,7 @@ pub const ATOMIC_LEN: u32 = 8;
 
 impl Operation {
     /// Returns the request for `atomic`, and the length of its payload.
+    #[inline]
     pub(crate) fn atomic(at: Remote, atomic: Atomic) -> (Self, usize) {
         match atomic {
             Atomic::CompareSwap { .. } => (Self::CompareSwap(at), size_of::<[u64; 2]>()),

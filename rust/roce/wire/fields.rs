@@ -91,6 +91,7 @@ impl Feth {
 }
 
 impl From<Flush> for Feth {
+    #[inline]
     fn from(flush: Flush) -> Self {
         let bit = |is_set, bit| if is_set { bit } else { 0 };
         Self(

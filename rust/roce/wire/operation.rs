@@ -74,6 +74,8 @@ pub enum Operation {
     Acknowledge(Aeth),
     /// The answer to a CmpSwap or FetchAdd, with the number that it found.
     AtomicAcknowledge(Aeth, u64),
+    /// A RoCEv2 congestion notification packet.
+    Cnp,
     /// A CmpSwap. The rest of its AtomicETH is left in the payload: swap, then compare.
     CompareSwap(Remote),
     /// A FetchAdd, whose payload is like that of a CmpSwap.
@@ -96,8 +98,6 @@ pub enum Operation {
     },
     /// An unreliable-datagram SEND.
     Datagram(Deth, Option<Immediate>),
-    /// A RoCEv2 congestion notification packet.
-    Cnp,
 }
 
 // Every packet is parsed into one, or built from one.
