@@ -21,6 +21,7 @@ library := $(O)/$(soname)
 
 library_objects := $(patsubst %.c,$(O)/%.o,$(wildcard lib/*.c))
 ping_objects := $(patsubst %.c,$(O)/%.o,$(wildcard rsig-ping/*.c))
+test_objects := $(patsubst %.c,$(O)/%.o,$(wildcard tests/*.c))
 programs := $(if $(ping_objects),$(O)/bin/rsig-ping)
 pages := $(wildcard man/*.[1-8] rsig-ping/*.[1-8])
 
@@ -30,10 +31,11 @@ flags := -std=gnu11 -D_GNU_SOURCE -pthread -Iinclude -MD -MP -Wall -Wextra -Werr
 library_flags := -fPIC -fno-semantic-interposition -I../include/uapi \
 	$(addprefix -isystem ,$(O)/include $(RDMA_CORE)/kernel-headers $(RDMA_CORE))
 
-.PHONY: all clean install uninstall
+.PHONY: all tests clean install install-tests uninstall
 .DELETE_ON_ERROR:
 
 all: $(library) $(programs)
+tests: $(O)/bin/rsigdv-test
 
 $(O)/rdma-core/CMakeLists.txt:
 	scripts/fetch-rdma-core.sh $(@D)
@@ -50,15 +52,18 @@ $(library): $(library_objects) lib/librsigdv.map
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -o $@ $(library_objects) -libverbs \
 		-Wl,-z,defs,-soname,$(soname),--version-script,lib/librsigdv.map
 
-$(O)/rsig-ping/%.o: rsig-ping/%.c Makefile
+$(ping_objects) $(test_objects): $(O)/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(flags) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
-$(O)/bin/rsig-ping: $(ping_objects) $(library)
+$(O)/bin/rsig-ping: $(ping_objects)
+$(O)/bin/rsigdv-test: $(test_objects)
+$(O)/bin/rsig-ping $(O)/bin/rsigdv-test: $(library)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ -Wl,--as-needed -lrdmacm -libverbs -lm
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $(filter %.o,$^) $(library) \
+		-Wl,--as-needed -lrdmacm -libverbs -lm
 
--include $(library_objects:.o=.d) $(ping_objects:.o=.d)
+-include $(library_objects:.o=.d) $(ping_objects:.o=.d) $(test_objects:.o=.d)
 
 clean:
 	rm -rf $(O)
@@ -85,6 +90,9 @@ install:
 		lib/librsigdv.pc.in | install -m 644 /dev/stdin $(libdir)/pkgconfig/librsigdv.pc
 	echo 'driver $(driver)' | install -D -m 644 /dev/stdin $(driver_file)
 	scripts/install-pages.sh install $(prefix)/share/man $(pages)
+
+install-tests:
+	install -D -t $(prefix)/libexec $(O)/bin/rsigdv-test
 
 uninstall:
 	rm -f $(driver_file) $(libdir)/$(soname) $(libdir)/librsigdv.so \

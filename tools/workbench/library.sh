@@ -32,7 +32,7 @@ ensure_rdma_core()
 	sandbox_options+=(--ro-bind "$rdma_core" /rsig/rdma-core --setenv RDMA_CORE /rsig/rdma-core)
 }
 
-# Leaves in $library_build/installed what "make install" would add to the root.
+# Leaves in $library_build/installed what "make install" would add to the root, and the tests.
 build_library()
 {
 	local state installed=$library_build/installed
@@ -46,8 +46,8 @@ build_library()
 	say "building the library"
 	rm -rf "$library_build"/built-* "$installed"
 	mkdir -p "$library_build"
-	"${in_build[@]}" "${make[@]}" -j"$(nproc)" >&2 || die "the build of user/ failed"
-	"${in_build[@]}" "${make[@]}" install DESTDIR=/rsig/build/installed >&2
+	"${in_build[@]}" "${make[@]}" -j"$(nproc)" all tests >&2 || die "the build of user/ failed"
+	"${in_build[@]}" "${make[@]}" install install-tests DESTDIR=/rsig/build/installed >&2
 	"${in_build[@]}" --ro-bind "$installed/usr/local" /usr/local \
 		ldconfig -X --ignore-aux-cache -C /rsig/build/installed/etc/ld.so.cache
 	touch "$library_build/built-$state"
