@@ -229,21 +229,22 @@ void rsig_batch_end_key(struct rsig_batch *batch, size_t num_sge)
 }
 
 /* Fills @post with the requests from @offset on that fit one system call, and lists their AHs. */
-static void take_part(struct rsig_batch *batch, size_t offset, struct rsig_post *post,
-		      uint32_t *ahs)
+static int take_part(struct rsig_batch *batch, size_t offset, struct rsig_post *post, uint32_t *ahs)
 {
 	while (offset + post->size < batch->size) {
 		struct rsig_ib_send *request = batch->buffer + offset + post->size;
 		size_t size = request_size(request);
 
 		if (post->size + size > RSIG_MAX_POST_SIZE)
-			return;
+			break;
 		if (batch->qp_type == IBV_QPT_UD) {
 			uint32_t handle = request->message.ah_index;
 
+			if (handle == NO_AH)
+				return EINVAL;
 			if (!post->num_ahs || ahs[post->num_ahs - 1] != handle) {
 				if (post->num_ahs == RSIG_IB_MAX_POST_AHS)
-					return;
+					break;
 				ahs[post->num_ahs++] = handle;
 			}
 			request->message.ah_index = post->num_ahs - 1;
@@ -251,6 +252,7 @@ static void take_part(struct rsig_batch *batch, size_t offset, struct rsig_post 
 		post->size += size;
 		post->count++;
 	}
+	return post->count ? 0 : E2BIG;
 }
 
 int rsig_batch_post(struct rsig_batch *batch, bool whole, uint32_t *queued)
@@ -267,8 +269,8 @@ int rsig_batch_post(struct rsig_batch *batch, bool whole, uint32_t *queued)
 			.ahs = ahs,
 		};
 
-		take_part(batch, offset, &post, ahs);
-		err = post.count ? rsig_post(&batch->queue, &post, queued) : E2BIG;
+		err = take_part(batch, offset, &post, ahs) ?:
+		      rsig_post(&batch->queue, &post, queued);
 		offset += post.size;
 	}
 	return err;
