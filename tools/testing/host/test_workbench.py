@@ -120,7 +120,7 @@ def test_guest_has_the_library_as_if_installed(host):
         "int main(void) { return !rsigdv_is_supported(*ibv_get_device_list(NULL)); }\n"
     )
     commands = """
-        ip link add veth0 type veth
+        ip link add veth0 type veth peer name veth1
         rdma link add rsig0 type rsig netdev veth0
         gcc -o /tmp/probe "$OUT/probe.c" $(pkg-config --cflags --libs librsigdv)
         as_nobody() { setpriv --reuid=65534 --regid=65534 --clear-groups env -i "$@"; }
