@@ -97,7 +97,8 @@ install-tests:
 uninstall:
 	rm -f $(driver_file) $(libdir)/$(soname) $(libdir)/librsigdv.so \
 		$(libdir)/libibverbs/librsig-rdmav*.so $(libdir)/pkgconfig/librsigdv.pc \
-		$(prefix)/include/infiniband/rsigdv.h $(addprefix $(prefix)/bin/,$(notdir $(programs)))
+		$(prefix)/include/infiniband/rsigdv.h \
+		$(addprefix $(prefix)/bin/,$(notdir $(programs)))
 	scripts/install-pages.sh uninstall $(prefix)/share/man $(pages)
 	rmdir $(libdir)/libibverbs $(libdir)/pkgconfig $(prefix)/include/infiniband \
 		"$$DESTDIR"$(SYSCONFDIR)/libibverbs.d 2>/dev/null || true

@@ -11,7 +11,8 @@ fetch_rdma_core()
 {
 	mkdir -p "${rdma_core%/*}"
 	host_apt_settings >"${rdma_core%/*}/apt.conf"
-	online_sandbox --bind "${rdma_core%/*}" /rsig/fetch --setenv APT_CONFIG /rsig/fetch/apt.conf \
+	online_sandbox --bind "${rdma_core%/*}" /rsig/fetch \
+		--setenv APT_CONFIG /rsig/fetch/apt.conf \
 		/rsig/src/user/scripts/fetch-rdma-core.sh "/rsig/fetch/${rdma_core##*/}"
 }
 

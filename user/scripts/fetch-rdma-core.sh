@@ -36,7 +36,8 @@ apt-get indextargets --no-release-info --format 'deb-src $(REPO_URI) $(RELEASE) 
 # An unrelated archive may be broken; the download shows whether that matters.
 apt-get "${options[@]}" update || true
 apt-get "${options[@]}" source --download-only "rdma-core=$version" ||
-	die "the source of rdma-core $version cannot be downloaded; upgrade libibverbs-dev, $otherwise"
+	die "the source of rdma-core $version cannot be downloaded;" \
+		"upgrade libibverbs-dev, $otherwise"
 # apt has checked it against the archive's signature.
 dpkg-source -q --no-check -x ./*.dsc source
 mv -T source "$folder"
