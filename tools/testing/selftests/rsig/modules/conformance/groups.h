@@ -15,6 +15,8 @@ void protection_cases(void);
 void immediate_cases(void);
 void immediate_pi_cases(void);
 void srq_cases(void);
+void atomic_cases(void);
+void unreliable_cases(void);
 void remote_pi_cases(void);
 
 /* What rsig does where cards differ, or where nobody knows what they do. */
@@ -24,6 +26,9 @@ void rsig_choice_cases(void);
 void rsig_recovery_cases(void);
 void rsig_srq_cases(void);
 void rsig_srq_limit_cases(void);
+void rsig_change_cases(void);
+/* This needs a peer. */
+void rsig_multicast_cases(void);
 
 /* MR counters. These need a peer. */
 void rsig_counter_cases(void);

@@ -30,6 +30,8 @@ static const struct group {
 	{ "immediate", immediate_cases, .takes_peer = true },
 	{ "immediate_pi", immediate_pi_cases, .takes_peer = true },
 	{ "srq", srq_cases },
+	{ "atomics", atomic_cases, .takes_peer = true },
+	{ "unreliable", unreliable_cases, .takes_peer = true },
 	{ "remote_pi", remote_pi_cases, .only_by_name = true, .takes_peer = true },
 	{ "rsig_matrix", rsig_matrix_cases, .pins_rsig = true },
 	{ "rsig_refusals", rsig_refusal_cases, .pins_rsig = true },
@@ -37,6 +39,9 @@ static const struct group {
 	{ "rsig_recovery", rsig_recovery_cases, .pins_rsig = true },
 	{ "rsig_srq", rsig_srq_cases, .pins_rsig = true },
 	{ "rsig_srq_limits", rsig_srq_limit_cases, .pins_rsig = true },
+	{ "rsig_changes", rsig_change_cases, .pins_rsig = true },
+	{ "rsig_multicast", rsig_multicast_cases, .pins_rsig = true,
+	  .only_by_name = true, .takes_peer = true },
 	{ "rsig_counters", rsig_counter_cases, .pins_rsig = true,
 	  .only_by_name = true, .takes_peer = true },
 	{ "rsig_counter_loss", rsig_counter_loss_cases, .pins_rsig = true,
@@ -279,5 +284,5 @@ static void __exit conformance_exit(void)
 module_init(conformance_init);
 module_exit(conformance_exit);
 
-MODULE_DESCRIPTION("Conformance tests for RDMA signature offload and RC verbs");
+MODULE_DESCRIPTION("Conformance tests for RDMA signature offload and verbs");
 MODULE_LICENSE("GPL");

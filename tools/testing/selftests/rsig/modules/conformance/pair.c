@@ -9,6 +9,8 @@
 #define RETRY_FOR_EVER	7
 #define PSN_MASK	GENMASK(23, 0)
 #define QUIET_MS	50
+#define ONLY_RC		(IB_QP_MIN_RNR_TIMER | IB_QP_MAX_DEST_RD_ATOMIC | IB_QP_TIMEOUT | \
+			 IB_QP_RETRY_CNT | IB_QP_RNR_RETRY | IB_QP_MAX_QP_RD_ATOMIC)
 
 static void record_event(struct events *events, const struct ib_event *event)
 {
@@ -147,7 +149,7 @@ static void open_end(struct pair *pair, struct end *end, struct ib_pd *pd, struc
 	/* A device may round the work queues up. */
 	u32 cq_size = 16 * depth;
 	struct ib_qp_init_attr attr = {
-		.qp_type = IB_QPT_RC,
+		.qp_type = pair->type,
 		.create_flags = integrity ? IB_QP_CREATE_INTEGRITY_EN : 0,
 		.event_handler = on_qp_event,
 		.qp_context = end,
@@ -185,13 +187,16 @@ static void connect_end(struct end *end, const struct subject *on, u32 to, u32 p
 		.retry_cnt = 7,
 		.rnr_retry = options->rnr_retries ?: RETRY_FOR_EVER,
 	};
+	int mask = options->unreliable ? ~ONLY_RC : ~0;
 
+	if (options->atomics)
+		attr.qp_access_flags |= IB_ACCESS_REMOTE_ATOMIC;
 	attr.qp_state = IB_QPS_INIT;
 	check_ok(ib_modify_qp(end->qp, &attr, TO_INIT));
 	attr.qp_state = IB_QPS_RTR;
-	check_ok(ib_modify_qp(end->qp, &attr, TO_RTR));
+	check_ok(ib_modify_qp(end->qp, &attr, TO_RTR & mask));
 	attr.qp_state = IB_QPS_RTS;
-	check_ok(ib_modify_qp(end->qp, &attr, TO_RTS));
+	check_ok(ib_modify_qp(end->qp, &attr, TO_RTS & mask));
 }
 
 void connect_pair(struct pair *pair)
@@ -210,6 +215,7 @@ struct pair *new_pair(const struct pair_options *options)
 
 	if (options)
 		pair->options = *options;
+	pair->type = pair->options.unreliable ? IB_QPT_UC : IB_QPT_RC;
 	if (pair->options.integrity)
 		need_signatures();
 
@@ -228,9 +234,26 @@ struct end *new_lone_end(const struct pair_options *options, const struct subjec
 	struct pair *pair = case_zalloc(sizeof(*pair));
 
 	pair->options = *options;
+	pair->type = IB_QPT_RC;
 	open_end(pair, &pair->near, options->pd, NULL, NULL, options->integrity);
 	connect_end(&pair->near, on, to, psn, options);
 	return &pair->near;
+}
+
+struct end *new_datagram_end(struct ib_pd *pd, const struct subject *on, u32 qkey)
+{
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_INIT, .port_num = on->port, .qkey = qkey };
+	struct pair *pair = case_zalloc(sizeof(*pair));
+	struct end *end = &pair->near;
+
+	pair->type = IB_QPT_UD;
+	open_end(pair, end, pd, NULL, NULL, false);
+	check_ok(ib_modify_qp(end->qp, &attr,
+			      IB_QP_STATE | IB_QP_PORT | IB_QP_PKEY_INDEX | IB_QP_QKEY));
+	set_state(end, IB_QPS_RTR);
+	attr.qp_state = IB_QPS_RTS;
+	check_ok(ib_modify_qp(end->qp, &attr, IB_QP_STATE | IB_QP_SQ_PSN));
+	return end;
 }
 
 void set_state(struct end *end, enum ib_qp_state state)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Two connected RC QPs. Whatever is made here is freed when the case ends. */
+/* Two connected QPs. Whatever is made here is freed when the case ends. */
 #ifndef CONFORMANCE_PAIR_H
 #define CONFORMANCE_PAIR_H
 
@@ -56,6 +56,8 @@ struct end {
  * @no_timeout: Wait for an ACK for ever.
  * @denied_access: The remote rights that the QPs lack.
  * @reads: The READs outstanding in each direction, if not two.
+ * @unreliable: The QPs are UC.
+ * @atomics: They allow atomics too.
  * @create_qp: Creates both QPs, if ib_create_qp() does not.
  */
 struct pair_options {
@@ -72,10 +74,13 @@ struct pair_options {
 	bool		no_timeout;
 	int		denied_access;
 	u8		reads;
+	bool		unreliable;
+	bool		atomics;
 	struct ib_qp	*(*create_qp)(struct ib_pd *pd, struct ib_qp_init_attr *attr);
 };
 
 struct pair {
+	enum ib_qp_type		type;
 	struct ib_pd		*pd;
 	struct end		near;
 	struct end		far;
@@ -102,6 +107,8 @@ void connect_pair(struct pair *pair);
 /* One end in the PD of @options, connected to QP @to at the address of @on. */
 struct end *new_lone_end(const struct pair_options *options, const struct subject *on, u32 to,
 			 u32 psn);
+/* A UD QP in RTS, with @qkey. */
+struct end *new_datagram_end(struct ib_pd *pd, const struct subject *on, u32 qkey);
 void set_state(struct end *end, enum ib_qp_state state);
 
 /* A signalled SEND, READ or WRITE of one SGE, or of none. */

@@ -306,12 +306,13 @@ static void qp_has_no_receive_queue(const void *unused)
 static void bad_changes_are_refused(const void *unused)
 {
 	struct ib_srq *srq = new_fixture(0).shared->srq;
-	struct ib_srq_attr attr = { .max_wr = 2 * DEPTH, .srq_limit = 1 };
+	struct ib_srq_attr attr = { .max_wr = 2 * DEPTH, .srq_limit = 2 * DEPTH + 1 };
 
 	check_ok(set_limit(srq, DEPTH));
 	check_equal(set_limit(srq, DEPTH + 1), -EINVAL);
-	check_equal(subject.device->attrs.device_cap_flags & IB_DEVICE_SRQ_RESIZE, 0);
-	check_equal(ib_modify_srq(srq, &attr, IB_SRQ_MAX_WR | IB_SRQ_LIMIT), -EOPNOTSUPP);
+	check_equal(ib_modify_srq(srq, &attr, IB_SRQ_MAX_WR | IB_SRQ_LIMIT), -EINVAL);
+	attr.max_wr = subject.device->attrs.max_srq_wr + 1;
+	check_equal(ib_modify_srq(srq, &attr, IB_SRQ_MAX_WR), -EINVAL);
 	check_ok(ib_modify_srq(srq, &attr, 0));
 	attr = query(srq);
 	check_equal(attr.max_wr, DEPTH);
@@ -326,6 +327,6 @@ void rsig_srq_cases(void)
 	run_case(only_a_message_fires_the_limit, NULL, "only a message fires the limit");
 	run_case(keys_belong_to_the_srqs_pd, NULL, "keys belong to the SRQ's PD");
 	run_case(qp_has_no_receive_queue, NULL,
-		 "its QP is RC, of its device, and has no receive queue");
+		 "its QP is of its device, not QP 1, and has no receive queue");
 	run_case(bad_changes_are_refused, NULL, "bad changes are refused");
 }

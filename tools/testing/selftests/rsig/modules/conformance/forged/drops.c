@@ -5,6 +5,7 @@
 
 enum flaw {
 	BAD_ICRC, WRONG_SOURCE, WRONG_DESTINATION, UNKNOWN_QP, WRONG_PKEY, DATAGRAM, WRONG_VERSION,
+	UNRELIABLE,
 	OTHER_TRANSPORT, CUT_IN_THE_BTH, CUT_BEHIND_THE_BTH, ONLY_PADDING, BEYOND_ANY_MTU,
 	CONGESTION, FLAWS
 };
@@ -20,7 +21,8 @@ static const struct {
 	[WRONG_PKEY] = { "a wrong P_Key", "unexpected_pkts" },
 	[DATAGRAM] = { "a UD opcode", "unexpected_pkts" },
 	[WRONG_VERSION] = { "a wrong transport version", "malformed_pkts" },
-	[OTHER_TRANSPORT] = { "a UC opcode", "malformed_pkts" },
+	[UNRELIABLE] = { "a UC opcode", "unexpected_pkts" },
+	[OTHER_TRANSPORT] = { "an RD opcode", "malformed_pkts" },
 	[CUT_IN_THE_BTH] = { "half a BTH", "icrc_errors" },
 	[CUT_BEHIND_THE_BTH] = { "an end just behind the BTH", "malformed_pkts" },
 	[ONLY_PADDING] = { "more padding than payload", "malformed_pkts" },
@@ -52,8 +54,11 @@ static void spoil(struct packet *packet, enum flaw flaw)
 	case WRONG_VERSION:
 		packet->version = 1;
 		break;
+	case UNRELIABLE:
+		packet->opcode = IB_OPCODE_UC_SEND_ONLY;
+		break;
 	case OTHER_TRANSPORT:
-		packet->opcode |= IB_OPCODE_UC;
+		packet->opcode |= IB_OPCODE_RD;
 		break;
 	case CUT_IN_THE_BTH:
 		packet->cut_to = BTH_SIZE / 2;

@@ -170,7 +170,8 @@ static const struct breach {
 	{ "a SEND ONLY within a SEND", A_SEND, RC(SEND_ONLY), 64 },
 	{ "a WRITE LAST within a SEND", A_SEND, RC(RDMA_WRITE_LAST), 64 },
 	{ "a READ within a SEND", A_SEND, RC(RDMA_READ_REQUEST), 0, 64 },
-	{ "an atomic", NO_MESSAGE, RC(FETCH_ADD), 12 },
+	{ "an atomic within a SEND", A_SEND, RC(FETCH_ADD), 12 },
+	{ "an atomic with a payload", NO_MESSAGE, RC(FETCH_ADD), 16 },
 	{ "a reserved opcode", NO_MESSAGE, 0x1f, 64 },
 };
 

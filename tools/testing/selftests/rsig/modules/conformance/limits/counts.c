@@ -44,8 +44,7 @@ static void expect_no_more(struct hoard *hoard)
 	check_equal(PTR_ERR_OR_ZERO(object), -EINVAL);
 }
 
-/* Creates @count objects, after which there must be no more. */
-static struct hoard *exhaust(const struct kind *kind, struct pair *pair, u32 count)
+static struct hoard *new_hoard(const struct kind *kind, struct pair *pair, u32 count)
 {
 	struct hoard *hoard = case_zalloc(struct_size(hoard, objects, count));
 
@@ -59,6 +58,14 @@ static struct hoard *exhaust(const struct kind *kind, struct pair *pair, u32 cou
 		hoard->objects[hoard->count++] = object;
 		cond_resched();
 	}
+	return hoard;
+}
+
+/* Creates @count objects, after which there must be no more. */
+static struct hoard *exhaust(const struct kind *kind, struct pair *pair, u32 count)
+{
+	struct hoard *hoard = new_hoard(kind, pair, count);
+
 	expect_no_more(hoard);
 	return hoard;
 }
@@ -173,7 +180,8 @@ static void destroy_ah(void *ah)
 struct ib_ah *last_address_handle(struct pair *pair)
 {
 	static const struct kind ahs = { create_ah, destroy_ah };
-	struct hoard *hoard = exhaust(&ahs, pair, limits()->max_ah);
+	/* Modules may exceed the limit, since programs can have ib_cm make any number. */
+	struct hoard *hoard = new_hoard(&ahs, pair, limits()->max_ah + 1);
 
 	return hoard->objects[hoard->count - 1];
 }
