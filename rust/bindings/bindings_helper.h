@@ -4,6 +4,7 @@
 #include <linux/crc-t10dif.h>
 #include <linux/crc32.h>
 #include <linux/debugfs.h>
+#include <linux/ethtool.h>
 #include <linux/if_arp.h>
 #include <linux/if_vlan.h>
 #include <linux/igmp.h>

@@ -55,6 +55,16 @@ pub fn refuse(error: Error, cause: &str) -> Error {
     error
 }
 
+/// As [`refuse_request`] for a module, and at debug level for a program.
+#[cold]
+pub fn refuse_request_of(owner: Owner, error: Error, cause: impl Display) -> Error {
+    match owner {
+        Owner::Kernel => return refuse_request(error, cause),
+        Owner::User => debug(fmt!("work request refused: {cause} ({error:?})")),
+    }
+    error
+}
+
 /// Logs why a work request, or the mapping for one, is refused, and returns `error`. Its consumer
 /// seldom says more than the errno. What exceeds the rate limit is logged at debug level.
 #[cold]

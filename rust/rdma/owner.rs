@@ -23,6 +23,13 @@ impl Owner {
         }
     }
 
+    /// Returns whether its packets may use the memory reserves, as swap and writeback can wait for
+    /// them.
+    #[inline]
+    pub(crate) fn may_use_reserves(self) -> bool {
+        self == Self::Kernel
+    }
+
     /// Returns the flags of its allocations. A program's count against its memory cgroup.
     pub fn flags(self) -> Flags {
         match self {

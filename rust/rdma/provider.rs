@@ -23,13 +23,13 @@ mod cq;
 mod mr;
 mod mr_counter;
 mod multicast;
-mod pd;
 mod post;
 mod qp;
 mod srq;
 mod user_post;
 
 mod modify;
+mod pd;
 mod user_counter;
 mod user_mr;
 

@@ -2,7 +2,7 @@
 
 //! The core's signature structures, as the `pi` crate's types.
 
-use crate::{bindings, errno::EOPNOTSUPP, log};
+use crate::{bindings, errno::EOPNOTSUPP, log, owner::Owner};
 use kernel::{fmt::Arguments, prelude::*};
 use pi::{Attrs, BlockError, Dif, Domain, ErrorKind, GuardType, Layout, Refusal};
 
@@ -31,20 +31,21 @@ impl SignatureError {
     }
 }
 
-fn refuse(refusal: Refusal, detail: Arguments<'_>) -> Error {
+fn refuse(owner: Owner, refusal: Refusal, detail: Arguments<'_>) -> Error {
     let error = if refusal.is_unsupported() {
         EOPNOTSUPP
     } else {
         EINVAL
     };
     let (field, reason) = (refusal.field(), refusal.reason());
-    log::refuse_request(error, fmt!("a handover's {field} {reason}{detail}"))
+    log::refuse_request_of(owner, error, fmt!("a handover's {field} {reason}{detail}"))
 }
 
 /// Checks a handover's attributes against the lengths of its lists, and logs why if they do not fit.
-pub fn layout(attrs: &Attrs, data_len: usize, prot_len: usize) -> Result<Layout> {
+pub fn layout(owner: Owner, attrs: &Attrs, data_len: usize, prot_len: usize) -> Result<Layout> {
     Layout::new(attrs, data_len, prot_len).map_err(|refusal| {
         refuse(
+            owner,
             refusal,
             fmt!("; it has {data_len} data and {prot_len} protection bytes"),
         )
@@ -53,7 +54,9 @@ pub fn layout(attrs: &Attrs, data_len: usize, prot_len: usize) -> Result<Layout>
 
 /// Reads a `struct ib_sig_attrs`. Fails with `EINVAL` if an enumeration is out of range.
 pub fn attrs_from_raw(raw: &bindings::ib_sig_attrs) -> Result<Attrs> {
-    let read = |domain, raw| domain_from_raw(domain, raw).map_err(|why| refuse(why, fmt!("")));
+    let read = |domain, raw| {
+        domain_from_raw(domain, raw).map_err(|why| refuse(Owner::Kernel, why, fmt!("")))
+    };
     Ok(Attrs {
         mem: read(Domain::Mem, &raw.mem)?,
         wire: read(Domain::Wire, &raw.wire)?,

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A workqueue of one's own, which keeps running while the system reclaims memory.
+//! A workqueue of one's own.
 
-use crate::{bindings, compat};
+use crate::{bindings, compat, owner::Owner};
 use core::ptr::NonNull;
 use kernel::{
     prelude::*,
@@ -10,7 +10,7 @@ use kernel::{
     workqueue::{Queue, RawWorkItem},
 };
 
-/// Owns an unbound `WQ_MEM_RECLAIM` workqueue.
+/// Owns an unbound workqueue.
 ///
 /// Dropping it sleeps until every [`QueueRef`] is gone and all work has run. Objects that timers,
 /// packets or RCU callbacks keep alive can therefore hold one to delay the module's removal.
@@ -21,12 +21,20 @@ pub struct OwnedQueue {
 }
 
 impl OwnedQueue {
-    /// Creates a workqueue.
-    pub fn new(name: &CStr) -> Result<Self> {
+    /// Creates one for the work of modules, which keeps running while the system reclaims memory,
+    /// or for that of programs. Only a few items of those are active at once, since both kinds
+    /// wait for the same threads.
+    pub fn new(name: &CStr, owner: Owner) -> Result<Self> {
+        let max_active = match owner {
+            Owner::Kernel => 0,
+            Owner::User => 4 * kernel::cpu::nr_cpu_ids().min(256) as c_int,
+        };
         let released = Arc::pin_init(Completion::new(), GFP_KERNEL)?;
         let uninit = kernel::sync::UniqueArc::new_uninit(GFP_KERNEL)?;
         // SAFETY: `name` is a C string, which the call copies.
-        let queue = unsafe { bindings::shim_alloc_reclaim_workqueue(name.as_char_ptr()) };
+        let queue = unsafe {
+            bindings::shim_alloc_workqueue(name.as_char_ptr(), owner.may_use_reserves(), max_active)
+        };
         let queue = RawQueue(NonNull::new(queue).ok_or(ENOMEM)?);
         // INVARIANT: The destroyer waits for `released`, which the shared part completes last.
         let shared = uninit.write(Shared {

@@ -2,6 +2,7 @@
 /* The plug-in's entry: devices, contexts and their attributes. */
 
 #include <stdio.h>
+#include <string.h>
 
 #include "rsig.h"
 
@@ -10,12 +11,16 @@ static int query_device(struct ibv_context *context, const struct ibv_query_devi
 {
 	struct ib_uverbs_ex_query_device_resp resp = {};
 	size_t resp_size = sizeof(resp);
+	struct ibv_device_attr_ex all;
 	uint64_t version;
 	int err;
 
-	err = ibv_cmd_query_device_any(context, input, attr, attr_size, &resp, &resp_size);
+	/* With less room it would use the older command, which gives the limits of modules. */
+	err = ibv_cmd_query_device_any(context, input, &all, sizeof(all), &resp, &resp_size);
 	if (err)
 		return err;
+	memset(attr, 0, attr_size);
+	memcpy(attr, &all, attr_size < sizeof(all) ? attr_size : sizeof(all));
 	version = resp.base.fw_ver;
 	snprintf(attr->orig_attr.fw_ver, sizeof(attr->orig_attr.fw_ver), "%u.%u.%u",
 		 (uint32_t)(version >> 32), (uint16_t)(version >> 16), (uint16_t)version);

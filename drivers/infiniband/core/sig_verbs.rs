@@ -10,6 +10,7 @@ use rdma::{
     errno::EOPNOTSUPP,
     log,
     memory::MappedList,
+    owner::Owner,
     signature,
 };
 use rdma_bindings::{IB_MR_SG_GAPS_EN, IB_MR_SIGNATURE_EN};
@@ -55,7 +56,7 @@ pub(crate) fn prepare_handover(
         .check_for_signature_mr()
         .map_err(|cause| log::refuse_request(EINVAL, cause))?;
     // Checked here for every device, because mlx5 encodes what it does not know as something else.
-    let layout = signature::layout(attrs, data.size(), prot.size())?;
+    let layout = signature::layout(Owner::Kernel, attrs, data.size(), prot.size())?;
     // mlx5 adds the lengths up in an `int`.
     if i32::try_from(data.size() + prot.size()).is_err() {
         return Err(log::refuse_request(

@@ -103,10 +103,10 @@ u64 shim_percpu_counter_sum(unsigned long counters, size_t index)
 	return sum;
 }
 
-struct workqueue_struct *shim_alloc_reclaim_workqueue(const char *name)
+struct workqueue_struct *shim_alloc_workqueue(const char *name, bool reclaim, int max_active)
 {
-	return alloc_workqueue("%s", WQ_MEM_RECLAIM | WQ_UNBOUND | WQ_SYSFS, 0,
-			       name);
+	return alloc_workqueue("%s", (reclaim ? WQ_MEM_RECLAIM : 0) | WQ_UNBOUND | WQ_SYSFS,
+			       max_active, name);
 }
 
 void shim_xa_init(struct xarray *xa)

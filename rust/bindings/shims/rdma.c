@@ -10,6 +10,16 @@ enum ib_port_state shim_ib_get_curr_port_state(struct net_device *ndev)
 	return ib_get_curr_port_state(ndev);
 }
 
+void shim_ib_get_eth_speed(struct ib_device *device, u32 port, const struct net_device *ndev,
+			   struct ib_port_attr *attr)
+{
+	attr->active_speed = IB_SPEED_SDR;
+	attr->active_width = IB_WIDTH_1X;
+	/* Otherwise it would log a line, as often as any program asks. */
+	if (ndev->ethtool_ops->get_link_ksettings)
+		ib_get_eth_speed(device, port, &attr->active_speed, &attr->active_width);
+}
+
 bool shim_rdma_is_port_valid(const struct ib_device *device, u32 port)
 {
 	return rdma_is_port_valid(device, port);

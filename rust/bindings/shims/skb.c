@@ -1,15 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Socket buffers, and the pages behind them. */
 
-/* Swap and writeback can wait for any packet. */
+/* Swap and writeback can wait for any packet of a module. */
 #define GFP_PACKET (GFP_ATOMIC | __GFP_MEMALLOC | __GFP_NOWARN)
+
+/* They never wait for a program's. */
+static gfp_t packet_flags(bool essential)
+{
+	return essential ? GFP_PACKET : GFP_NOWAIT | __GFP_NOMEMALLOC;
+}
 
 /* The reserves are not spent on a block that a smaller one can replace. */
 struct page *shim_alloc_packet_pages(unsigned int order, bool essential)
 {
-	gfp_t flags = essential ? GFP_PACKET : GFP_NOWAIT | __GFP_NOMEMALLOC;
-
-	return alloc_pages(flags | __GFP_COMP | __GFP_ZERO, order);
+	return alloc_pages(packet_flags(essential) | __GFP_COMP | __GFP_ZERO, order);
 }
 
 u8 *shim_page_address(struct page *page)
@@ -43,12 +47,13 @@ bool shim_page_has_one_owner(struct page *page)
 
 /* It starts with @headers, of IP and UDP, and has @room for skb_put(). */
 struct sk_buff *shim_alloc_udp_skb(const struct net_device *ndev, const u8 *headers,
-				   unsigned int len, unsigned int room)
+				   unsigned int len, unsigned int room, bool essential)
 {
 	unsigned int headroom = LL_RESERVED_SPACE(ndev);
 	struct sk_buff *skb;
 
-	skb = alloc_skb(headroom + len + room + READ_ONCE(ndev->needed_tailroom), GFP_PACKET);
+	skb = alloc_skb(headroom + len + room + READ_ONCE(ndev->needed_tailroom),
+			packet_flags(essential));
 	if (skb) {
 		skb_reserve(skb, headroom);
 		skb_reset_network_header(skb);

@@ -33,10 +33,10 @@ static struct dst_entry *ipv6_route(struct net *net, int oif, const u8 *saddr, c
 }
 
 struct dst_entry *shim_route_output(struct net_device *ndev, int oif, bool ipv6,
-				    const u8 *saddr, const u8 *daddr, u32 *cookie)
+				    const u8 *saddr, const u8 *daddr, u32 *cookie, bool essential)
 {
-	/* A route may be allocated, and reclaim can wait for the packet. */
-	unsigned int flags = memalloc_noreclaim_save();
+	/* A route may be allocated, and reclaim can wait for an essential packet. */
+	unsigned int flags = essential ? memalloc_noreclaim_save() : 0;
 	struct dst_entry *dst;
 
 	if (ipv6)

@@ -27,6 +27,12 @@ int shim_udata_write(struct ib_udata *udata, const void *from, size_t size)
 	return copy_struct_to_user(udata->outbuf, udata->outlen, from, size, NULL);
 }
 
+/* Returns whether the core destroys it because its own creation has failed. */
+bool shim_mr_is_aborted(const struct ib_mr *mr)
+{
+	return mr->uobject && list_empty(&mr->uobject->list);
+}
+
 struct ib_udata *shim_uverbs_udata(struct uverbs_attr_bundle *attrs)
 {
 	return &attrs->driver_udata;

@@ -103,7 +103,7 @@ impl Use {
     }
 }
 
-/// The keys of one PD. All methods but `peek`, `hold` and `attachment` need bottom halves off.
+/// The keys of one PD. All methods but `peek`, `hold`, `abandon` and `attachment` need bottom halves off.
 ///
 /// A DMA key names all memory, and lends it only if it has remote rights. So a local use needs a
 /// work request that names the bytes.
@@ -316,6 +316,15 @@ impl<A: Attachment> Keys<'_, A> {
             Backing::User(memory) => UserMemory::hold(memory, key, address, length),
             _ => Err("the key is not a user MR's"),
         })?
+    }
+
+    /// As [`Registrable::abandon`](super::registrable::Registrable::abandon).
+    #[inline(never)]
+    pub(crate) fn abandon(&self, grant: &Grant) {
+        // Its key may have been destroyed.
+        let _ = self.find(grant.key, |region| {
+            region.registrable().map(|mr| mr.abandon(grant))
+        });
     }
 
     /// Binds the window that is to have `key`.

@@ -199,11 +199,23 @@ impl Registrable {
         fill(&mut staged.contents)
     }
 
-    /// Releases what was mapped for `grant`, which will never run. Does not sleep.
+    /// Returns whether a mapping waits for its registration. Does not sleep.
+    pub(super) fn is_pending(&self) -> bool {
+        self.staged.lock().fresh
+    }
+
+    /// Forgets the last mapping, for which no registration will be posted. Does not sleep.
+    pub(super) fn unstage(&self) {
+        self.stage(|_| ());
+        self.staged.lock().fresh = false;
+    }
+
+    /// Releases what a program has mapped for `grant`, unless that has run. Does not sleep.
     pub(super) fn abandon(&self, grant: &Grant) {
         let mut staged = self.staged.lock();
         if self.mapping.load(Relaxed) == grant.mapping {
             staged.contents.release();
+            staged.fresh = false;
         }
     }
 
@@ -248,7 +260,7 @@ impl Registrable {
             if live.offload.is_none() {
                 return Ok(());
             }
-            log::refuse_request(EBUSY, REUSED);
+            log::refuse_request_of(self.owner, EBUSY, REUSED);
             return Err(REUSED);
         }
         let [data, _] = &live.contents.lists;

@@ -64,6 +64,12 @@ impl UserKey {
     ) -> Result<(Grant, bool)> {
         let mut control = self.control.lock();
         let (control, key) = (Option::as_mut(&mut control).ok_or(EINVAL)?, request.key);
+        if mr.is_pending() {
+            return Err(log::refuse(
+                EBUSY,
+                "the key's last configuration has not run",
+            ));
+        }
         control.unchecked = control.unchecked.or(control.signature.check(key));
         let handover = Handover {
             attrs: request.attrs,
@@ -81,7 +87,7 @@ impl UserKey {
             control.signature.post(handover)
         });
         let Posted { fence, .. } = posted.inspect_err(|_| {
-            mr.stage(|_| ());
+            mr.unstage();
             control.signature.unmap();
         })?;
         Ok((mr.post(key, request.access, 0, u64::MAX), fence))

@@ -6,10 +6,13 @@ use super::{
     arrival::{Arrival, Note},
     skb::Skb,
 };
-use crate::bindings;
+use crate::{bindings, budget::Budget};
 use kernel::{
     prelude::*,
-    sync::atomic::{Atomic, Relaxed},
+    sync::{
+        atomic::{Atomic, Relaxed},
+        Arc,
+    },
     types::Opaque,
 };
 
@@ -25,6 +28,7 @@ pub struct Backlog {
     #[pin]
     list: Opaque<bindings::sk_buff_head>,
     packets: Atomic<u32>,
+    shared_room: Option<Arc<Budget>>,
 }
 
 // SAFETY: The list has its own IRQ-safe lock, and arrivals are `Send`.
@@ -33,12 +37,13 @@ unsafe impl Send for Backlog {}
 unsafe impl Sync for Backlog {}
 
 impl Backlog {
-    /// Creates an empty queue.
-    pub fn new() -> impl PinInit<Self> {
+    /// Creates an empty queue, whose packets may have to fit into room that it shares with others.
+    pub fn new(shared_room: Option<Arc<Budget>>) -> impl PinInit<Self> {
         pin_init!(Self {
             // SAFETY: `slot` is valid for writes and pinned.
             list <- Opaque::ffi_init(|slot| unsafe { bindings::shim_skb_queue_head_init(slot) }),
             packets: Atomic::new(0),
+            shared_room,
         })
     }
 
@@ -48,9 +53,12 @@ impl Backlog {
         self.packets.load(Relaxed)
     }
 
-    /// Adds an arrival at the end.
+    /// Adds an arrival at the end, or else drops it. Returns whether there was room.
     #[inline]
-    pub fn push(&self, arrival: Arrival) {
+    pub fn push(&self, arrival: Arrival) -> bool {
+        if (self.shared_room.as_ref()).is_some_and(|room| !room.take(arrival.weight())) {
+            return false;
+        }
         // First, so that it is never less than what is queued.
         self.packets.add(arrival.weight(), Relaxed);
         let Arrival { skb, note } = arrival;
@@ -61,6 +69,7 @@ impl Backlog {
             block.cast::<Note>().write_unaligned(note);
             bindings::skb_queue_tail(self.list.get(), skb.into_raw());
         }
+        true
     }
 
     /// Removes the first arrival. It takes no lock if there was none a moment ago.
@@ -79,6 +88,9 @@ impl Backlog {
         // INVARIANT: It was one.
         let arrival = Arrival { skb, note };
         self.packets.fetch_sub(arrival.weight(), Relaxed);
+        if let Some(room) = &self.shared_room {
+            room.give_back(arrival.weight());
+        }
         Some(arrival)
     }
 }

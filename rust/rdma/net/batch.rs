@@ -8,7 +8,7 @@ use super::{
     device::{Interface, NetDevice},
     skb::Skb,
 };
-use crate::bindings;
+use crate::{bindings, owner::Owner};
 use core::ops::Range;
 use kernel::prelude::*;
 
@@ -104,6 +104,7 @@ impl Batch {
         device: &NetDevice,
         headers: &[u8],
         segments: &Range<u32>,
+        owner: Owner,
     ) -> Result<Departure> {
         let ipv6 = match (headers.first(), headers.len()) {
             (Some(0x45), IPV4_HEADERS) => false,
@@ -123,6 +124,7 @@ impl Batch {
                 headers,
                 headers_len,
                 room,
+                owner.may_use_reserves(),
             ))
         };
         let skb = skb.ok_or(ENOMEM)?;

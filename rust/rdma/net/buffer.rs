@@ -2,7 +2,7 @@
 
 //! The memory that packets are built in, one behind another.
 
-use crate::bindings;
+use crate::{bindings, owner::Owner};
 use core::ptr::NonNull;
 use kernel::{page::PAGE_SIZE, prelude::*};
 
@@ -64,7 +64,7 @@ unsafe impl Send for Buffer {}
 
 impl Buffer {
     /// Allocates one. Does not sleep.
-    pub(super) fn new() -> Result<Self> {
+    pub(super) fn new(owner: Owner) -> Result<Self> {
         let allocate = |size: usize, essential| {
             let size = size.max(PAGE_SIZE);
             let order = (size / PAGE_SIZE).ilog2();
@@ -80,7 +80,7 @@ impl Buffer {
             })
         };
         allocate(USUAL_SIZE, false)
-            .or_else(|| allocate(SMALL_SIZE, true))
+            .or_else(|| allocate(SMALL_SIZE, owner.may_use_reserves()))
             .ok_or(ENOMEM)
     }
 

@@ -3,7 +3,10 @@
 //! Buffers that are used again. Most kernels clear new pages, which costs as much as filling them.
 
 use super::buffer::{Buffer, USUAL_SIZE};
-use crate::compat::{new_spinlock_irq, SpinLockIrq};
+use crate::{
+    compat::{new_spinlock_irq, SpinLockIrq},
+    owner::Owner,
+};
 use kernel::{
     cpu::{nr_cpu_ids, CpuId},
     prelude::*,
@@ -41,10 +44,10 @@ impl BufferPool {
     }
 
     /// Provides a buffer that has room for `len` bytes, up to 8 KiB.
-    pub fn take(&self, len: usize) -> Result<Buffer> {
+    pub fn take(&self, len: usize, owner: Owner) -> Result<Buffer> {
         match self.take_spare(len) {
             Some(buffer) => Ok(buffer),
-            None => Buffer::new(),
+            None => Buffer::new(owner),
         }
     }
 

@@ -7,7 +7,7 @@ use super::{
     device::NetDevice,
     socket::{SendSocket, Sender},
 };
-use crate::{bindings, context::BottomHalvesOff, errno::EAFNOSUPPORT};
+use crate::{bindings, context::BottomHalvesOff, errno::EAFNOSUPPORT, owner::Owner};
 use core::net::IpAddr;
 use kernel::{
     error::{from_err_ptr, to_result},
@@ -49,12 +49,16 @@ impl Route {
         index: i32,
         source: IpAddr,
         destination: IpAddr,
+        owner: Owner,
     ) -> Result<Self> {
         let (ipv6, mut cookie) = (source.is_ipv6(), 0);
+        let essential = owner.may_use_reserves();
         let mut look_up = |from: &[u8], to: &[u8]| {
             let (device, from, to) = (device.as_raw(), from.as_ptr(), to.as_ptr());
             // SAFETY: The device is alive, and both addresses have the length of their family.
-            unsafe { bindings::shim_route_output(device, index, ipv6, from, to, &mut cookie) }
+            unsafe {
+                bindings::shim_route_output(device, index, ipv6, from, to, &mut cookie, essential)
+            }
         };
         let dst = from_err_ptr(match (source, destination) {
             (IpAddr::V4(from), IpAddr::V4(to)) => look_up(&from.octets(), &to.octets()),

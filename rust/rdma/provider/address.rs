@@ -3,6 +3,7 @@
 //! Address handles.
 
 use super::{
+    arguments::no_driver_data,
     object::{Ah, AhObject, DeviceObject},
     traits::Provider,
 };
@@ -19,17 +20,16 @@ pub(super) unsafe extern "C" fn create_ah<P: Provider>(
 ) -> c_int {
     let owner = Owner::of_call(udata);
     from_result(|| {
-        // SAFETY: The core passes a new handle of our size on our device, and its attributes.
+        // SAFETY: The core passes a new handle of our size on our device, and its arguments.
         unsafe {
+            no_driver_data(udata)?;
             let device = DeviceObject::<P>::get((*ah).device);
-            let address = AddressVector::from_raw(&*(*init).ah_attr, &device.netdev)?;
-            AhObject::init(
-                ah,
-                device
-                    .quotas
-                    .ahs
-                    .admit(owner, || Ok(Ah { address, owner }))?,
-            );
+            let address = AddressVector::from_raw(&*(*init).ah_attr, &device.netdev, owner)?;
+            // ib_cm makes one for each message, of programs too, which must not keep ULPs out.
+            if owner == Owner::User {
+                device.quotas.ahs.admit(owner, || Ok(()))?;
+            }
+            AhObject::init(ah, Ah { address, owner });
         }
         Ok(0)
     })
@@ -41,6 +41,8 @@ pub(super) unsafe extern "C" fn create_ah<P: Provider>(
 pub(super) unsafe extern "C" fn destroy_ah<P: Provider>(ah: *mut bindings::ib_ah, _: u32) -> c_int {
     // SAFETY: The handle and its device exist for this call.
     let (device, ah) = unsafe { (DeviceObject::<P>::get((*ah).device), AhObject::get(ah)) };
-    device.quotas.ahs.release(ah.owner);
+    if ah.owner == Owner::User {
+        device.quotas.ahs.release(ah.owner);
+    }
     0
 }

@@ -24,6 +24,7 @@ macro_rules! plain {
 }
 
 plain!(
+    (),
     u32,
     u64,
     bindings::rsig_ib_context_resp,
@@ -33,7 +34,7 @@ plain!(
     bindings::rsig_ib_reg_key
 );
 
-/// Copies the driver data of a command.
+/// Copies the driver data of a command, and clears its response.
 ///
 /// # Safety
 ///
@@ -45,7 +46,21 @@ pub(super) unsafe fn driver_data<T: Plain>(udata: *mut bindings::ib_udata) -> Re
         if !bindings::shim_udata_read(udata, value.as_mut_ptr().cast(), size_of::<T>()) {
             return Err(log::refuse(EINVAL, "the driver data is not of this ABI"));
         }
+        respond(udata, &())?;
         Ok(value.assume_init())
+    }
+}
+
+/// Refuses driver data, and clears the response, so that a later release can give both a meaning.
+///
+/// # Safety
+///
+/// `udata` must be null, or as for [`driver_data`].
+pub(super) unsafe fn no_driver_data(udata: *mut bindings::ib_udata) -> Result {
+    match udata.is_null() {
+        true => Ok(()),
+        // SAFETY: By the safety requirements.
+        false => unsafe { driver_data(udata) },
     }
 }
 

@@ -3,7 +3,9 @@
 //! The device's tables of operations, and its attributes and counters.
 
 use super::{
-    address, attribute, cq, modify, mr, mr_counter, multicast,
+    address,
+    arguments::no_driver_data,
+    attribute, cq, modify, mr, mr_counter, multicast,
     object::{AhObject, CqObject, DeviceObject, MwObject, PdObject, QpObject, SrqObject},
     pd, post, qp,
     quota::share,
@@ -121,6 +123,10 @@ unsafe extern "C" fn query_device<P: Provider>(
 ) -> c_int {
     use bindings::*;
 
+    // SAFETY: It is the command's.
+    if let Err(error) = unsafe { no_driver_data(udata) } {
+        return error.to_errno();
+    }
     let (limits, owner) = (&P::LIMITS, Owner::of_call(udata));
     let objects = |most| limit(share(most, owner));
     let mut value = ib_device_attr {
@@ -195,12 +201,11 @@ unsafe extern "C" fn query_port<P: Provider>(
 ) -> c_int {
     // SAFETY: The device exists for this call, and the core passes a zeroed structure to fill.
     let (netdev, attr) = unsafe { (DeviceObject::<P>::get(device).netdev.as_raw(), &mut *attr) };
-    // SAFETY: Both devices are alive, and the other pointers are to fields of `attr`.
+    // SAFETY: Both devices are alive, and `attr` is valid for writes.
     unsafe {
         attr.state = bindings::shim_ib_get_curr_port_state(netdev);
         attr.active_mtu = bindings::shim_iboe_get_mtu(netdev).max(bindings::IB_MTU_256);
-        // It fails only while the network device goes away, when the speed is of no interest.
-        bindings::ib_get_eth_speed(device, port, &mut attr.active_speed, &mut attr.active_width);
+        bindings::shim_ib_get_eth_speed(device, port, netdev, attr);
     }
     attr.phys_state = match attr.state {
         bindings::IB_PORT_ACTIVE => bindings::IB_PORT_PHYS_STATE_LINK_UP,

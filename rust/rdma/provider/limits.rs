@@ -9,7 +9,7 @@
 pub struct Limits {
     /// PDs per device.
     pub max_pd: u32,
-    /// Address handles per device.
+    /// Address handles per device. Modules may have more.
     pub max_ah: u32,
     /// CQs per device.
     pub max_cq: u32,

@@ -3,6 +3,7 @@
 //! `ib_modify_qp` and `ib_query_qp`.
 
 use super::{
+    arguments::no_driver_data,
     limits::Limits,
     object::{DeviceObject, QpObject},
     qp::INTEGRITY_EN,
@@ -55,7 +56,8 @@ impl QpChange<'_> {
         next.wants_drained = self.has(IB_QP_EN_SQD_ASYNC_NOTIFY) && raw.en_sqd_async_notify != 0;
         if self.has(IB_QP_AV) {
             // SAFETY: By the type invariant.
-            next.address = Some(unsafe { AddressVector::from_raw(&raw.ah_attr, self.netdev) }?);
+            next.address =
+                Some(unsafe { AddressVector::from_raw(&raw.ah_attr, self.netdev, self.owner) }?);
         }
 
         // SAFETY: The device is alive.
@@ -85,6 +87,11 @@ impl QpChange<'_> {
                 }
             )*};
         }
+        // perftest asks for as many as the peer allows. Having fewer outstanding is always right.
+        let most_asked = match self.owner {
+            Owner::Kernel => max_reads,
+            Owner::User => u8::MAX,
+        };
         take! {
             IB_QP_PORT: port_num in PORT..=PORT => &mut port;
             IB_QP_PKEY_INDEX: pkey_index in 0..=0 => &mut pkey_index;
@@ -97,9 +104,10 @@ impl QpChange<'_> {
             IB_QP_RETRY_CNT: retry_cnt in 0..8 => &mut next.retry_count;
             IB_QP_RNR_RETRY: rnr_retry in 0..8 => &mut next.rnr_retry;
             IB_QP_MIN_RNR_TIMER: min_rnr_timer in 0..32 => &mut next.min_rnr_timer;
-            IB_QP_MAX_QP_RD_ATOMIC: max_rd_atomic in 0..=max_reads => &mut next.max_reads_out;
+            IB_QP_MAX_QP_RD_ATOMIC: max_rd_atomic in 0..=most_asked => &mut next.max_reads_out;
             IB_QP_MAX_DEST_RD_ATOMIC: max_dest_rd_atomic in 0..=max_reads => &mut next.max_reads_in;
         }
+        next.max_reads_out = next.max_reads_out.min(max_reads);
         if state == QpState::Sqd && next.max_reads_in != current.max_reads_in {
             return Err(log::refuse(EOPNOTSUPP, "max_dest_rd_atomic is fixed"));
         }
@@ -140,7 +148,7 @@ pub(super) unsafe extern "C" fn modify_qp<P: Provider>(
     qp: *mut bindings::ib_qp,
     attr: *mut bindings::ib_qp_attr,
     mask: c_int,
-    _: *mut bindings::ib_udata,
+    udata: *mut bindings::ib_udata,
 ) -> c_int {
     // SAFETY: The QP and the attributes exist for this call.
     let (qp, change) = unsafe {
@@ -156,6 +164,8 @@ pub(super) unsafe extern "C" fn modify_qp<P: Provider>(
         (QpObject::<P>::get(qp), change)
     };
     from_result(|| {
+        // SAFETY: It is the command's.
+        unsafe { no_driver_data(udata) }?;
         let made = qp.lock.with_mut(|context, queues| -> Result {
             let (state, attrs) = change.apply(queues.state(), queues.attrs())?;
             if state == QpState::Sqd && queues.is_draining() {

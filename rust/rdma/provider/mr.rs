@@ -3,7 +3,7 @@
 //! Memory regions, and the kinds that modules have.
 
 use super::{
-    object::{DeviceObject, Mr, MrObject, PdObject},
+    object::{DeviceObject, Mr, MrObject, Pd, PdObject},
     traits::Provider,
 };
 use crate::{
@@ -11,8 +11,12 @@ use crate::{
     memory::{self, Entries, Kind, MappedList, SignatureMr, VirtualList},
     owner::Owner,
 };
-use core::mem::MaybeUninit;
-use kernel::{error::from_result, prelude::*};
+use core::{mem::MaybeUninit, ptr::null_mut};
+use kernel::{
+    error::from_result,
+    prelude::*,
+    sync::atomic::{Atomic, Relaxed},
+};
 use verbs::Access;
 
 pub(super) fn check_entries<P: Provider>(entries: u32) -> Result {
@@ -39,8 +43,9 @@ pub(super) unsafe fn create<P: Provider>(
     let (device, pd) = unsafe { (DeviceObject::<P>::get((*pd).device), PdObject::<P>::get(pd)) };
     let make = || {
         let (kind, signature) = parts(&device.provider, &pd.value)?;
-        let memory = memory::Mr::new(&device.keys, pd.id, pd.owner, kind)?;
         let object = KBox::<MrObject<P>>::new_uninit(pd.owner.flags() | __GFP_ZERO)?;
+        // Last, because a program can hold an MR as soon as it has a key.
+        let memory = memory::Mr::new(&device.keys, pd.id, pd.owner, kind)?;
         Ok((object, memory, signature))
     };
     let (object, memory, signature) = match counted {
@@ -57,6 +62,7 @@ pub(super) unsafe fn create<P: Provider>(
                 memory,
                 signature,
                 counted,
+                next_orphan: Atomic::new(null_mut()),
             },
         );
     }
@@ -128,14 +134,31 @@ pub(super) unsafe extern "C" fn dereg_mr<P: Provider>(
     mr: *mut bindings::ib_mr,
     _: *mut bindings::ib_udata,
 ) -> c_int {
-    // SAFETY: The MR is from `create`.
-    let value = unsafe { MrObject::<P>::get(mr) };
-    let counted = value.counted;
-    if let Err(error) = value.memory.close() {
-        return error.to_errno();
-    }
-    // SAFETY: This is its last use.
+    // SAFETY: The MR is from `create`, in a PD of our device. Unless this fails, it is the core's
+    // last use of it.
     unsafe {
+        let value = MrObject::<P>::get(mr);
+        match value.memory.close() {
+            Ok(()) => destroy::<P>(mr),
+            // Another thread has used the key before the call that makes it has failed. The core
+            // takes no refusal now, so the MR goes with its PD.
+            Err(_) if bindings::shim_mr_is_aborted(mr) => {
+                let orphans = &PdObject::<P>::get((*mr).pd).orphans;
+                (value.next_orphan).store(orphans.xchg(mr.cast(), Relaxed), Relaxed);
+            }
+            Err(error) => return error.to_errno(),
+        }
+    }
+    0
+}
+
+/// # Safety
+///
+/// `mr` must be from [`create`], and this be its last use.
+unsafe fn destroy<P: Provider>(mr: *mut bindings::ib_mr) {
+    // SAFETY: By the safety requirements.
+    unsafe {
+        let counted = MrObject::<P>::get(mr).counted;
         drop(MrObject::<P>::take(mr));
         if let Some(owner) = counted {
             DeviceObject::<P>::get((*mr).device)
@@ -145,7 +168,21 @@ pub(super) unsafe extern "C" fn dereg_mr<P: Provider>(
         }
         drop(KBox::from_raw(mr.cast::<MaybeUninit<MrObject<P>>>()));
     }
-    0
+}
+
+/// # Safety
+///
+/// `pd` must be being destroyed.
+pub(super) unsafe fn destroy_orphans<P: Provider>(pd: &Pd<P>) {
+    let mut next = pd.orphans.load(Relaxed);
+    while !next.is_null() {
+        let mr = next.cast();
+        // SAFETY: Only this list leads to the MR. The core has ordered this after its `dereg_mr`.
+        unsafe {
+            next = MrObject::<P>::get(mr).next_orphan.load(Relaxed);
+            destroy::<P>(mr);
+        }
+    }
 }
 
 fn signature_of<P: Provider>(mr: &Mr<P>) -> Result<&dyn SignatureMr> {

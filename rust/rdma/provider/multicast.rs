@@ -40,11 +40,12 @@ pub(super) unsafe extern "C" fn attach_mcast<P: Provider>(
     from_result(|| {
         let owner = qp.posting.caps.owner;
         let mut groups = qp.groups.as_ref().ok_or(EINVAL)?.lock();
-        if let Some(attachment) = groups.get_mut(&group) {
-            attachment.times = attachment.times.checked_add(1).ok_or(EINVAL)?;
-            return Ok(0);
-        }
+        // Each call costs memory in ib_uverbs, so each takes quota.
         device.quotas.attachments.admit(owner, || {
+            if let Some(attachment) = groups.get_mut(&group) {
+                attachment.times += 1;
+                return Ok(0);
+            }
             let node = RBTreeNodeReservation::new(owner.flags())?;
             let attachment = Attachment {
                 _membership: Membership::new(&device.netdev, group)?,
@@ -78,8 +79,8 @@ pub(super) unsafe extern "C" fn detach_mcast<P: Provider>(
         if attachment.times == 0 {
             qp.value.detach(group.to_canonical());
             groups.remove(&group);
-            device.quotas.attachments.release(qp.posting.caps.owner);
         }
+        device.quotas.attachments.release(qp.posting.caps.owner);
         Ok(0)
     })
 }

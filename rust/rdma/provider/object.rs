@@ -14,7 +14,7 @@ use core::{mem::MaybeUninit, net::Ipv6Addr};
 use kernel::{
     prelude::*,
     rbtree::RBTree,
-    sync::{aref::ARef, Arc, Mutex},
+    sync::{aref::ARef, atomic::Atomic, Arc, Mutex},
     types::Opaque,
 };
 
@@ -79,6 +79,8 @@ pub(super) struct Pd<P: Provider> {
     pub(super) id: PdId,
     pub(super) owner: Owner,
     pub(super) value: P::Pd,
+    /// The first of the MRs that the core has given up while they were held.
+    pub(super) orphans: Atomic<*mut c_void>,
 }
 
 pub(super) struct Ah {
@@ -111,6 +113,7 @@ pub(super) struct Mr<P: Provider> {
     pub(super) signature: Option<KBox<dyn SignatureMr>>,
     /// Whose quota it takes, unless it is a DMA MR.
     pub(super) counted: Option<Owner>,
+    pub(super) next_orphan: Atomic<*mut c_void>,
 }
 
 pub(super) type DeviceObject<P> = Object<bindings::ib_device, Device<P>>;

@@ -3,11 +3,14 @@
 //! Protection domains.
 
 use super::{
+    arguments::no_driver_data,
+    mr::destroy_orphans,
     object::{DeviceObject, Pd, PdObject},
     traits::Provider,
 };
 use crate::{bindings, memory::PdId, owner::Owner};
-use kernel::{error::from_result, prelude::*};
+use core::ptr::null_mut;
+use kernel::{error::from_result, prelude::*, sync::atomic::Atomic};
 
 /// # Safety
 ///
@@ -18,6 +21,8 @@ pub(super) unsafe extern "C" fn alloc_pd<P: Provider>(
 ) -> c_int {
     let owner = Owner::of_call(udata);
     from_result(|| {
+        // SAFETY: It is the command's.
+        unsafe { no_driver_data(udata) }?;
         // SAFETY: The core passes a new PD of our size on our device. Its module's name is null or
         // a string.
         unsafe {
@@ -26,7 +31,15 @@ pub(super) unsafe extern "C" fn alloc_pd<P: Provider>(
             let module = (!module.is_null()).then(|| CStr::from_char_ptr(module));
             let create = || device.provider.create_pd(owner, module.unwrap_or_default());
             let (id, value) = (PdId::new(), device.quotas.pds.admit(owner, create)?);
-            PdObject::<P>::init(pd, Pd { id, owner, value });
+            PdObject::<P>::init(
+                pd,
+                Pd {
+                    id,
+                    owner,
+                    value,
+                    orphans: Atomic::new(null_mut()),
+                },
+            );
         }
         Ok(0)
     })
@@ -46,6 +59,8 @@ pub(super) unsafe extern "C" fn dealloc_pd<P: Provider>(
             PdObject::<P>::take(pd),
         )
     };
+    // SAFETY: Its windows and keys have gone before it.
+    unsafe { destroy_orphans(&pd) };
     device.provider.destroy_pd(pd.value);
     device.quotas.pds.release(pd.owner);
     0

@@ -3,6 +3,7 @@
 //! The creation and destruction of queue pairs.
 
 use super::{
+    arguments::no_driver_data,
     object::{CqObject, DeviceObject, PdObject, Qp, QpObject, SrqObject},
     traits::{Provider, QueuePair},
 };
@@ -126,6 +127,8 @@ pub(super) unsafe extern "C" fn create_qp<P: Provider>(
         }
     };
     from_result(|| {
+        // SAFETY: It is the command's.
+        unsafe { no_driver_data(udata) }?;
         // SAFETY: The SRQ is null or exists for this call.
         let srq = unsafe { srq_of(device, init) }?;
         let caps = caps_from_raw::<P>(init, owner)?;

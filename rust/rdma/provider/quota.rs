@@ -34,7 +34,10 @@ impl Quota {
     pub(super) fn admit<T>(&self, owner: Owner, create: impl FnOnce() -> Result<T>) -> Result<T> {
         if self.take(owner).is_none() {
             log::debug(fmt!("the device has reached its {}", self.attribute));
-            return Err(EINVAL);
+            return Err(match owner {
+                Owner::Kernel => EINVAL,
+                Owner::User => ENOMEM,
+            });
         }
         create().inspect_err(|_| self.release(owner))
     }

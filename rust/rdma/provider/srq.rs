@@ -3,6 +3,7 @@
 //! Shared receive queues.
 
 use super::{
+    arguments::no_driver_data,
     object::{DeviceObject, PdObject, SrqObject},
     traits::Provider,
 };
@@ -20,7 +21,7 @@ use kernel::{error::from_result, prelude::*};
 pub(super) unsafe extern "C" fn create_srq<P: Provider>(
     srq: *mut bindings::ib_srq,
     init: *mut bindings::ib_srq_init_attr,
-    _: *mut bindings::ib_udata,
+    udata: *mut bindings::ib_udata,
 ) -> c_int {
     // SAFETY: The core passes an SRQ in a PD of our device, and its attributes.
     let (device, pd, init) = unsafe {
@@ -32,6 +33,8 @@ pub(super) unsafe extern "C" fn create_srq<P: Provider>(
     };
     let (depth, max_sges) = (init.attr.max_wr, init.attr.max_sge);
     from_result(|| {
+        // SAFETY: It is the command's.
+        unsafe { no_driver_data(udata) }?;
         if init.srq_type != bindings::IB_SRQT_BASIC {
             return Err(log::refuse(EOPNOTSUPP, "srq_type is not IB_SRQT_BASIC"));
         }
@@ -78,11 +81,13 @@ pub(super) unsafe extern "C" fn modify_srq<P: Provider>(
     srq: *mut bindings::ib_srq,
     attr: *mut bindings::ib_srq_attr,
     mask: bindings::ib_srq_attr_mask,
-    _: *mut bindings::ib_udata,
+    udata: *mut bindings::ib_udata,
 ) -> c_int {
     // SAFETY: The SRQ and the attributes exist for this call.
     let ((_, srq), attr) = unsafe { (SrqObject::get(srq), &*attr) };
     from_result(|| {
+        // SAFETY: It is the command's.
+        unsafe { no_driver_data(udata) }?;
         if mask & !(bindings::IB_SRQ_MAX_WR | bindings::IB_SRQ_LIMIT) != 0 {
             return Err(log::refuse(EOPNOTSUPP, "srq_attr_mask has an unknown bit"));
         }

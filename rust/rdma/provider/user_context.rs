@@ -2,7 +2,11 @@
 
 //! What lets programs open a device.
 
-use super::{arguments::respond, traits::Provider, user_counter, user_mr, user_post};
+use super::{
+    arguments::{no_driver_data, respond},
+    traits::Provider,
+    user_counter, user_mr, user_post,
+};
 use crate::bindings;
 use kernel::{error::from_result, prelude::*};
 
@@ -50,7 +54,9 @@ unsafe extern "C" fn alloc_ucontext<P: Provider>(
         reserved: 0,
     };
     // SAFETY: It is the command's.
-    from_result(|| unsafe { respond(udata, &response) }.map(|()| 0))
+    from_result(|| {
+        unsafe { no_driver_data(udata).and_then(|()| respond(udata, &response)) }.map(|()| 0)
+    })
 }
 
 /// A context has nothing of ours but its objects.

@@ -3,7 +3,7 @@
 //! A program's MRs, signature keys and windows.
 
 use super::{
-    arguments::{driver_data, Arguments},
+    arguments::{driver_data, no_driver_data, Arguments},
     mr::{check_entries, create},
     object::{DeviceObject, MrObject, MwObject, PdObject},
     traits::Provider,
@@ -38,6 +38,8 @@ pub(super) unsafe extern "C" fn reg_user_mr<P: Provider>(
         }
         // SAFETY: It is the command's.
         if unsafe { (*udata).inlen } == 0 {
+            // SAFETY: As above.
+            unsafe { no_driver_data(udata) }?;
             // SAFETY: The device outlives its MRs, which unpin their pages as they are destroyed.
             let pinned = unsafe {
                 Pinned::new(
@@ -126,10 +128,11 @@ pub(super) unsafe extern "C" fn check_key<P: Provider>(
 /// Must be called by the core as this operation of a `P` device.
 pub(super) unsafe extern "C" fn alloc_mw<P: Provider>(
     mw: *mut bindings::ib_mw,
-    _: *mut bindings::ib_udata,
+    udata: *mut bindings::ib_udata,
 ) -> c_int {
     // SAFETY: The core passes a new window of our size, in a PD of our device.
     from_result(|| unsafe {
+        no_driver_data(udata)?;
         let (device, pd) = (
             DeviceObject::<P>::get((*mw).device),
             PdObject::<P>::get((*mw).pd),

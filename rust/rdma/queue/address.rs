@@ -7,12 +7,15 @@ use crate::{
     errno::ENETUNREACH,
     log,
     net::{Interface, NetDevice},
+    owner::Owner,
 };
 use core::net::{IpAddr, Ipv6Addr};
 use kernel::{error::from_err_ptr, prelude::*, sync::rcu};
 
 /// The number of the only port.
 pub(crate) const PORT: u32 = 1;
+
+const MAX_SERVICE_LEVEL: u8 = 15;
 
 /// The way to a peer (`struct rdma_ah_attr`). Both addresses are of one family.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,24 +49,29 @@ impl AddressVector {
     pub(crate) unsafe fn from_raw(
         raw: &bindings::rdma_ah_attr,
         netdev: &NetDevice,
+        owner: Owner,
     ) -> Result<Self> {
         let entry = raw.grh.sgid_attr;
         if entry.is_null() || raw.type_ != bindings::RDMA_AH_ATTR_TYPE_ROCE {
             return Err(log::refuse(EINVAL, "the address vector is not RoCE"));
         }
+        if raw.sl > MAX_SERVICE_LEVEL && owner == Owner::User {
+            return Err(log::refuse(EINVAL, "sl is out of range"));
+        }
         let (interface, source_mac, priority) = {
             let _rcu = rcu::read_lock();
             // SAFETY: The entry is held.
-            let owner = from_err_ptr(unsafe { bindings::rdma_read_gid_attr_ndev_rcu(entry) })?;
+            let source = from_err_ptr(unsafe { bindings::rdma_read_gid_attr_ndev_rcu(entry) })?;
             // SAFETY: The entry's device stays alive until the RCU section ends.
-            let owner = unsafe { NetDevice::from_raw(owner) };
-            if !netdev.carries(owner) {
-                log::warn(fmt!(
-                    "the source address is not on the link's network device or a VLAN of it"
-                ));
+            let source = unsafe { NetDevice::from_raw(source) };
+            if !netdev.carries(source) {
+                log::complain(
+                    owner,
+                    fmt!("the source address is not on the link's network device or a VLAN of it"),
+                );
                 return Err(ENETUNREACH);
             }
-            (owner.interface(), owner.mac(), owner.priority(raw.sl))
+            (source.interface(), source.mac(), source.priority(raw.sl))
         };
         // SAFETY: The entry is held, and any bytes are a valid GID or MAC address.
         let (source, destination, destination_mac) = unsafe {

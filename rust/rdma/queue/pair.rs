@@ -6,7 +6,7 @@ use super::{
     attrs::{QpAttrs, QpCaps},
     completion::{Completion, QpId},
     cq::{Cq, Notification},
-    send_queue::SendQueue,
+    send_queue::{Detail, Request, SendQueue},
     srq::Srq,
     upcall::{Target, Upcall},
     work_queue::{Piece, WorkQueue},
@@ -15,6 +15,7 @@ use crate::{
     bindings,
     compat::{new_spinlock_irq, SpinLockIrq},
     memory::{Attachment, KeyTable, Keys, PdId, RecentKeys},
+    owner::Owner,
 };
 use core::cell::Cell;
 use kernel::{
@@ -271,8 +272,29 @@ impl<A: Attachment> Queues<A> {
         }
     }
 
+    /// Lets go of the MRs that a program's handover holds if it has not run.
+    #[inline]
+    pub(super) fn release(&self, request: &Request) {
+        if let (Owner::User, Detail::Handover { grant, .. }) =
+            (self.posting.caps.owner, &request.detail)
+        {
+            self.keys(self.posting.pd).abandon(grant);
+        }
+    }
+
     /// Forgets all work requests, and the completions that are not yet polled.
     pub(super) fn discard_work(&mut self) {
+        if self.posting.caps.owner == Owner::User {
+            let oldest = self.posting.send.lock().entries().oldest();
+            // Interrupts are on between the steps.
+            let request = |age| {
+                let queue = self.posting.send.lock();
+                Some(queue.entries().get(oldest.wrapping_add(age))?.item.request)
+            };
+            (0..)
+                .map_while(request)
+                .for_each(|request| self.release(&request));
+        }
         let mut sends = self.posting.send.lock();
         sends.clear();
         self.posting.publish(&sends);

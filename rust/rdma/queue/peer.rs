@@ -94,7 +94,9 @@ impl<A: Attachment> Queues<A> {
     /// Makes what has been written to a range visible to all CPUs. No MR has the right to more.
     pub fn flush_for_peer(&self, at: Remote, length: u32, flush: Flush) -> Result<(), Denied> {
         // One that needs no right would tell the peer which local keys exist.
-        (flush.global || flush.persistent).then_some(()).ok_or(Denied)?;
+        (flush.global || flush.persistent)
+            .then_some(())
+            .ok_or(Denied)?;
         let keys = self.keys_for_peer(flush.right())?;
         match flush.whole_mr {
             true => keys.check_rights(at.rkey, flush.right()),

@@ -13,7 +13,10 @@ use super::{
     send_queue::{Detail, Queued, SendQueue},
     work_queue::Piece,
 };
-use crate::memory::{Attachment, Copier};
+use crate::{
+    memory::{Attachment, Copier},
+    owner::Owner,
+};
 use verbs::{same_mr, Atomic, LocalOutcome, QpState, Status, Work, Wqe};
 
 impl<A: Attachment> Queues<A> {
@@ -68,8 +71,12 @@ impl<A: Attachment> Queues<A> {
         }
     }
 
-    /// Returns whether any send has an SGE with exactly `key`.
+    /// Returns whether any send of a module has an SGE with exactly `key`. A program could make
+    /// that search take seconds, and on a card has to wait for its own sends too.
     pub fn sends_use(&self, key: u32) -> bool {
+        if self.posting.caps.owner == Owner::User {
+            return false;
+        }
         let trail = self.posting.send.lock().trail(key);
         self.is_on_trail(trail, u32::MAX, |used| used == key)
     }
@@ -243,6 +250,7 @@ impl<A: Attachment> Queues<A> {
             earlier_locals,
             ..
         } = entry.item;
+        self.release(&request);
         self.gathering.take();
         let read = self.read.finish();
         let is_done = match request.work {

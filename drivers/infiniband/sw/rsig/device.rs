@@ -44,6 +44,7 @@ pub(crate) struct Driver {
     claims: Arc<Claims>,
     debugfs: Arc<Dir>,
     workqueue: OwnedQueue,
+    programs_workqueue: OwnedQueue,
 }
 
 impl Driver {
@@ -51,7 +52,8 @@ impl Driver {
         Ok(Self {
             claims: Claims::new()?,
             debugfs: Arc::new(Dir::new(c"rdma_rsig", None), GFP_KERNEL)?,
-            workqueue: OwnedQueue::new(c"rdma_rsig")?,
+            workqueue: OwnedQueue::new(c"rdma_rsig", Owner::Kernel)?,
+            programs_workqueue: OwnedQueue::new(c"rdma_rsig_user", Owner::User)?,
         })
     }
 }
@@ -97,7 +99,12 @@ impl Provider for Device {
                 ));
             }
         })?;
-        let port = Port::new(Diagnostics::new(name)?, netdev, driver.workqueue.share())?;
+        let port = Port::new(
+            Diagnostics::new(name)?,
+            netdev,
+            driver.workqueue.share(),
+            driver.programs_workqueue.share(),
+        )?;
         let listener = UdpListener::new(netdev, UDP_PORT, port.clone()).inspect_err(|&error| {
             let hint = match error {
                 EADDRINUSE => "it is in use; rdma_rxe holds it while it has a link",

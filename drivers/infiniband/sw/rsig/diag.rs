@@ -12,7 +12,7 @@ pub(crate) use misuse::Misuse;
 
 use kernel::{prelude::*, sync::Arc};
 use misuse::Logged;
-use rdma::name::SharedName;
+use rdma::{name::SharedName, owner::Owner};
 
 pub(crate) struct Diagnostics {
     pub(crate) name: SharedName,
@@ -36,9 +36,13 @@ impl Diagnostics {
         self.counters.add(counter, 1);
     }
 
-    /// Counts a misuse, and logs it if it is the first of its kind. Callable in any context.
+    /// Counts a module's misuse, and logs it if it is the first of its kind. Those rules are not
+    /// for programs. Callable in any context.
     #[cold]
-    pub(crate) fn report(&self, misuse: Misuse) {
+    pub(crate) fn report(&self, owner: Owner, misuse: Misuse) {
+        if owner == Owner::User {
+            return;
+        }
         self.count(Counter::Misuses);
         self.logged.log_once(&self.name.get(), misuse);
     }

@@ -16,12 +16,14 @@
 //!
 //! A packet's priority is one that the netdev maps to the service level, by its traffic classes or
 //! a VLAN's egress map, and otherwise the service level itself. Swap and writeback can wait for any
-//! packet, so the sockets and each allocation for a packet may use the memory reserves.
+//! packet of a module, so the sockets and each allocation for those may use the memory reserves.
 
 mod backoff;
 mod batch_size;
-mod mailbox;
+mod commons;
 mod reader;
+
+mod mailbox;
 
 mod groups;
 

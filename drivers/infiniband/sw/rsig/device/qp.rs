@@ -38,8 +38,11 @@ impl Qp {
     ) -> Result<(Self, Context)> {
         let number = (caps.kind == QpKind::Gsi).then_some(Qpn::GSI);
         let (account, flags) = (Account::new(caps.owner), caps.owner.flags());
-        let (entry, mailbox) =
-            port.open(number, KBox::new(Worker { lock, account }, flags)?, flags)?;
+        let (entry, mailbox) = port.open(
+            number,
+            KBox::new(Worker { lock, account }, flags)?,
+            caps.owner,
+        )?;
         let quirks = quirks.for_qp(caps.integrity);
         let endpoint = Endpoint {
             port: port.clone(),

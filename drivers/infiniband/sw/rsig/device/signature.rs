@@ -31,10 +31,7 @@ pub(super) fn create(
     owner: Owner,
     most: Entries,
 ) -> Result<(KBox<dyn SignatureMr>, KBox<dyn Offload>)> {
-    let (mr, notes) = (
-        engine.create(diag.clone(), most, owner.flags())?,
-        Notes::new()?,
-    );
+    let (mr, notes) = (engine.create(diag.clone(), most, owner)?, Notes::new()?);
     let transfer = Transfer::new(mr.datapath, notes.clone(), diag.clone());
     let signature = Signature {
         control: mr.control,

@@ -10,6 +10,7 @@ use rdma::{
     errno::ENOBUFS,
     log,
     net::{Batch, Buffer, SendSocket},
+    owner::Owner,
     queue::AddressVector,
 };
 use roce::{wire::ICRC_LEN, Nanos};
@@ -44,6 +45,7 @@ enum Seal {
 pub(crate) struct Link {
     port: Arc<Port>,
     number: u32,
+    owner: Owner,
     socket: SendSocket<Mailbox>,
     way: Option<Way>,
     batch: Batch,
@@ -59,11 +61,17 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    pub(crate) fn new(port: Arc<Port>, mailbox: Arc<Mailbox>, number: u32) -> Result<Self> {
+    pub(crate) fn new(
+        port: Arc<Port>,
+        mailbox: Arc<Mailbox>,
+        number: u32,
+        owner: Owner,
+    ) -> Result<Self> {
         Ok(Self {
             socket: SendSocket::new(mailbox, port.workqueue.clone())?,
             port,
             number,
+            owner,
             way: None,
             batch: Batch::default(),
             sent: 0,
@@ -79,7 +87,7 @@ impl Link {
     /// Sets the peer, and drops what has not gone to the last one.
     pub(crate) fn aim(&mut self, to: &AddressVector, remote_qpn: u32, heeds_marks: bool) {
         self.close();
-        self.way = Way::new(to, [self.number, remote_qpn], heeds_marks);
+        self.way = Way::new(to, [self.number, remote_qpn], heeds_marks, self.owner);
     }
 
     pub(crate) fn is_aimed_at(&self, to: &AddressVector, remote_qpn: u32) -> bool {
@@ -132,7 +140,7 @@ impl Link {
         if let Some(full) = full {
             pool.put(full);
         }
-        let buffer = pool.take(len).ok();
+        let buffer = pool.take(len, self.owner).ok();
         if buffer.is_none() {
             self.retry_at = Some(self.now + MEMORY_RETRY_DELAY);
         }
@@ -258,9 +266,10 @@ impl Link {
         if self.backoff.should_log(self.now) {
             let (device, to) = (self.port.diag.name.get(), self.way.as_ref()?.to.destination);
             let len = self.batch.segment_len();
-            log::warn(fmt!(
-                "{device}: cannot send a packet of {len} bytes above UDP to {to:?}: {cause}"
-            ));
+            log::complain(
+                self.owner,
+                fmt!("{device}: cannot send a packet of {len} bytes above UDP to {to:?}: {cause}"),
+            );
         }
         Some(count)
     }

@@ -7,6 +7,7 @@
 //! batch. Until that has caught up, posts and packets are only queued, so a busy QP takes its turn
 //! like any task.
 
+use super::commons::Commons;
 use crate::diag::{Counter, Diagnostics};
 use kernel::{
     alloc::Flags,
@@ -25,7 +26,6 @@ use kernel::{
 use rdma::{
     context::{cond_resched, try_without_bottom_halves},
     net::{Arrival, Backlog, Sender},
-    workqueue::QueueRef,
 };
 
 /// The most received packets that may wait. More are dropped, and the peer sends them again.
@@ -79,22 +79,30 @@ pub(crate) struct Mailbox {
     #[pin]
     timer: HrTimer<Self>,
     #[pin]
-    pub(crate) backlog: Backlog,
+    backlog: Backlog,
     job: KBox<dyn Job>,
     turn: Atomic<u32>,
-    workqueue: QueueRef,
+    pub(crate) commons: Arc<Commons>,
 }
 
 impl Mailbox {
-    pub(super) fn new(job: KBox<dyn Job>, workqueue: QueueRef, flags: Flags) -> Result<Arc<Self>> {
+    pub(super) fn new(
+        job: KBox<dyn Job>,
+        commons: Arc<Commons>,
+        flags: Flags,
+    ) -> Result<Arc<Self>> {
+        let shared_room = commons
+            .rations
+            .as_ref()
+            .map(|rations| rations.packets.clone());
         let mailbox = pin_init!(Self {
             softirq_work <- new_work!("rsig::Mailbox::softirq_work"),
             thread_work <- new_work!("rsig::Mailbox::thread_work"),
             timer <- HrTimer::new(),
-            backlog <- Backlog::new(),
+            backlog <- Backlog::new(shared_room),
             job,
             turn: Atomic::new(IDLE),
-            workqueue,
+            commons,
         });
         Arc::pin_init(mailbox, flags)
     }
@@ -116,11 +124,17 @@ impl Mailbox {
 
     // Only the holder of the turn queues work, so none is queued yet.
     fn pass_to_softirq(this: Arc<Self>) {
+        if (this.commons.rations.as_ref()).is_some_and(|rations| !rations.softirq_work.take(1)) {
+            return Self::pass_to_thread(&this);
+        }
         let _ = workqueue::system_bh().enqueue::<_, SOFTIRQ_WORK>(this);
     }
 
     fn pass_to_thread(this: &Arc<Self>) {
-        let _ = this.workqueue.enqueue::<_, THREAD_WORK>(this.clone());
+        let _ = this
+            .commons
+            .workqueue
+            .enqueue::<_, THREAD_WORK>(this.clone());
     }
 
     fn run_in_softirq(this: &Arc<Self>) {
@@ -172,18 +186,28 @@ impl Mailbox {
 
     /// Queues received packets, unless too many wait. The caller must wake the QP.
     pub(super) fn deliver(&self, arrival: Arrival, diag: &Diagnostics) {
-        if self.backlog.packets() + arrival.weight() > MAX_BACKLOG {
-            return diag
-                .counters
-                .add(Counter::BacklogDrops, arrival.unread().len() as u64);
+        let count = arrival.unread().len() as u64;
+        if self.backlog.packets() + arrival.weight() > MAX_BACKLOG || !self.backlog.push(arrival) {
+            diag.counters.add(Counter::BacklogDrops, count);
         }
-        self.backlog.push(arrival);
+    }
+
+    /// Returns whether packets were waiting a moment ago.
+    #[inline]
+    pub(crate) fn has_packets(&self) -> bool {
+        self.backlog.packets() > 0
+    }
+
+    /// Removes the packets that have waited longest.
+    #[inline]
+    pub(crate) fn take_packets(&self) -> Option<Arrival> {
+        self.backlog.pop()
     }
 
     /// Drops the packets that wait.
     pub(crate) fn discard_backlog(&self) {
         for _ in 0..self.backlog.packets() {
-            self.backlog.pop();
+            self.take_packets();
         }
     }
 }
@@ -197,6 +221,9 @@ impl WorkItem<SOFTIRQ_WORK> for Mailbox {
     type Pointer = Arc<Self>;
 
     fn run(this: Arc<Self>) {
+        if let Some(rations) = &this.commons.rations {
+            rations.softirq_work.give_back(1);
+        }
         Self::run_in_softirq(&this);
     }
 }

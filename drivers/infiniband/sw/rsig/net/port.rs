@@ -3,6 +3,7 @@
 //! What a device's QPs share of the network, and where their packets arrive.
 
 use super::{
+    commons::Commons,
     groups::Groups,
     mailbox::{Job, Mailbox},
     reader::Reader,
@@ -12,14 +13,13 @@ use crate::{
     guards::{crc32, with_crc32_unit},
 };
 use kernel::{
-    alloc::Flags,
     prelude::*,
     sync::{aref::ARef, Arc},
 };
 use rdma::{
-    budget::Budget,
     id_table::{Entry, IdTable},
     net::{Arrival, BufferPool, NetDevice, Receiver, Segments},
+    owner::Owner,
     workqueue::QueueRef,
 };
 use roce::{
@@ -27,13 +27,11 @@ use roce::{
     Ingress, ADDRESSEE_LEN,
 };
 
-/// What all QPs together may keep of packets that have overtaken a lost one.
-const MOST_EARLY_BYTES: u32 = 32 << 20;
-
 pub(crate) struct Port {
     pub(crate) diag: Arc<Diagnostics>,
     pub(crate) workqueue: QueueRef,
-    pub(crate) early_bytes: Arc<Budget>,
+    for_modules: Arc<Commons>,
+    for_programs: Arc<Commons>,
     pub(crate) groups: Groups,
     pub(super) netdev: ARef<NetDevice>,
     /// By QP number.
@@ -46,6 +44,7 @@ impl Port {
         diag: Arc<Diagnostics>,
         netdev: &NetDevice,
         workqueue: QueueRef,
+        programs_workqueue: QueueRef,
     ) -> Result<Arc<Self>> {
         let port = Self {
             diag,
@@ -53,7 +52,8 @@ impl Port {
             groups: Groups::new()?,
             netdev: netdev.into(),
             mailboxes: IdTable::new(workqueue.clone())?,
-            early_bytes: Arc::new(Budget::new(MOST_EARLY_BYTES), GFP_KERNEL)?,
+            for_modules: Commons::new(Owner::Kernel, workqueue.clone())?,
+            for_programs: Commons::new(Owner::User, programs_workqueue)?,
             workqueue,
         };
         Ok(Arc::new(port, GFP_KERNEL)?)
@@ -64,9 +64,13 @@ impl Port {
         &self,
         number: Option<Qpn>,
         job: KBox<dyn Job>,
-        flags: Flags,
+        owner: Owner,
     ) -> Result<(Entry<Mailbox>, Arc<Mailbox>)> {
-        let mailbox = Mailbox::new(job, self.workqueue.clone(), flags)?;
+        let commons = match owner {
+            Owner::Kernel => &self.for_modules,
+            Owner::User => &self.for_programs,
+        };
+        let mailbox = Mailbox::new(job, commons.clone(), owner.flags())?;
         let entry = match number {
             Some(number) => self.mailboxes.insert_at(number.get(), mailbox.clone()),
             None => self.mailboxes.insert(mailbox.clone()),

@@ -6,7 +6,10 @@ use crate::{
     diag::{Counter, Diagnostics},
     guards::{crc32, with_crc32_unit},
 };
-use rdma::net::{Arrival, Buffer, BufferPool};
+use rdma::{
+    net::{Arrival, Buffer, BufferPool},
+    owner::Owner,
+};
 use roce::{
     wire::{IpHeader, Packet},
     Ingress, Rejection,
@@ -106,8 +109,9 @@ impl<'a> Reader<'a> {
         if len > SCRATCH_LEN {
             return Err(Counter::MalformedPackets);
         }
+        // There is one for each run, so a program cannot hoard them.
         if self.scratch.is_none() {
-            self.scratch = self.pool.take(SCRATCH_LEN).ok();
+            self.scratch = self.pool.take(SCRATCH_LEN, Owner::Kernel).ok();
         }
         let room = self.scratch.as_mut().and_then(|buffer| buffer.unused(len));
         room.ok_or(Counter::BacklogDrops)

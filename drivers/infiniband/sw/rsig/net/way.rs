@@ -9,6 +9,7 @@ use kernel::prelude::*;
 use pi::vector::Span;
 use rdma::{
     net::{Batch, Flow, Route, SendSocket},
+    owner::Owner,
     queue::AddressVector,
 };
 use roce::wire::{Envelope, Icrc, Qpn, ICRC_LEN, MAX_HEADERS_LEN};
@@ -16,6 +17,7 @@ use roce::wire::{Envelope, Icrc, Qpn, ICRC_LEN, MAX_HEADERS_LEN};
 pub(super) struct Way {
     pub(super) to: AddressVector,
     pub(super) remote_qpn: Qpn,
+    owner: Owner,
     envelope: Envelope,
     flow: Flow,
     /// Packets that are looped back need none.
@@ -31,6 +33,7 @@ impl Way {
         to: &AddressVector,
         [number, remote_qpn]: [u32; 2],
         heeds_marks: bool,
+        owner: Owner,
     ) -> Option<Self> {
         let envelope = Envelope {
             source: to.source,
@@ -46,6 +49,7 @@ impl Way {
         Some(Self {
             to: *to,
             remote_qpn: Qpn::new(remote_qpn),
+            owner,
             envelope,
             flow: Flow {
                 number,
@@ -112,7 +116,13 @@ impl Way {
         }
         self.route = None;
         let to = &self.to;
-        let route = Route::lookup(&port.netdev, to.interface.index, to.source, to.destination)?;
+        let route = Route::lookup(
+            &port.netdev,
+            to.interface.index,
+            to.source,
+            to.destination,
+            self.owner,
+        )?;
         Ok(self.route.insert(route).most_segments().max(1))
     }
 
@@ -126,7 +136,7 @@ impl Way {
     ) -> Result {
         let (len, mut room) = (batch.len_of(segments) as usize, [0; MAX_HEADERS_LEN]);
         let headers = self.envelope.write(&mut room, len, self.id(segments.start));
-        let packets = batch.depart(&port.netdev, headers.ok_or(EINVAL)?, segments)?;
+        let packets = batch.depart(&port.netdev, headers.ok_or(EINVAL)?, segments, self.owner)?;
         if let Some(route) = &self.route {
             // GRO lets a packet without a checksum overtake those that it holds.
             self.flow.checksum |= segments.len() > 1;

@@ -37,6 +37,7 @@ impl Context {
             endpoint.port.clone(),
             endpoint.mailbox.clone(),
             endpoint.number,
+            endpoint.owner,
         )?;
         Ok(Self {
             link: KBox::new(link, endpoint.owner.flags())?,

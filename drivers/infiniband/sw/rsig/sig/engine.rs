@@ -7,16 +7,17 @@
 //! either is called. Dropping both destroys the MR, and may sleep.
 
 use crate::diag::Diagnostics;
-use kernel::{alloc::Flags, prelude::*, sync::Arc};
+use kernel::{prelude::*, sync::Arc};
 use rdma::{
     log,
     memory::{Entries, Handover, Lists, Mapped, Posted},
+    owner::Owner,
     signature::{self, SignatureError},
 };
 
 pub(crate) trait Engine: Sync {
     /// Creates an MR. May sleep.
-    fn create(&self, diag: Arc<Diagnostics>, most: Entries, flags: Flags) -> Result<SignatureMr>;
+    fn create(&self, diag: Arc<Diagnostics>, most: Entries, owner: Owner) -> Result<SignatureMr>;
 }
 
 pub(crate) struct SignatureMr {
@@ -81,12 +82,21 @@ pub(crate) trait Datapath: Send + Sync {
 
 /// Checks a handover's attributes against its lists. Whether memory without tuples may have a
 /// protection list is left to the engine.
-pub(super) fn layout(attrs: &pi::Attrs, data_length: u32, prot_length: u32) -> Result<pi::Layout> {
+pub(super) fn layout(
+    owner: Owner,
+    attrs: &pi::Attrs,
+    data_length: u32,
+    prot_length: u32,
+) -> Result<pi::Layout> {
     let used = attrs.mem.map_or(0, |_| prot_length);
-    signature::layout(attrs, data_length as usize, used as usize)
+    signature::layout(owner, attrs, data_length as usize, used as usize)
 }
 
 /// Returns the error for an activation whose key is not the one that was posted last.
-pub(super) fn not_staged() -> Error {
-    log::refuse_request(EBUSY, "the MR was reused before its handover had run")
+pub(super) fn not_staged(owner: Owner) -> Error {
+    log::refuse_request_of(
+        owner,
+        EBUSY,
+        "the MR was reused before its handover had run",
+    )
 }

@@ -16,7 +16,7 @@ use crate::{
     guards::KernelCrc,
 };
 use bus::{Buffers, List};
-use kernel::{alloc::Flags, prelude::*, sync::Arc};
+use kernel::{prelude::*, sync::Arc};
 use mlx5::{
     driver::{self, Completion, ListEntry, Position, Refusal, Wqes},
     model::{self, Cause, Device, Extent, Transfer},
@@ -27,6 +27,7 @@ use rdma::{
     compat::{new_spinlock_irq, SpinLockIrq},
     log,
     memory::{Entries, Handover, Lists, Mapped, Posted},
+    owner::Owner,
     signature::SignatureError,
 };
 use verbs::with_tag;
@@ -45,7 +46,8 @@ const LIST_ADDRESS: u64 = 0x1000;
 pub(super) struct Mlx5Engine;
 
 impl Engine for Mlx5Engine {
-    fn create(&self, diag: Arc<Diagnostics>, most: Entries, flags: Flags) -> Result<SignatureMr> {
+    fn create(&self, diag: Arc<Diagnostics>, most: Entries, owner: Owner) -> Result<SignatureMr> {
+        let flags = owner.flags();
         let capacity = driver::list_capacity((most.data + most.prot) as usize);
         let list = KVVec::from_elem(ListEntry::default(), capacity, flags)?;
         let table = KVVec::from_elem(Extent::default(), capacity, flags)?;
@@ -57,6 +59,7 @@ impl Engine for Mlx5Engine {
         let driver = pin_init!(Driver {
             state <- new_spinlock_irq!(state),
             diag,
+            owner,
         });
         let driver = Arc::pin_init(driver, flags)?;
         let card = Card {
@@ -84,24 +87,25 @@ struct Driver {
     #[pin]
     state: SpinLockIrq<State>,
     diag: Arc<Diagnostics>,
+    owner: Owner,
 }
 
 impl Driver {
     fn refuse(&self, error: Error, misuse: Misuse) -> Error {
-        self.diag.report(misuse);
-        log::refuse_request(error, misuse.rule())
+        self.diag.report(self.owner, misuse);
+        log::refuse_request_of(self.owner, error, misuse.rule())
     }
 
     fn errno(&self, refusal: Refusal) -> Error {
         match refusal {
             Refusal::Unchecked => self.refuse(EINVAL, Misuse::Unchecked),
             Refusal::UnusedProtection => self.refuse(EINVAL, Misuse::UnusedProtection),
-            Refusal::Unmapped => log::refuse_request(EINVAL, "the MR is not mapped"),
+            Refusal::Unmapped => log::refuse_request_of(self.owner, EINVAL, "the MR is not mapped"),
             Refusal::TooLong => {
-                log::refuse_request(EINVAL, "both lists together are 4 GiB or more")
+                log::refuse_request_of(self.owner, EINVAL, "both lists together are 4 GiB or more")
             }
             Refusal::TooManyEntries => {
-                log::refuse_request(ENOMEM, "the lists have too many entries")
+                log::refuse_request_of(self.owner, ENOMEM, "the lists have too many entries")
             }
         }
     }
@@ -125,7 +129,7 @@ impl Driver {
         if let Some(cqe) = cqe {
             self.state.lock().mr.complete(&cqe);
         } else if outcome.first_error.is_some() && !self.state.lock().mr.has_error() {
-            self.diag.report(Misuse::SecondError);
+            self.diag.report(self.owner, Misuse::SecondError);
         }
         Ok(outcome)
     }
@@ -154,7 +158,7 @@ impl Control for Driver {
         let mut state = self.state.lock();
         let (data, prot) = state.mr.mapped().unwrap_or_default();
         // `mlx5_ib` would encode these too, and leave the consumer to guess why its QP has failed.
-        layout(&handover.attrs, data.length, prot.length)?;
+        layout(self.owner, &handover.attrs, data.length, prot.length)?;
         let extra_slots = queue_space::extra_slots(Entries {
             data: data.entries as u32,
             prot: prot.entries as u32,
@@ -172,7 +176,7 @@ impl Control for Driver {
         let wqes = state.mr.post(&request, Position::default());
         let wqes = wqes.map_err(|refusal| self.errno(refusal))?;
         if key != handover.key {
-            self.diag.report(Misuse::TwoKeys);
+            self.diag.report(self.owner, Misuse::TwoKeys);
         }
         let fence = model::waits_for_completions(wqes.as_bytes());
         state.posted = Some((wqes, key));
@@ -190,7 +194,7 @@ impl Control for Driver {
         let unfinished = unfinished.map(|error| error.seen_with(device_key));
         let error = state.mr.check(device_key).or(unfinished)?;
         if error.key != device_key {
-            self.diag.report(Misuse::StaleKey);
+            self.diag.report(self.owner, Misuse::StaleKey);
         }
         Some(SignatureError {
             block: error.block,
@@ -210,7 +214,7 @@ impl Datapath for Card {
     fn activate(&mut self, key: u32) -> Result<usize> {
         let state = self.driver.state.lock();
         let posted = state.posted.as_ref().filter(|posted| posted.1 == key);
-        let (wqes, _) = posted.ok_or_else(not_staged)?;
+        let (wqes, _) = posted.ok_or_else(|| not_staged(self.driver.owner))?;
         let (address, bytes) = state.mr.list();
         self.device
             .execute(wqes.as_bytes(), &List { address, bytes })

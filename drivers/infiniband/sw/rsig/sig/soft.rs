@@ -12,22 +12,25 @@ use crate::{
     diag::{Diagnostics, Misuse},
     guards::{with_unit, KernelCrc},
 };
-use kernel::{alloc::Flags, prelude::*, sync::Arc};
+use kernel::{prelude::*, sync::Arc};
 use pi::{vector::Vectored, BlockError, Layout, Outcome, Transform};
 use rdma::{
     compat::{new_spinlock_irq, SpinLockIrq},
     memory::{Entries, Handover, Lists, Mapped, Posted},
+    owner::Owner,
     signature::SignatureError,
 };
 
 pub(super) struct SoftEngine;
 
 impl Engine for SoftEngine {
-    fn create(&self, diag: Arc<Diagnostics>, _: Entries, flags: Flags) -> Result<SignatureMr> {
+    fn create(&self, diag: Arc<Diagnostics>, _: Entries, owner: Owner) -> Result<SignatureMr> {
+        let flags = owner.flags();
         let shared = pin_init!(Shared {
             next <- new_spinlock_irq!(Next::default()),
             status <- new_spinlock_irq!(Status::default()),
             diag,
+            owner,
         });
         let shared = Arc::pin_init(shared, flags)?;
         let live = Live {
@@ -69,6 +72,7 @@ struct Shared {
     #[pin]
     status: SpinLockIrq<Status>,
     diag: Arc<Diagnostics>,
+    owner: Owner,
 }
 
 impl Control for Shared {
@@ -98,7 +102,7 @@ impl Control for Shared {
         let Handover { attrs, key, .. } = *handover;
         let mut next = self.next.lock();
         let (data, prot) = next.lengths;
-        let layout = layout(&attrs, data, prot)?;
+        let layout = layout(self.owner, &attrs, data, prot)?;
         next.posted = Some((layout, key));
         let extra_slots = queue_space::extra_slots(next.entries);
         drop(next);
@@ -112,7 +116,7 @@ impl Control for Shared {
             (key != handover.mr_key, Misuse::TwoKeys),
         ] {
             if committed {
-                self.diag.report(misuse);
+                self.diag.report(self.owner, misuse);
             }
         }
         Ok(Posted {
@@ -126,7 +130,7 @@ impl Control for Shared {
         let status = core::mem::take(&mut *self.status.lock());
         let error = status.first_error.or(status.unfinished)?;
         if error.key != key {
-            self.diag.report(Misuse::StaleKey);
+            self.diag.report(self.owner, Misuse::StaleKey);
         }
         Some(error)
     }
@@ -153,7 +157,9 @@ impl Live {
         if let Some(block) = outcome.first_error {
             let mut status = self.shared.status.lock();
             if self.had_error && status.first_error.is_none() {
-                self.shared.diag.report(Misuse::SecondError);
+                self.shared
+                    .diag
+                    .report(self.shared.owner, Misuse::SecondError);
             }
             status.first_error.get_or_insert(self.with_key(block));
             self.had_error = true;
@@ -165,14 +171,16 @@ impl Live {
 impl Datapath for Live {
     fn activate(&mut self, key: u32) -> Result<usize> {
         if self.transform.is_some() {
-            self.shared.diag.report(Misuse::StillValid);
+            self.shared
+                .diag
+                .report(self.shared.owner, Misuse::StillValid);
         }
         self.invalidate();
         let next = self.shared.next.lock();
         let (layout, _) = next
             .posted
             .filter(|&(_, posted_key)| posted_key == key)
-            .ok_or_else(not_staged)?;
+            .ok_or_else(|| not_staged(self.shared.owner))?;
         self.transform = Some(Transform::new(layout, KernelCrc));
         self.key = key;
         self.had_error = false;

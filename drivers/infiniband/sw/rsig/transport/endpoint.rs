@@ -47,14 +47,14 @@ impl Endpoint {
 
     /// Gives `take` a run's worth of packets, for a transport that defers none. It returns whether
     /// it had any use for one. Within a verb they wait, since they may lead to a handler.
-    pub(super) fn take_packets(
+    pub(super) fn receive(
         &self,
         place: Place,
         mut take: impl FnMut(&Offer<'_>, Interface) -> bool,
     ) {
         let mut received = 0;
         while received < BUDGET && place != Place::Verb {
-            let Some(mut arrival) = self.mailbox.backlog.pop() else {
+            let Some(mut arrival) = self.mailbox.take_packets() else {
                 break;
             };
             let (interface, count) = (arrival.interface(), arrival.unread().end);

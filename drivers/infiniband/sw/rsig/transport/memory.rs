@@ -35,7 +35,9 @@ impl RemoteMemory for Host<'_> {
 
     fn check(&mut self, message: &Reth, access: Access) -> Result<(), Denied> {
         if self.queues.sends_end_with_handover(message.rkey) {
-            self.endpoint.diag().report(Misuse::EarlyKey);
+            self.endpoint
+                .diag()
+                .report(self.endpoint.owner, Misuse::EarlyKey);
         }
         self.queues
             .check_for_peer(message.rkey, access, message.address, message.length)

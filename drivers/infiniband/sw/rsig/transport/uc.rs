@@ -83,7 +83,7 @@ impl Uc {
             copies: &mut self.copies,
             recent: None,
         };
-        endpoint.take_packets(place, |offer, interface| {
+        endpoint.receive(place, |offer, interface| {
             (host.is_peer(offer, interface))
                 .then(|| self.connection.receive(now, &mut host, &offer.packet))
                 .is_some()
@@ -92,7 +92,7 @@ impl Uc {
         if queues.state() == QpState::Error {
             self.copies.close();
         }
-        match poll == Poll::Again || endpoint.mailbox.backlog.packets() > 0 {
+        match poll == Poll::Again || endpoint.mailbox.has_packets() {
             true => Next::Again,
             false => Next::Wait,
         }

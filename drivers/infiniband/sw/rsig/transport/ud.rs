@@ -16,7 +16,7 @@ pub(super) fn run(endpoint: &Endpoint, queues: &Queues, link: &mut Link, place: 
         qpn: Qpn::new(endpoint.number),
         qkey: queues.attrs().qkey,
     };
-    endpoint.take_packets(place, |offer, from| {
+    endpoint.receive(place, |offer, from| {
         receive(qp, queues, offer, from).is_some()
     });
     let has_more = (0..BUDGET).all(|_| match queues.state() {
@@ -24,7 +24,7 @@ pub(super) fn run(endpoint: &Endpoint, queues: &Queues, link: &mut Link, place: 
         QpState::Rts => send_oldest(qp, queues, link),
         _ => false,
     });
-    match has_more || endpoint.mailbox.backlog.packets() > 0 {
+    match has_more || endpoint.mailbox.has_packets() {
         true => Next::Again,
         false => Next::Wait,
     }
@@ -39,6 +39,8 @@ fn flush(queues: &Queues) -> bool {
 fn receive(qp: DatagramQp, queues: &Queues, offer: &Offer<'_>, from: Interface) -> Option<()> {
     let Offer { ip, packet, .. } = offer;
     queues.state().is_receiving().then_some(())?;
+    // Asking for a receive takes one from an SRQ.
+    qp.accept(packet, u32::MAX)?;
     let (sender, message) = qp.accept(packet, queues.next_receive()?)?;
     let grh = ip.grh(offer.bytes.len(), ip.id.wrapping_add(offer.index))?;
     let stored = queues

@@ -45,7 +45,7 @@ impl Inbox {
         if self.is_deferred || self.is_early_deferred {
             return !blocked;
         }
-        self.current.is_some() || endpoint.mailbox.backlog.packets() > 0
+        self.current.is_some() || endpoint.mailbox.has_packets()
     }
 
     pub(super) fn receive(&mut self, connection: &mut Connection, host: &mut Host<'_>, now: Nanos) {
@@ -56,7 +56,7 @@ impl Inbox {
         }
         while budget > 0 && !self.is_early_deferred {
             let arrival = self.current.take();
-            let Some(mut arrival) = arrival.or_else(|| endpoint.mailbox.backlog.pop()) else {
+            let Some(mut arrival) = arrival.or_else(|| endpoint.mailbox.take_packets()) else {
                 return;
             };
             let (interface, mut is_from_peer) = (arrival.interface(), None);
@@ -98,7 +98,7 @@ impl Inbox {
         if !is_ready(connection, host, packet) {
             return false;
         }
-        let (header, budget) = (&packet.header, &host.endpoint.port.early_bytes);
+        let (header, budget) = (&packet.header, &host.endpoint.mailbox.commons.early_bytes);
         match connection.receive(now, host, packet) {
             Receipt::Consumed => {}
             Receipt::Deferred => return false,
