@@ -156,14 +156,17 @@ def shape_arrivals(device: Device, qdisc: str) -> None:
     guest.defer(device.tc, "qdisc delete", "ingress")
 
 
-def with_peer(guest: Guest, provider: str = "rsig") -> Link:
-    """A veth to an initiator "peer0" in a namespace of its own, where it may be rxe."""
-    target, peer = Device(guest, "rsig0"), Device(guest, "peer0", "net-peer", provider, "peer")
+def with_peer(
+    guest: Guest, provider: str = "rsig", target_provider: str = "rsig", mtu: int = 9000
+) -> Link:
+    """A veth to an initiator "peer0" in a namespace of its own, so the providers may differ."""
+    target = Device(guest, f"{target_provider}0", provider=target_provider)
+    peer = Device(guest, "peer0", "net-peer", provider, "peer")
     guest.load("veth")
     guest.batch(
         "ip",
         "netns add peer",
-        f"link add {target.netdev} up mtu 9000 type veth peer name net-peer mtu 9000 netns peer",
+        f"link add {target.netdev} up mtu {mtu} type veth peer name net-peer mtu {mtu} netns peer",
         f"address add {TARGET_ADDRESS}/24 dev {target.netdev}",
     )
     guest.batch(
