@@ -8,17 +8,19 @@ from pathlib import Path
 
 from testing.harness.machine import VirtualMachine
 
-from . import congestion, cost, growth, memory, storage
+from . import congestion, cost, growth, memory, perftest, storage
 
 
 def settings_of(group: str) -> tuple[int, dict[str, str]]:
     """Returns the number of guests, and their settings."""
     if group == "growth":
         return 1, {"MODULES": str(Path(__file__).with_name("growth_module"))}
-    if group in ("cost", "congestion"):
+    if group in ("cost", "congestion", "perftest-cost"):
         return 1, {"ICOUNT": "1", "CPUS": "1", "APPEND": "nvme_core.multipath=0"}
     if group == "memory":
         return 2, {}
+    if group == "perftest":
+        return 1, {}
     if not storage.GROUPS[group].two_guests:
         return 1, {}
     # Two guests get as many CPUs together as one has alone.
@@ -46,6 +48,8 @@ def main() -> None:
             results = congestion.measure(machine, args.rounds)
         elif args.group == "memory":
             results = memory.measure(machine.guests)
+        elif args.group in perftest.GROUPS:
+            results = perftest.measure(machine, perftest.GROUPS[args.group], args.rounds)
         else:
             results = storage.measure(machine, storage.GROUPS[args.group], args.rounds)
         for result in results:

@@ -6,7 +6,10 @@
 source "$(dirname "$0")/../workbench/common.sh"
 
 bench=$checkout/tools/bench
-all_groups=(native cost congestion plain wire pi iser iser-pi wire-pi growth memory loss)
+all_groups=(
+	native cost congestion perftest-cost plain wire pi iser iser-pi wire-pi perftest growth memory
+	loss
+)
 
 check_settings()
 {
