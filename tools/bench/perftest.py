@@ -6,6 +6,7 @@ So by the clock at most one end polls, and the other CPU is free. When the clock
 instructions there is one CPU, and no end polls: that rules out WRITE, which has no event mode.
 """
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from testing.lib.programs import run, user_link
 
 from .result import Result
 
+ATTEMPTS = 8
 PATH_MTUS = {1500: 1024, 9000: 4096}
 
 
@@ -89,8 +91,12 @@ def sample(link: Link, case: Case, iterations: int) -> float:
     # The search for a peak takes the square of the iterations.
     options = f"-s {figure.size}" + ("" if figure is LATENCY else " --noPeak")
     program = perftest(f"{case.command} {options}", iterations, packets)
-    (row,) = re.findall(f"{program.report}.*", run(link, program), re.M)
-    return float(row.split()[figure.column]) * figure.scale
+    # A busy host spoils perftest's gauging of the clock, and it then reports 0 or infinity.
+    for _ in range(ATTEMPTS):
+        (row,) = re.findall(f"{program.report}.*", run(link, program), re.M)
+        if 0 < (value := float(row.split()[figure.column])) < math.inf:
+            return value * figure.scale
+    raise RuntimeError(f"{program.name} could not gauge the clock; the host is too busy")
 
 
 def measure(machine: Machine, group: Group, rounds: int) -> Iterator[Result]:
