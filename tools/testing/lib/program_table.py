@@ -14,8 +14,6 @@ from .programs import Program, listens_by_cm, listens_by_tcp
 
 _PATH_MTU = 1024
 _GROUP, _GROUP_IN_PROC = "239.1.2.3", "030201EF"
-# A row of figures.
-_PERFTEST_REPORT = r"^ *\d+\s+\d+\s+\d+\.\d+"
 
 
 def _has_joined(device: Device) -> bool:
@@ -33,7 +31,11 @@ def _cm_programs() -> Iterator[Program]:
         each = 40 if "-c 4" in name else 10
         yield Program(name, name, f"{name} -s {{server}}", (each, each), complete, listens_by_cm)
     mckey = f"mckey -m {_GROUP} -b {{address}}"
-    yield Program("mckey", mckey, f"{mckey} -s", (10, 0), complete, _has_joined)
+    # The sender does not wait for its ten messages, and can be gone before rxe's thread has run.
+    surplus = "-C 5000"
+    for option in "", " -o":
+        sender = f"{mckey} -s{option}"
+        yield Program(f"mckey{option}", mckey, sender, (10, 0), complete, _has_joined, surplus)
     client = "rdma_client -s {server}"
     yield Program("rdma_client", "rdma_server", client, (1, 1), "end 0", listens_by_cm)
 
@@ -51,12 +53,15 @@ def _pingpong_programs() -> Iterator[Program]:
 def perftest(name: str, rounds: int, packets: int) -> Program:
     """The name is a program with its options, and a message takes so many packets."""
     # -F: an emulated CPU's clock rate is not what it claims.
-    command, total = f"{name} -d {{device}} -F -n {rounds}", rounds * packets
+    command = f"{name} -d {{device}} -F -n {rounds}"
+    messages = rounds * (4 if " -q 4" in name else 1)
+    total = messages * packets
     is_answered = "_lat" in name or "atomic" in name or " -b" in name
     there, back = (0, total) if "read" in name else (total, total if is_answered else 0)
     is_ready = listens_by_cm if " -R" in name else listens_by_tcp
-    client = f"{command} {{server}}"
-    return Program(name, command, client, (there, back), _PERFTEST_REPORT, is_ready)
+    # The row of results. On a busy host its times can be "inf", if it could not gauge the clock.
+    report = rf"^ *\d+\s+{messages}\s"
+    return Program(name, command, f"{command} {{server}}", (there, back), report, is_ready)
 
 
 def _perftest_programs() -> Iterator[Program]:

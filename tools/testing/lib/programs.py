@@ -50,6 +50,8 @@ class Program:
     # What the client prints if it got to the end.
     report: str
     is_ready: Callable[[Device], bool] = listens_by_tcp
+    # Further options for a client on rxe.
+    rxe_options: str = ""
     # How it fails between two rxe devices, which alone excuses it from a pairing.
     rxe_failure: str = ""
     # The failure is rxe's own, so two rsig devices have no excuse.
@@ -110,7 +112,8 @@ def _converse(link: Link, program: Program) -> list[_End]:
     eventually(lambda: server.result.done() or program.is_ready(link.target))
     if server.result.done():
         return [server]
-    ends = [server, _End(link, link.initiator, program.client)]
+    options = program.rxe_options if link.initiator.provider == "rxe" else ""
+    ends = [server, _End(link, link.initiator, f"{program.client} {options}".strip())]
     done, _ = wait([end.result for end in ends], return_when=FIRST_COMPLETED)
     if any(result.result().status for result in done):
         for end in ends:
