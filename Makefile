@@ -120,6 +120,7 @@ Soaks (a list has commas, and is by default all):
   LOAD_MINUTES=30      on each of LOAD_ENGINES=soft,mlx5
   LOSS_MIB=16          what loss writes and verifies over each transport
   LOSS_ERRORS=20       how many writes, and how many reads, it then corrupts
+  PYVERBS_RXE=1        pyverbs: also check the list of passes against rxe
   FUZZ_MINUTES=20      for FUZZ_TARGETS=list, side by side
   ROCE_SEEDS=100000    simulation: schedules for each test, from ROCE_FIRST_SEED=0
 
