@@ -183,7 +183,7 @@ impl<P: Provider> Sends<'_, P> {
             },
             inline_bytes: caps.inline_bytes,
         };
-        let mut prepared = KVVec::with_capacity(requests.len() / Send::SIZE, caps.owner.flags())?;
+        let mut prepared = KVVec::with_capacity(requests.len() / Send::SIZE, GFP_KERNEL)?;
         let mut prepare_all = || -> Result {
             while !requests.is_empty() {
                 let (send, rest) = Send::decode(requests, &limits).map_err(refuse)?;
