@@ -16,6 +16,7 @@ mod rules;
 mod seeded;
 pub mod transform;
 pub mod unreliable;
+pub mod user_request;
 
 // The crates' own test support, under the names by which its files refer to each other.
 

@@ -42,6 +42,11 @@ fn mlx5_model() {
     run(crate::mlx5_model::check, 500);
 }
 
+#[test]
+fn user_request() {
+    run(crate::user_request::check, 20_000);
+}
+
 /// Found by the fuzzer: a handover loses its first UMR, and so uses the list of the one before.
 #[test]
 fn mlx5_model_with_an_earlier_inner_key() {
