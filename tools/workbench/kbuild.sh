@@ -112,7 +112,7 @@ build_checkout()
 
 	# Kbuild takes seconds to find nothing to do, and our own kernels never change.
 	state=$(digest "$root" "$(find_checkout_files ! -name '*.py' ! -name '*.rst' \
-		! -path './user/*' -printf '%p %C@\n')")
+		! -path './user/*' ! -path './tools/testing/user/*' -printf '%p %C@\n')")
 	[[ -n ${KDIR:-} || ! -e $build/built-$state ]] || return 0
 
 	say "building the modules"

@@ -40,8 +40,8 @@ build_library()
 	local in_build=(sandbox --bind "$library_build" /rsig/build)
 	local make=(make -s -C /rsig/src/user O=/rsig/build/objects)
 
-	state=$(digest "$(find_checkout_files \( -path './user/*' -o -path './include/uapi/*' \) \
-		-printf '%p %C@\n')")
+	state=$(digest "$(find_checkout_files \( -path './user/*' -o -path './include/uapi/*' \
+		-o -path './tools/testing/user/*' \) -printf '%p %C@\n')")
 	[[ ! -e $library_build/built-$state ]] || return 0
 
 	say "building the library"
@@ -49,6 +49,9 @@ build_library()
 	mkdir -p "$library_build"
 	"${in_build[@]}" "${make[@]}" -j"$(nproc)" all tests >&2 || die "the build of user/ failed"
 	"${in_build[@]}" "${make[@]}" install install-tests DESTDIR=/rsig/build/installed >&2
+	"${in_build[@]}" make -s -C /rsig/src/tools/testing/user -j"$(nproc)" O=/rsig/build/user-test \
+		LIBRARY=/rsig/build/objects DESTDIR=/rsig/build/installed >&2 ||
+		die "the build of tools/testing/user failed"
 	"${in_build[@]}" --ro-bind "$installed/usr/local" /usr/local \
 		ldconfig -X --ignore-aux-cache -C /rsig/build/installed/etc/ld.so.cache
 	touch "$library_build/built-$state"
