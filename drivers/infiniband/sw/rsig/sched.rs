@@ -3,6 +3,7 @@
 //! The one place where a QP runs: under its lock, in whichever context has its turn.
 
 mod clock;
+mod cork;
 mod gathering;
 
 mod context;

@@ -2,7 +2,7 @@
 
 //! One run of a QP, and what it makes of a failure.
 
-use super::{clock::Clock, gathering::Gathering};
+use super::{clock::Clock, cork::Cork, gathering::Gathering};
 use crate::{
     diag::Counter,
     mr_counter::Binding,
@@ -12,7 +12,7 @@ use crate::{
 use kernel::{alloc::flags::__GFP_NOWARN, prelude::*};
 use rdma::{
     context::without_io,
-    owner::Account,
+    owner::{Account, Owner},
     queue::{QpAttrs, QpEvent, QpLock},
 };
 use verbs::{QpKind, QpState};
@@ -22,10 +22,16 @@ const MOST_FLUSH_RUNS: u32 = 512;
 /// Enough for a whole window, and the local work between its packets.
 const MOST_LAST_RUNS: u32 = 16;
 
+/// How posts come to share batches.
+enum Batching {
+    Module(Gathering),
+    Program(Cork),
+}
+
 /// What a QP's lock protects, besides its queues.
 pub(crate) struct Context {
     clock: Clock,
-    gathering: Gathering,
+    batching: Batching,
     transport: Transport,
     link: KBox<Link>,
     endpoint: Endpoint,
@@ -42,7 +48,10 @@ impl Context {
         Ok(Self {
             link: KBox::new(link, endpoint.owner.flags())?,
             clock: Clock::new(),
-            gathering: Gathering::new(),
+            batching: match endpoint.owner {
+                Owner::Kernel => Batching::Module(Gathering::new()),
+                Owner::User => Batching::Program(Cork::new()),
+            },
             transport: Transport::new(kind, endpoint.owner.flags())?,
             endpoint,
         })
@@ -96,17 +105,37 @@ impl Context {
 
     /// Runs the QP, unless that is for a post which had better wait for others.
     fn serve(&mut self, queues: &Queues, place: Place) -> Next {
-        if place == Place::Verb
-            && self.transport.runs_in_verbs(queues)
-            && (self.gathering.defers(queues.next_send()) || self.transport.awaits_answer())
-        {
-            return Next::Gather;
+        let is_post = place == Place::Verb && self.transport.runs_in_verbs(queues);
+        let next_send = queues.next_send();
+        match &mut self.batching {
+            Batching::Module(gathering) => {
+                if is_post && (gathering.defers(next_send) || self.transport.awaits_answer()) {
+                    return Next::Gather;
+                }
+                let next = self.run(queues, place);
+                if let (Place::Thread, Batching::Module(gathering)) = (place, &mut self.batching) {
+                    gathering.collected(queues.next_send());
+                }
+                next
+            }
+            Batching::Program(cork) => {
+                let now = self.clock.now();
+                let newest = is_post.then(|| queues.send(next_send.wrapping_sub(1)));
+                let deadline = newest
+                    .flatten()
+                    .and_then(|wqe| cork.holds(now, next_send, wqe.length));
+                if let Some(deadline) = deadline {
+                    self.clock.wake_by(&self.endpoint.mailbox, now, deadline);
+                    return Next::Wait;
+                }
+                let is_alone = cork.opens(now, next_send) == 1 && is_post;
+                let next = self.run(queues, place);
+                if let (true, Batching::Program(cork)) = (is_alone, &mut self.batching) {
+                    cork.sent_alone(self.clock.now().saturating_sub(now));
+                }
+                next
+            }
         }
-        let next = self.run(queues, place);
-        if place == Place::Thread {
-            self.gathering.collected(queues.next_send());
-        }
-        next
     }
 
     fn run(&mut self, queues: &Queues, place: Place) -> Next {

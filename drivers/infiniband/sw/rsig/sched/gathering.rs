@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Whether a post should run its QP, or leave that to the worker.
+//! Whether a module's post should run its QP, or leave that to the worker.
 //!
 //! Sending at once is quickest for a consumer that then waits. One that has more to post does
 //! better to go on, and to let its requests share a batch. Nothing tells the two apart beforehand:
