@@ -37,8 +37,8 @@ impl Pinned {
     ) -> Result<Self> {
         let (address, len) = (address.try_into()?, len.try_into()?);
         // SAFETY: The device is alive, and the call checks the range.
-        let umem =
-            from_err_ptr(unsafe { bindings::shim_umem_get(device, address, len, writable) })?;
+        let umem = unsafe { bindings::shim_umem_get(device, address, len, writable) };
+        let umem = from_err_ptr(umem)?;
         // SAFETY: We own `umem`.
         let start = unsafe { bindings::shim_umem_vmap(umem) };
         // INVARIANT: By the above. If there is no mapping, it is dropped at once.

@@ -40,10 +40,8 @@ unsafe fn ring_of<P: Provider>(
         ));
     }
     // SAFETY: By the safety requirements.
-    Ok((
-        unsafe { UserRing::new((*cq).device, ring.ring, ring.entries) }?,
-        ring.entries,
-    ))
+    let pinned = unsafe { UserRing::new((*cq).device, ring.ring, ring.entries) }?;
+    Ok((pinned, ring.entries))
 }
 
 /// # Safety
@@ -75,8 +73,10 @@ pub(super) unsafe extern "C" fn create_cq<P: Provider>(
             Owner::User => {
                 // SAFETY: These are the command's arguments. Its QPs and counters, which share the
                 // ring, are destroyed before the CQ.
-                let (ring, size) =
-                    unsafe { ring_of::<P>(cq, init.cqe, bindings::shim_uverbs_udata(attrs)) }?;
+                let (ring, size) = unsafe {
+                    let udata = bindings::shim_uverbs_udata(attrs);
+                    ring_of::<P>(cq, init.cqe, udata)
+                }?;
                 Ok((Cq::of_program(ring, &target)?, size))
             }
         })?;

@@ -56,8 +56,8 @@ impl QpChange<'_> {
         next.wants_drained = self.has(IB_QP_EN_SQD_ASYNC_NOTIFY) && raw.en_sqd_async_notify != 0;
         if self.has(IB_QP_AV) {
             // SAFETY: By the type invariant.
-            next.address =
-                Some(unsafe { AddressVector::from_raw(&raw.ah_attr, self.netdev, self.owner) }?);
+            let to = unsafe { AddressVector::from_raw(&raw.ah_attr, self.netdev, self.owner) }?;
+            next.address = Some(to);
         }
 
         // SAFETY: The device is alive.

@@ -54,9 +54,8 @@ unsafe extern "C" fn alloc_ucontext<P: Provider>(
         reserved: 0,
     };
     // SAFETY: It is the command's.
-    from_result(|| {
-        unsafe { no_driver_data(udata).and_then(|()| respond(udata, &response)) }.map(|()| 0)
-    })
+    let answered = unsafe { no_driver_data(udata).and_then(|()| respond(udata, &response)) };
+    from_result(|| answered.map(|()| 0))
 }
 
 /// A context has nothing of ours but its objects.

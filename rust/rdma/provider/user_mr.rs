@@ -65,10 +65,8 @@ pub(super) unsafe extern "C" fn reg_user_mr<P: Provider>(
             ));
         }
         // SAFETY: As above.
-        Ok((
-            signature_key(provider, value, unsafe { driver_data(udata) }?)?,
-            None,
-        ))
+        let key = unsafe { driver_data(udata) }?;
+        Ok((signature_key(provider, value, key)?, None))
     };
     // SAFETY: The core passes a PD of our device.
     unsafe { create::<P>(pd, Some(Owner::User), parts) }.unwrap_or_else(Error::to_ptr)
