@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""With KASAN, lockdep and kmemleak: both transports, teardown, forged packets and rdma_ulp.
+"""With KASAN, lockdep and kmemleak: both transports, teardown, forged packets, rdma_ulp, programs.
 
 The search for leaks covers all that has run in the guest, and takes long. So this is one case.
 """
@@ -16,6 +16,7 @@ from ..lib.leaks import expect_no_leak_by_kmemleak
 from ..lib.link import TAP, loopback, veth, with_tap
 from ..lib.rust_ulp import expect_tuples_to_cross, run_suite
 from ..lib.teardown import Session
+from ..lib.unprivileged import remove_under_traffic, run_group, user_link
 
 
 def nvme_survives_the_loss_of_its_netdev(guest: Guest) -> None:
@@ -59,6 +60,12 @@ def forged_packets_harm_nothing(guest: Guest) -> None:
     Conformance(Subcases()).passes(with_tap(guest), groups, f"tap={TAP}")
 
 
+def programs_are_abused_and_lose_their_module(guest: Guest) -> None:
+    link = user_link(guest)
+    run_group(link, Subcases(), "abuse")
+    remove_under_traffic(link, "unload_module")
+
+
 @pytest.mark.machine(KERNEL="debug", KDIR="", PARALLEL=1)
 def test_checks_pass(machine, guest, subcases):
     for step in (
@@ -67,6 +74,7 @@ def test_checks_pass(machine, guest, subcases):
         rust_ulp_crosses_a_veth_that_then_goes,
         rust_ulp_keeps_its_rules,
         forged_packets_harm_nothing,
+        programs_are_abused_and_lose_their_module,
     ):
         subcases.run(step.__name__, step, guest)
         machine.tidy()

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The teardowns on the debug kernel, and a failure of each allocation in turn."""
+"""The teardowns and user programs on the debug kernel, and a failure of each allocation in turn."""
 
 import errno
 import os
@@ -11,13 +11,15 @@ import pytest
 
 from ..harness.guest import Guest
 from ..harness.settings import number, some_of
-from ..lib.device import choose
+from ..harness.subcases import Subcases
+from ..lib.device import ENGINES, choose
 from ..lib.leaks import expect_no_leak_by_kmemleak
 from ..lib.link import loopback
 from ..lib.objects import objects, use_peers
+from ..lib.unprivileged import REMOVALS, remove_under_traffic, run_group, user_link
 from .rounds import TEARDOWNS, run_teardowns
 
-KINDS = some_of("DEBUG_KINDS", [*TEARDOWNS, "allocations"])
+KINDS = some_of("DEBUG_KINDS", [*TEARDOWNS, "programs", "allocations"])
 ROUNDS = number("DEBUG_ROUNDS", 5)
 SITES = "/sys/kernel/debug/alloc_sites"
 TRIES = 3
@@ -33,6 +35,31 @@ type Scenario = Callable[[], bool]
 @pytest.mark.wanted(set(KINDS) & set(TEARDOWNS))
 def test_teardown_is_silent_and_leaks_nothing(machine, guest, subcases):
     run_teardowns(machine, subcases, KINDS, ROUNDS)
+    subcases.run("unloads_without_a_leak", expect_no_leak_by_kmemleak, guest)
+
+
+def run_programs(guest: Guest, engine: str, group: str, rounds: int) -> None:
+    choose(guest, "engine", engine)
+    run_group(user_link(guest), Subcases(), group, ROUNDS=rounds, SECONDS_PER_CASE=120 * rounds)
+
+
+@pytest.mark.wanted("programs" in KINDS)
+def test_programs_leave_it_silent_and_leak_nothing(machine, guest, subcases):
+    def remove_repeatedly(removal: str) -> None:
+        for _ in range(ROUNDS):
+            remove_under_traffic(user_link(guest), removal)
+            machine.tidy()
+
+    for engine in ENGINES:
+        for group, rounds in ("abuse", 4 * ROUNDS), ("random", 200 * ROUNDS):
+            subcases.run(f"{engine} {group}", run_programs, guest, engine, group, rounds)
+            machine.tidy()
+    for group in "queues", "memory", "multicast", "requests", "isolation":
+        subcases.run(group, run_programs, guest, "soft", group, 1)
+        machine.tidy()
+    for removal in REMOVALS:
+        subcases.run(removal, remove_repeatedly, removal)
+    guest.load("rdma_rsig")
     subcases.run("unloads_without_a_leak", expect_no_leak_by_kmemleak, guest)
 
 
