@@ -59,7 +59,8 @@ impl Context {
 
     /// Prepares for a transition that the consumer asks for. The QP is woken after it.
     pub(crate) fn enter(&mut self, queues: &Queues, state: QpState, attrs: &QpAttrs) -> Result {
-        if state == QpState::Reset && self.transport.release_ack() {
+        let may_have_posts = self.transport.runs_in_verbs(queues);
+        if state == QpState::Reset && (self.transport.release_ack() || may_have_posts) {
             self.send_the_rest(queues, Place::Verb);
         }
         if state == QpState::Rtr {
@@ -68,7 +69,7 @@ impl Context {
         }
         if state == QpState::Error {
             self.transport.release_ack();
-            if self.transport.is_connected(queues) {
+            if may_have_posts || self.transport.is_connected(queues) {
                 self.send_the_rest(queues, Place::Thread);
             }
             // This flushes with the quirks, and settles the counters.
