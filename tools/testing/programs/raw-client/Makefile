@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: GPL-2.0
+
+LDLIBS += -lrdmacm -libverbs
+
+raw-client:
