@@ -60,9 +60,10 @@ def address_of_ram(guest: Guest) -> int:
     return int(address + size // 2) & ~0xFFF
 
 
-def key_of_module(device: Device, kind: str, field: str) -> str:
+def key_of_module(device: Device, kind: str, field: str) -> int:
     objects = json.loads(device.guest.run(f"rdma --json resource show {kind} dev {device}"))
-    return next(str(each[field]) for each in objects if "nvme" in each["comm"] and field in each)
+    digits = next(each[field] for each in objects if "nvme" in each["comm"] and field in each)
+    return int(digits, 16)
 
 
 def test_module_is_out_of_reach(guest, link, subcases):

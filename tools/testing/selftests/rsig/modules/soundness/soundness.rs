@@ -60,7 +60,7 @@ fn keep_lists(lists: &mut Lists<'_>, kept: &mut Option<Lists<'static>>) -> Resul
 /// Finding the addresses in a list that is being mapped.
 fn keep_mapping(data: Mapped<'_>) -> u32 {
     #[cfg(mistakes)]
-    let _ = data.list; // error[E0616]: field `list` of struct `Mapped` is private
+    let _ = data.source; // error[E0616]: field `source` of struct `Mapped` is private
     data.size()
 }
 
