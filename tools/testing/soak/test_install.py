@@ -146,8 +146,8 @@ def system(host: Host, fresh: Path) -> Iterator[System]:
 def test_package_installs_protects_and_purges(host, system):
     host.run("make deb", f"OUT={system.home}")
     system.run(
-        "for deb in *.deb; do for field in Depends Recommends; do"
-        ' apt-get satisfy -y "$(dpkg-deb -f "$deb" "$field")"; done; done'
+        'for deb in *.deb; do dpkg-deb -f "$deb" Depends Recommends; done | '
+        r"cut -d' ' -f2- | xargs -d'\n' apt-get satisfy -y"
     )
     before = system.files()
 
