@@ -5,8 +5,12 @@
 //! `struct ib_device` has no place for them either, so they are a managed resource of its
 //! `struct device`. That ends with the device's registration.
 
-use crate::{bindings, log};
-use kernel::{error::to_result, prelude::*};
+use crate::{bindings, errno::EOPNOTSUPP, log};
+use kernel::{
+    error::to_result,
+    prelude::*,
+    sync::atomic::{Atomic, Full},
+};
 
 /// Gives a device its hooks. May sleep.
 ///
@@ -44,6 +48,28 @@ pub unsafe fn set(device: *mut bindings::ib_device, ops: &bindings::ib_ext_ops) 
 pub unsafe fn of<'a>(device: *mut bindings::ib_device) -> Option<&'a bindings::ib_ext_ops> {
     // SAFETY: By the safety requirements of this function and of `set`.
     unsafe { bindings::shim_find_ext_ops(device).as_ref() }
+}
+
+/// Checks what a new counter is asked to count.
+pub fn check_counter_flags(flags: u32) -> Result {
+    match flags {
+        0 => Err(log::refuse(EINVAL, "flags counts nothing")),
+        _ if flags & !(bindings::IB_MR_COUNT_READS | bindings::IB_MR_COUNT_WRITES) != 0 => {
+            Err(log::refuse(EOPNOTSUPP, "flags has an unknown bit"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Changes the number of a CQ's users, as a counter is one. The core refuses to destroy a CQ that
+/// has any.
+///
+/// # Safety
+///
+/// `cq` must be allocated.
+pub unsafe fn add_cq_users(cq: *mut bindings::ib_cq, users: i32) {
+    // SAFETY: By the safety requirements; the field is an `atomic_t`.
+    unsafe { Atomic::<i32>::from_ptr((&raw mut (*cq).usecnt).cast()) }.fetch_add(users, Full);
 }
 
 /// A counter's totals, or a threshold for them (`struct ib_mr_counts`).

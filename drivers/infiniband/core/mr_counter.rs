@@ -4,36 +4,11 @@
 //!
 //! They check what is the same on every device, and call its hooks.
 
-use kernel::{
-    error::from_err_ptr,
-    prelude::*,
-    sync::atomic::{Atomic, Relaxed},
-};
+use kernel::{error::from_err_ptr, prelude::*};
 use rdma::{errno::EOPNOTSUPP, extension, log};
 use rdma_bindings::{
-    ib_cq, ib_cqe, ib_device, ib_mr, ib_mr_counter, ib_mr_counter_init_attr, ib_mr_counts,
-    IB_MR_COUNT_READS, IB_MR_COUNT_WRITES,
+    ib_cqe, ib_device, ib_mr, ib_mr_counter, ib_mr_counter_init_attr, ib_mr_counts,
 };
-
-fn check_flags(flags: u32) -> Result {
-    match flags {
-        0 => Err(log::refuse(EINVAL, "flags counts nothing")),
-        _ if flags & !(IB_MR_COUNT_READS | IB_MR_COUNT_WRITES) != 0 => {
-            Err(log::refuse(EOPNOTSUPP, "flags has an unknown bit"))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Changes the number of a CQ's users. The core refuses to destroy one that has any.
-///
-/// # Safety
-///
-/// `cq` must be allocated.
-unsafe fn add_users(cq: *mut ib_cq, users: i32) {
-    // SAFETY: By the safety requirements; the field is an `atomic_t`.
-    unsafe { Atomic::<i32>::from_ptr((&raw mut (*cq).usecnt).cast()) }.add(users, Relaxed);
-}
 
 /// Creates a counter.
 ///
@@ -52,7 +27,7 @@ pub unsafe extern "C" fn ib_create_mr_counter(
         let attr = attr
             .as_ref()
             .ok_or_else(|| log::refuse(EINVAL, "attr is null"))?;
-        check_flags(attr.flags)?;
+        extension::check_counter_flags(attr.flags)?;
         let (create, ops) = extension::of(device)
             .and_then(|ops| Some((ops.create_mr_counter?, ops)))
             .ok_or_else(|| log::refuse(EOPNOTSUPP, "the device has no MR counters"))?;
@@ -62,7 +37,7 @@ pub unsafe extern "C" fn ib_create_mr_counter(
         }
         let counter = from_err_ptr(create(cq, attr.flags))?;
         counter.write(ib_mr_counter { device, cq, ops });
-        add_users(cq, 1);
+        extension::add_cq_users(cq, 1);
         Ok(counter)
     };
     attempt().unwrap_or_else(Error::to_ptr)
@@ -81,7 +56,7 @@ pub unsafe extern "C" fn ib_destroy_mr_counter(counter: *mut ib_mr_counter) {
         if let Some(destroy) = (*ops).destroy_mr_counter {
             destroy(counter);
         }
-        add_users(cq, -1);
+        extension::add_cq_users(cq, -1);
     }
 }
 

@@ -11,7 +11,7 @@ use crate::{
         RSIG_IB_ATTR_COUNTER_WR_ID, RSIG_IB_COUNT_READS, RSIG_IB_COUNT_WRITES,
     },
     errno::EOPNOTSUPP,
-    extension::Counts,
+    extension::{self, Counts},
     log,
     owner::Owner,
     queue::Ticket,
@@ -19,21 +19,10 @@ use crate::{
 use kernel::{
     error::{from_err_ptr, from_result},
     prelude::*,
-    sync::atomic::{Atomic, Full},
 };
 
 static_assert!(RSIG_IB_COUNT_READS == IB_MR_COUNT_READS);
 static_assert!(RSIG_IB_COUNT_WRITES == IB_MR_COUNT_WRITES);
-
-/// Keeps a CQ from being destroyed, or lets it be.
-///
-/// # Safety
-///
-/// `cq` must exist.
-unsafe fn add_users(cq: *mut ib_cq, users: i32) {
-    // SAFETY: By the safety requirements; the field is an `atomic_t`.
-    unsafe { Atomic::<i32>::from_ptr((&raw mut (*cq).usecnt).cast()) }.fetch_add(users, Full);
-}
 
 /// # Safety
 ///
@@ -44,18 +33,16 @@ pub(super) unsafe extern "C" fn create<P: Provider>(attrs: *mut uverbs_attr_bund
         let arguments = Arguments::new(attrs);
         let cq: *mut ib_cq = arguments.object(RSIG_IB_ATTR_COUNTER_CQ)?;
         let flags: u32 = arguments.value(RSIG_IB_ATTR_COUNTER_FLAGS).ok_or(EINVAL)?;
-        if !P::HAS_CREATE_MR_COUNTER || flags & !(RSIG_IB_COUNT_READS | RSIG_IB_COUNT_WRITES) != 0 {
-            return Err(log::refuse(EOPNOTSUPP, "a counter flag is unknown"));
+        if !P::HAS_CREATE_MR_COUNTER {
+            return Err(log::refuse(EOPNOTSUPP, "the device has no MR counters"));
         }
-        if flags == 0 {
-            return Err(log::refuse(EINVAL, "the counter would count nothing"));
-        }
+        extension::check_counter_flags(flags)?;
         let quota = &DeviceObject::<P>::get((*cq).device).quotas.mrs;
         let counter = quota.admit(Owner::User, || {
             from_err_ptr(mr_counter::create::<P>(cq, flags))
         })?;
         (*counter).cq = cq;
-        add_users(cq, 1);
+        extension::add_cq_users(cq, 1);
         arguments.set_object(RSIG_IB_ATTR_COUNTER_HANDLE, counter);
         Ok(0)
     })
@@ -74,7 +61,7 @@ pub(super) unsafe extern "C" fn destroy<P: Provider>(counter: *mut c_void) {
             .quotas
             .mrs
             .release(Owner::User);
-        add_users(cq, -1);
+        extension::add_cq_users(cq, -1);
     }
 }
 

@@ -51,7 +51,7 @@ impl RemoteMemory for Host<'_> {
                 self.endpoint.owner,
                 fmt!(
                     "{device}: QP {number:#x} has no room to copy a READ of {length} bytes, \
-                 whose count waits for later READs"
+                     whose count waits for later READs"
                 ),
             );
         }
