@@ -4,6 +4,8 @@
 #define IB_EXT_OPS_H
 
 #include <rdma/ib_mr_counter.h>
+#include <rdma/ib_sig_format.h>
+#include <rdma/ib_sig_pipeline.h>
 #include <rdma/ib_verbs.h>
 
 /**
@@ -33,9 +35,18 @@ struct ib_mr_counter {
  * @unbind_mr_counter: As ib_unbind_mr_counter(), for an MR of the device.
  * @read_mr_counter: As ib_read_mr_counter().
  * @arm_mr_counter: As ib_arm_mr_counter().
+ * @query_sig_caps: Corrects the formats, block sizes, features and metadata size
+ *	in ``caps``, which holds what &struct ib_sig_attrs can ask of mlx5.
+ * @set_sig_attrs: Gives the formats for an integrity MR's next handover, in place
+ *	of ``sig_attrs``, until the MR is mapped again. They are within the
+ *	device's capabilities, and are not used after the call.
+ * @check_sig_mr: As ib_check_sig_mr(), for an integrity MR of the device.
+ * @enable_sig_pipelining: As ib_enable_sig_pipelining().
+ * @cancel_posted_send_wrs: As ib_cancel_posted_send_wrs().
  *
- * Any hook may be NULL, but those for counters come all together. Each is called
- * in the context that its verb allows.
+ * Any hook may be NULL, but those for counters come all together, as do the three
+ * for formats and the two for pipelining. Each is called in the context that its
+ * verb allows.
  */
 struct ib_ext_ops {
 	void (*query_qp_cap)(struct ib_device *device,
@@ -51,6 +62,13 @@ struct ib_ext_ops {
 	int (*arm_mr_counter)(struct ib_mr_counter *counter,
 			      const struct ib_mr_counts *threshold,
 			      struct ib_cqe *cqe);
+
+	void (*query_sig_caps)(struct ib_device *device, struct ib_sig_caps *caps);
+	int (*set_sig_attrs)(struct ib_mr *mr, const struct ib_sig_attrs_ex *attrs);
+	int (*check_sig_mr)(struct ib_mr *mr, struct ib_sig_bad_block *bad);
+
+	int (*enable_sig_pipelining)(struct ib_qp *qp);
+	int (*cancel_posted_send_wrs)(struct ib_qp *qp, u64 wr_id);
 };
 
 /**

@@ -4,11 +4,11 @@
  *
  *  1. ib_create_mr() with IB_MR_SIGNATURE_EN, once.
  *  2. ib_prep_sig_handover() and ib_post_send(), for each transfer.
- *  3. ib_check_mr_status(), when the transfer has completed.
+ *  3. ib_check_sig_mr(), when the transfer has completed.
  *
  * A bad block does not fail the transfer. Only step 3 reports it, so the data
- * must not be trusted before that call. ib_check_mr_status() is declared in
- * <rdma/ib_verbs.h>; it does not sleep, and reports the first error once.
+ * must not be trusted before that call. Except on the software path, the core's
+ * ib_check_mr_status() does as well, with values cut to 32 bits.
  */
 #ifndef IB_SIG_H
 #define IB_SIG_H
@@ -20,12 +20,18 @@
  * @IB_MR_SIGNATURE_EN: Register it with a signature handover. Its lists may
  *	have any alignment and gaps, with or without %IB_MR_SG_GAPS_EN.
  * @IB_MR_SG_GAPS_EN: ib_map_mr_sg() accepts lists with gaps between entries.
+ * @IB_MR_SIGNATURE_FALLBACK: With %IB_MR_SIGNATURE_EN: take the software path
+ *	if the device has no signatures.
+ * @IB_MR_SIGNATURE_SOFTWARE: With %IB_MR_SIGNATURE_EN: take it on any device,
+ *	for a format that the device lacks.
  *
  * With no flag the MR is a plain fast-registration MR.
  */
 enum ib_mr_create_flags {
-	IB_MR_SIGNATURE_EN	= 1 << 0,
-	IB_MR_SG_GAPS_EN	= 1 << 1,
+	IB_MR_SIGNATURE_EN		= 1 << 0,
+	IB_MR_SG_GAPS_EN		= 1 << 1,
+	IB_MR_SIGNATURE_FALLBACK	= 1 << 2,
+	IB_MR_SIGNATURE_SOFTWARE	= 1 << 3,
 };
 
 /**
@@ -34,6 +40,8 @@ enum ib_mr_create_flags {
  *	in one registration. A signature MR takes this many data entries and
  *	this many protection entries.
  * @flags: Bits of &enum ib_mr_create_flags.
+ * @max_wire_length: With either flag for the software path: the longest
+ *	handover, in bytes on the wire. The MR keeps a buffer of this size.
  *
  * A field added later is read only when a new flag asks for it, so existing
  * callers keep working.
@@ -41,6 +49,7 @@ enum ib_mr_create_flags {
 struct ib_mr_init_attr {
 	u32	max_reg_descriptors;
 	u32	flags;
+	u32	max_wire_length;
 };
 
 /**
@@ -58,7 +67,8 @@ struct ib_mr_init_attr {
  * * -EOPNOTSUPP - the device cannot make this kind, or a flag is unknown
  * * -EINVAL - &ib_mr_init_attr.max_reg_descriptors is 0 or above the device's
  *   ``max_fast_reg_page_list_len`` (``max_pi_fast_reg_page_list_len`` for a
- *   signature MR), or rsig already has ``max_mr`` MRs
+ *   signature MR), or rsig already has ``max_mr`` MRs. On the software path, a
+ *   size is 0 or above what ib_query_sig_caps() gives.
  * * -ENOMEM - out of memory, or another device is out of MRs
  */
 struct ib_mr *ib_create_mr(struct ib_pd *pd,
@@ -77,6 +87,19 @@ int ib_destroy_mr(struct ib_mr *mr);
 
 /* The opcode of a signature handover, as every signature device knows it. */
 #define IB_WR_REG_SIG_MR IB_WR_REG_MR_INTEGRITY
+
+/**
+ * enum ib_sig_direction - which way a handover's bytes will go
+ * @IB_SIG_OUTGOING: From memory to the wire.
+ * @IB_SIG_INCOMING: From the wire to memory.
+ *
+ * One of these may be added to a handover's rights. Only the software path
+ * heeds it.
+ */
+enum ib_sig_direction {
+	IB_SIG_OUTGOING	= 1 << 16,
+	IB_SIG_INCOMING	= 1 << 17,
+};
 
 /**
  * struct ib_sig_handover_wr - a work request that registers a signature MR
@@ -108,7 +131,7 @@ struct ib_sig_handover_wr {
  *	or if they are interleaved with the blocks in @data_sg.
  * @access: %IB_ACCESS_LOCAL_WRITE, %IB_ACCESS_REMOTE_READ and
  *	%IB_ACCESS_REMOTE_WRITE, which needs %IB_ACCESS_LOCAL_WRITE too. The
- *	flags of %IB_ACCESS_OPTIONAL are ignored.
+ *	flags of %IB_ACCESS_OPTIONAL are ignored. See &enum ib_sig_direction too.
  *
  * Gives @mr a new key. Post @wr with ib_post_send(), alone or in a chain, on an
  * RC QP created with %IB_QP_CREATE_INTEGRITY_EN. Requests after it on that QP
@@ -123,7 +146,7 @@ struct ib_sig_handover_wr {
  * if @access has no remote right, each request that names it has completed.
  *
  * Reuse: before calling this again on the same MR, let the last transfer
- * complete and call ib_check_mr_status(), even if the transfer failed. The old
+ * complete and call ib_check_sig_mr(), even if the transfer failed. The old
  * key must be invalidated before the new request runs, either by the peer or
  * by an %IB_WR_LOCAL_INV, which may lead the same chain.
  *
@@ -134,7 +157,7 @@ struct ib_sig_handover_wr {
  *
  * * Go on: post ``bad_wr`` and the rest of the chain again.
  * * Give up: post a signalled %IB_WR_LOCAL_INV of ``reg.key``, wait for its
- *   completion, and call ib_check_mr_status(). The MR is then free.
+ *   completion, and call ib_check_sig_mr(). The MR is then free.
  *
  * If @wr was not taken, the MR is free at once, though a leading
  * %IB_WR_LOCAL_INV may have been. Counting the queue's slots avoids all this.
@@ -147,13 +170,131 @@ struct ib_sig_handover_wr {
  * * 0 - success
  * * -EINVAL - not a signature MR, or bad attributes, lengths or access flags
  * * -EOPNOTSUPP - valid attributes that signature devices do not implement
- * * -ENOMEM - a list has more entries than @mr was created for
+ * * -ENOMEM - a list has more entries, or on the software path the wire more
+ *   bytes, than @mr was created for
  */
 int ib_prep_sig_handover(struct ib_sig_handover_wr *wr, struct ib_mr *mr,
 			 const struct ib_sig_attrs *attrs,
 			 struct scatterlist *data_sg, int data_nents,
 			 struct scatterlist *prot_sg, int prot_nents,
 			 int access);
+
+/**
+ * enum ib_sig_field - a field of a tuple, in the order of checking
+ * @IB_SIG_FIELD_GUARD: The guard.
+ * @IB_SIG_FIELD_APP_TAG: The application tag.
+ * @IB_SIG_FIELD_STORAGE_TAG: The storage tag.
+ * @IB_SIG_FIELD_REF_TAG: The reference tag.
+ */
+enum ib_sig_field {
+	IB_SIG_FIELD_GUARD,
+	IB_SIG_FIELD_APP_TAG,
+	IB_SIG_FIELD_STORAGE_TAG,
+	IB_SIG_FIELD_REF_TAG,
+};
+
+/**
+ * struct ib_sig_bad_block - the first bad block of a signature MR
+ * @field: The first &enum ib_sig_field that was wrong.
+ * @key: The MR's key at the time.
+ * @expected: The computed guard, or the configured tag.
+ * @actual: What the tuple held.
+ * @offset: k(I+M) for block k of the input domain, whose blocks have I bytes of
+ *	data and M of metadata.
+ */
+struct ib_sig_bad_block {
+	u32	field;
+	u32	key;
+	u64	expected;
+	u64	actual;
+	u64	offset;
+};
+
+/**
+ * ib_check_sig_mr() - report and forget an MR's first bad block
+ * @mr: An MR of any kind. One without signatures is always clean.
+ * @bad: Filled if there was one.
+ *
+ * Context: Any; does not sleep.
+ * Return:
+ * * 0 - there was no bad block
+ * * -EILSEQ - there was, and @bad describes it
+ * * another negative errno - the device could not say; trust no block
+ */
+int ib_check_sig_mr(struct ib_mr *mr, struct ib_sig_bad_block *bad);
+
+/**
+ * DOC: The software path
+ *
+ * Such an MR is a plain one over a buffer of its own, which holds the wire's
+ * bytes. The CPU fills that at the handover, or empties it at the check, so each
+ * takes time in proportion to the transfer. It has every format. The wire, the
+ * errors and the rules are those of rsig's own MRs, except for these:
+ *
+ * * A handover has one direction. Without an &enum ib_sig_direction it is
+ *   outgoing if nothing may write, and incoming if the peer may write but not
+ *   read. Anything else gets -EINVAL. Rights for the other direction are dropped.
+ * * Outgoing data is read and checked whole by the handover, even if none of it
+ *   is sent.
+ * * Incoming data reaches memory only in the first ib_check_sig_mr() after the
+ *   handover. The buffers must stay until then, and are free afterwards. Blocks
+ *   that never arrived are left alone. The order of arrival does not matter.
+ * * The CPU uses the lists, so they must not be DMA-mapped. ib_sig_dma_map_sg()
+ *   does what is right for either path.
+ * * ib_check_mr_status() and ib_dereg_mr() must not be used. The QP needs no
+ *   %IB_QP_CREATE_INTEGRITY_EN, and the handover's opcode is %IB_WR_REG_MR.
+ * * Until the old key is invalidated, it reaches the new handover's bytes.
+ * * There is no pipelining, since the device knows of no bad block.
+ */
+
+/**
+ * ib_sig_is_software() - whether signature MRs would take the software path
+ * @device: Their device.
+ * @mr_flags: Their &enum ib_mr_create_flags.
+ *
+ * Return: That.
+ */
+static inline bool ib_sig_is_software(struct ib_device *device, u32 mr_flags)
+{
+	return mr_flags & IB_MR_SIGNATURE_SOFTWARE ||
+	       (mr_flags & IB_MR_SIGNATURE_FALLBACK &&
+		!(device->attrs.kernel_cap_flags & IBK_INTEGRITY_HANDOVER));
+}
+
+/**
+ * ib_sig_dma_map_sg() - map a handover's list, unless the CPU is to use it
+ * @device: The MR's device.
+ * @mr_flags: The MR's &enum ib_mr_create_flags.
+ * @sg: The list.
+ * @nents: Its entries.
+ * @direction: As for ib_dma_map_sg().
+ *
+ * Return: The count for the handover, or 0 on failure.
+ */
+static inline int ib_sig_dma_map_sg(struct ib_device *device, u32 mr_flags,
+				    struct scatterlist *sg, int nents,
+				    enum dma_data_direction direction)
+{
+	if (ib_sig_is_software(device, mr_flags))
+		return nents;
+	return ib_dma_map_sg(device, sg, nents, direction);
+}
+
+/**
+ * ib_sig_dma_unmap_sg() - undo ib_sig_dma_map_sg()
+ * @device: As it was given.
+ * @mr_flags: As it was given.
+ * @sg: As it was given.
+ * @nents: As it was given.
+ * @direction: As it was given.
+ */
+static inline void ib_sig_dma_unmap_sg(struct ib_device *device, u32 mr_flags,
+				       struct scatterlist *sg, int nents,
+				       enum dma_data_direction direction)
+{
+	if (!ib_sig_is_software(device, mr_flags))
+		ib_dma_unmap_sg(device, sg, nents, direction);
+}
 
 /**
  * DOC: Attributes
@@ -200,20 +341,10 @@ int ib_prep_sig_handover(struct ib_sig_handover_wr *wr, struct ib_mr *mr,
  * DOC: The status
  *
  * An MR keeps its first error, through invalidation and registration, until
- * ib_check_mr_status() reports and clears it. That call takes constant time,
- * and works in a hard interrupt. It fills ``struct ib_sig_err``:
- *
- * ``err_type``
- *   Within a block the guard is checked first, then the application tag, then
- *   the reference tag.
- * ``expected``
- *   The computed guard, or the configured tag.
- * ``actual``
- *   What the tuple held.
- * ``sig_err_offset``
- *   k(I+8) for block k of the input domain, whose interval is I.
- * ``key``
- *   The MR's key at the time.
+ * ib_check_sig_mr() or ib_check_mr_status() reports and clears it. That takes
+ * constant time, and works in a hard interrupt. The latter's ``struct
+ * ib_sig_err`` means what &struct ib_sig_bad_block does, but has only the low 32
+ * bits of the values, and calls a storage tag a reference tag.
  *
  * On rsig a block must be received in order, from its first byte to its last,
  * in one message or several. One that is entered midway or left unfinished
@@ -235,11 +366,11 @@ int ib_prep_sig_handover(struct ib_sig_handover_wr *wr, struct ib_mr *mr,
  * Every field of a spoilt tuple is wrong, so that a next hop which checks only
  * one refuses it too:
  *
- * * The guard is the right one XOR 0xbaad. Both bytes differ, and the two zeros
- *   of the IP checksum, 0 and 0xffff, never turn into each other.
+ * * Each 16 bits of the guard are the right ones XOR 0xbaad. All bytes differ,
+ *   and the IP checksum's two zeros, 0 and 0xffff, never turn into each other.
  * * The application tag is inverted, but is never the escape 0xffff. A tag of 0
  *   becomes 0xbaad, or 0x4552 if the masks compare no bit of 0xbaad.
- * * The reference tag is inverted.
+ * * The storage and reference tags are inverted.
  *
  * A retransmission checks the block again, and so spoils it again. A received
  * block that lacks its start is spoilt even if its tuple would be copied, and
