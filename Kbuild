@@ -20,6 +20,7 @@ rdma     := rust/rdma/lib
 mlx5     := rust/mlx5/lib
 midlayer := drivers/infiniband/core/ib_sig
 provider := drivers/infiniband/sw/rsig/rsig
+loan     := rust/loan/lib
 ulp      := rust/rdma/ulp/lib
 
 obj-m := rdma_rsig.o rdma_ulp.o
@@ -28,7 +29,7 @@ rdma_rsig-y := $(addsuffix .o, $(provider) $(midlayer) $(mlx5) $(rdma) $(roce) $
 rdma_rsig-y += $(verbs).o $(bindings).o rust/bindings/shims.o drivers/infiniband/core/sig_exports.o
 rdma_rsig-y += drivers/infiniband/sw/rsig/trace.o
 
-rdma_ulp-y := $(ulp).o rust/bindings/shims/ulp.o rust/rdma/ulp/exports_generated.o
+rdma_ulp-y := $(ulp).o $(loan).o rust/bindings/shims/ulp.o rust/rdma/ulp/exports_generated.o
 
 ccflags-y := -I$(src)/include
 
@@ -58,7 +59,8 @@ $(eval $(call crate,mlx5,$(mlx5),pi verbs))
 $(eval $(call crate,rdma,$(rdma),abi rdma_bindings pi verbs))
 $(eval $(call crate,ib_sig,$(midlayer),rdma_bindings pi rdma verbs))
 $(eval $(call crate,rsig,$(provider),mlx5 pi roce rdma verbs))
-$(eval $(call crate,rdma_ulp,$(ulp),rdma_bindings pi rdma verbs))
+$(eval $(call crate,loan,$(loan)))
+$(eval $(call crate,rdma_ulp,$(ulp),rdma_bindings loan pi rdma verbs))
 
 RUSTFLAGS_$(rdma).o += @$(features)
 $(obj)/$(rdma).o: $(features)
