@@ -58,6 +58,7 @@ impl SignatureMr {
             // A buffer is one entry.
             max_reg_descriptors: 1,
             flags: bindings::IB_MR_SIGNATURE_EN,
+            max_wire_length: 0,
         };
         let raw = Managed::new(pd.device(), || {
             let raw_pd = pd.0.get()?;
