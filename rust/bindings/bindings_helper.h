@@ -3,6 +3,7 @@
 
 #include <linux/crc-t10dif.h>
 #include <linux/crc32.h>
+#include <linux/crc64.h>
 #include <linux/debugfs.h>
 #include <linux/ethtool.h>
 #include <linux/if_arp.h>

@@ -49,7 +49,7 @@ use crate::{
 };
 use core::ops::DerefMut;
 use memory::{InnerKey, Window};
-use pi::{AccessError, Crc16, Outcome, Transform};
+use pi::{AccessError, Crcs, Outcome, Transform};
 use reader::{require, Reader};
 use umr::{SignatureKey, Umr};
 
@@ -80,7 +80,7 @@ pub struct Device<T, C> {
     odd_errors: bool,
 }
 
-impl<T: DerefMut<Target = [Extent]>, C: Crc16 + Copy> Device<T, C> {
+impl<T: DerefMut<Target = [Extent]>, C: Crcs + Copy> Device<T, C> {
     /// Creates the objects, with both mkeys free. The inner one takes as many entries as `table`.
     pub fn new(objects: Objects, table: T, crc: C) -> Self {
         Self {
@@ -143,7 +143,10 @@ impl<T: DerefMut<Target = [Extent]>, C: Crc16 + Copy> Device<T, C> {
     /// Returns the report that is due unless the block in which receiving stopped is completed.
     pub fn unfinished_block(&self) -> Option<Cqe> {
         let block = self.transform.as_ref()?.incomplete_block()?;
-        Some(report::bad_block(&block, self.signature.as_ref()?.key))
+        Some(report::bad_block(
+            &block.into(),
+            self.signature.as_ref()?.key,
+        ))
     }
 
     fn run(&mut self, mut wqe: Reader<'_>, needs_fence: bool, bus: &impl Bus) -> Result<(), Cause> {
@@ -240,7 +243,7 @@ impl<T: DerefMut<Target = [Extent]>, C: Crc16 + Copy> Device<T, C> {
         self.odd_errors ^= block.is_some();
         Ok(Transfer {
             outcome,
-            cqe: block.map(|block| report::bad_block(&block, key.key)),
+            cqe: block.map(|block| report::bad_block(&block.into(), key.key)),
         })
     }
 }

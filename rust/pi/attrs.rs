@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What a registration asks for: `struct ib_sig_attrs` as plain data, not yet validated.
+//! The T10 form of a registration and of its errors: `struct ib_sig_attrs` and `struct ib_sig_err`.
+//!
+//! All of it is inline, because `rdma_ulp.ko` uses it and this crate exports no symbols.
 
-/// One of the two sides of a registration.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Domain {
-    /// Local memory.
-    Mem,
-    /// The stream of packet payloads.
-    Wire,
-}
+use crate::{
+    caps::{checked_bytes, Caps},
+    format::{Field, Format},
+    outcome::BadBlock,
+    refusal::Refusal,
+    signature::{Domain, Masks, Protection, Signature},
+};
 
 /// How a block's guard is computed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -72,4 +73,154 @@ impl Attrs {
     pub const CHECK_APP_TAG: u8 = 0x30;
     /// The bits of [`Attrs::check_mask`] that cover the reference tag.
     pub const CHECK_REF_TAG: u8 = 0x0f;
+}
+
+impl TryFrom<&Attrs> for Signature {
+    type Error = Refusal;
+
+    /// Refuses what is beyond [`Caps::T10`], by the field's name in `struct ib_sig_attrs`.
+    #[inline]
+    fn try_from(attrs: &Attrs) -> Result<Self, Refusal> {
+        let widen = |domain, dif: Option<Dif>| {
+            dif.map(|dif| dif.to_protection(domain, attrs.check_mask))
+                .transpose()
+        };
+        Ok(Self {
+            mem: widen(Domain::Mem, attrs.mem)?,
+            wire: widen(Domain::Wire, attrs.wire)?,
+            copy_mask: None,
+        })
+    }
+}
+
+impl Signature {
+    /// The attributes that do exactly the same. There are some if [`Caps::T10`] admits this.
+    #[inline]
+    pub fn to_t10(&self) -> Option<Attrs> {
+        Caps::T10.admits(self).ok()?;
+        let mut check_mask = 0;
+        for protection in self.mem.iter().chain(&self.wire) {
+            let (guard, ref_tag) = checked_bytes(protection)?;
+            let [upper, lower] = protection.check.app_tag.to_be_bytes();
+            let app_tag = (u8::from(upper != 0) << 1) | u8::from(lower != 0);
+            check_mask |= (guard << 6) | (app_tag << 4) | ref_tag;
+        }
+        Some(Attrs {
+            mem: self.mem.as_ref().map(Dif::from_protection),
+            wire: self.wire.as_ref().map(Dif::from_protection),
+            check_mask,
+        })
+    }
+}
+
+impl Dif {
+    #[inline]
+    fn to_protection(self, domain: Domain, check_mask: u8) -> Result<Protection, Refusal> {
+        if self.interval == 0 {
+            return Err(Refusal::ZeroInterval(domain));
+        }
+        if !Caps::T10.has_block_size(self.interval.into()) {
+            return Err(Refusal::UnsupportedInterval(domain));
+        }
+        if !matches!(self.guard_seed, 0 | u16::MAX) {
+            return Err(Refusal::UnsupportedSeed(domain));
+        }
+        let format = match self.guard_type {
+            GuardType::Crc => Format::T10Crc,
+            GuardType::IpChecksum => Format::T10Checksum,
+        };
+        let mut check = Masks::from_byte_mask(format, 0, u16::from(check_mask) << 8);
+        check.app_tag &= self.apptag_check_mask;
+        Ok(Protection {
+            app_tag: self.app_tag,
+            ref_tag: self.ref_tag.into(),
+            check,
+            ref_remap: self.ref_remap,
+            app_escape: self.app_escape,
+            ref_escape: self.ref_escape,
+            invert_seed: self.guard_seed != 0,
+            ..Protection::new(format, self.interval.into())
+        })
+    }
+
+    /// `protection` must be within [`Caps::T10`].
+    #[inline]
+    fn from_protection(protection: &Protection) -> Self {
+        Self {
+            guard_type: match protection.format {
+                Format::T10Checksum => GuardType::IpChecksum,
+                _ => GuardType::Crc,
+            },
+            interval: protection.block_size as u16,
+            guard_seed: if protection.invert_seed { u16::MAX } else { 0 },
+            app_tag: protection.app_tag,
+            ref_tag: protection.ref_tag as u32,
+            ref_remap: protection.ref_remap,
+            app_escape: protection.app_escape,
+            ref_escape: protection.ref_escape,
+            apptag_check_mask: protection.check.app_tag,
+        }
+    }
+}
+
+/// The tuple field that failed its check. Within a block they are checked in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// The guard is wrong, or the block was not received in one piece.
+    Guard,
+    /// The application tag is wrong.
+    AppTag,
+    /// The reference tag is wrong.
+    RefTag,
+}
+
+/// A bad block (`struct ib_sig_err`, less the key).
+///
+/// The values are whole fields, read as big-endian, even if only some bits were compared. A *torn*
+/// block, one that was not received in order from its first byte to its last, has no values to
+/// compare: it is an [`ErrorKind::Guard`] with both zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BlockError {
+    /// The first field that failed.
+    pub kind: ErrorKind,
+    /// The computed guard, or the configured tag.
+    pub expected: u32,
+    /// What the tuple held.
+    pub actual: u32,
+    /// The block's number in the input domain, times that domain's interval plus
+    /// [`TUPLE_SIZE`](crate::TUPLE_SIZE). A block torn on a plain wire counts in the memory domain.
+    pub offset: u64,
+}
+
+impl From<BadBlock> for BlockError {
+    /// Keeps the low 32 bits of the values, and calls a storage tag a reference tag.
+    #[inline]
+    fn from(block: BadBlock) -> Self {
+        Self {
+            kind: match block.field {
+                Field::Guard => ErrorKind::Guard,
+                Field::AppTag => ErrorKind::AppTag,
+                Field::StorageTag | Field::RefTag => ErrorKind::RefTag,
+            },
+            expected: block.expected as u32,
+            actual: block.actual as u32,
+            offset: block.offset,
+        }
+    }
+}
+
+impl From<BlockError> for BadBlock {
+    #[inline]
+    fn from(block: BlockError) -> Self {
+        Self {
+            field: match block.kind {
+                ErrorKind::Guard => Field::Guard,
+                ErrorKind::AppTag => Field::AppTag,
+                ErrorKind::RefTag => Field::RefTag,
+            },
+            expected: block.expected.into(),
+            actual: block.actual.into(),
+            offset: block.offset,
+        }
+    }
 }

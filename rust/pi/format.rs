@@ -1,210 +1,151 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The rules of one protected domain: its block size, and how its tuples are made and checked.
+//! The formats of a tuple, and the widths of their fields.
 
-use crate::{
-    attrs::{Attrs, Dif, Domain},
-    guard::RunningGuard,
-    outcome::{BlockError, ErrorKind, Outcome},
-    refusal::Refusal,
-    tuple::{AppTag, Guard, RefTag, Tuple, TUPLE_SIZE},
-};
-use core::num::{NonZeroU16, NonZeroUsize};
+use core::ops::RangeInclusive;
 
-/// The block sizes that mlx5 can encode, so that what works here also works on a card.
-/// They are in ascending order.
-const INTERVALS: [u16; 4] = [512, 520, 4096, 4160];
-const GUARD_SEEDS: [Guard; 2] = [0, Guard::MAX];
+/// The size of a T10 tuple. For the others, see [`Format::tuple_size`].
+pub const TUPLE_SIZE: usize = Format::T10Crc.tuple_size();
 
-/// The most blocks of one domain that can end within a block of the other.
-pub(crate) const MOST_ENDS: usize = {
-    let [shortest, .., longest] = INTERVALS;
-    longest.div_ceil(shortest) as usize
-};
-
-/// The bits flipped to make a guard wrong. Some of each byte, since a check mask may select only
-/// one. Not all, since in ones' complement 0x0000 and 0xffff are the same number.
-const SPOILER: u16 = 0xbaad;
-
-/// A validated [`Dif`].
+/// A tuple's shape, and how its guard is computed (`enum ib_sig_format`).
+///
+/// A tuple is a guard, then any 16-bit application tag, then any *tags*, all big-endian. The
+/// storage tag takes the upper bits of the tags, and the reference tag the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Format {
-    dif: Dif,
-    interval: NonZeroU16,
-    /// The bits to compare when this is the input domain.
-    checked: Tuple,
-    /// A tuple that has all of these bits set is not checked.
-    exempt: Option<Tuple>,
+pub enum Format {
+    /// 8 bytes: a CRC16, the application tag and 32 bits of tags. Also NVMe's 16-bit guard format.
+    T10Crc = 1,
+    /// The same with the IP checksum.
+    T10Checksum,
+    /// The same with the XOR of the big-endian 16-bit words. An odd last byte is the upper half of
+    /// one. No standard has this.
+    T10Xor,
+    /// 16 bytes: a CRC32C, the application tag and 80 bits of tags.
+    Nvme32,
+    /// 16 bytes: NVMe's CRC64, the application tag and 48 bits of tags.
+    Nvme64,
+    /// 4 bytes: only Ethernet's CRC.
+    Crc32,
+    /// 4 bytes: only a CRC32C.
+    Crc32c,
+    /// 8 bytes: only NVMe's CRC64, which is also XP10's.
+    Crc64,
 }
 
 impl Format {
-    pub(crate) fn new(domain: Domain, dif: Dif, check_mask: u8) -> Result<Self, Refusal> {
-        let interval = NonZeroU16::new(dif.interval).ok_or(Refusal::ZeroInterval(domain))?;
-        if !INTERVALS.contains(&dif.interval) {
-            return Err(Refusal::UnsupportedInterval(domain));
-        }
-        if !GUARD_SEEDS.contains(&dif.guard_seed) {
-            return Err(Refusal::UnsupportedSeed(domain));
-        }
+    /// Every format.
+    pub const ALL: [Self; 8] = [
+        Self::T10Crc,
+        Self::T10Checksum,
+        Self::T10Xor,
+        Self::Nvme32,
+        Self::Nvme64,
+        Self::Crc32,
+        Self::Crc32c,
+        Self::Crc64,
+    ];
 
-        let checked = Tuple::new(Guard::MAX, dif.apptag_check_mask, RefTag::MAX)
-            .masked(Tuple::from_byte_mask(check_mask));
-        let exempt = match (checked, dif.app_escape, dif.ref_escape) {
-            (Tuple::NONE, _, _) => Some(Tuple::NONE),
-            (_, true, true) => Some(Tuple::new(0, AppTag::MAX, RefTag::MAX)),
-            (_, true, false) => Some(Tuple::new(0, AppTag::MAX, 0)),
-            (_, false, _) => None,
-        };
-        Ok(Self {
-            dif,
-            interval,
-            checked,
-            exempt,
-        })
-    }
-
-    /// The length of a block's data.
+    /// The format with this number in C. `IB_SIG_FORMAT_NONE`, which is 0, is none.
     #[inline]
-    pub(crate) fn interval(&self) -> NonZeroUsize {
-        self.interval.into()
+    pub fn from_raw(raw: u32) -> Option<Self> {
+        Self::ALL.get(raw.wrapping_sub(1) as usize).copied()
     }
 
-    /// The length of a block's data and tuple together.
-    pub(crate) fn stride(&self) -> NonZeroUsize {
-        self.interval().saturating_add(TUPLE_SIZE)
-    }
-
-    /// Where `block` starts, if each block is followed by its tuple.
-    pub(crate) fn block_offset(&self, block: usize) -> usize {
-        block.saturating_mul(self.stride().get())
-    }
-
-    pub(crate) fn checks_guard(&self) -> bool {
-        self.checked.guard() != 0
-    }
-
-    pub(crate) fn start_guard(&self) -> RunningGuard {
-        RunningGuard::new(self.dif.guard_type, self.dif.guard_seed)
-    }
-
-    /// The correct tuple for `block`, whose data has this `guard`.
+    /// Its number in C.
     #[inline]
-    pub(crate) fn tuple(&self, block: usize, guard: Guard) -> Tuple {
-        // Truncating is right, since reference tags wrap.
-        let step = (block as RefTag).wrapping_mul(self.dif.ref_remap.into());
-        Tuple::new(guard, self.dif.app_tag, self.dif.ref_tag.wrapping_add(step))
+    pub const fn to_raw(self) -> u32 {
+        self as u32
     }
 
-    /// A tuple that fails any check of `block`, whose data has this `guard`.
-    pub(crate) fn spoilt_tuple(&self, block: usize, guard: Guard) -> Tuple {
-        let right = self.tuple(block, guard);
-        let app_tag = match !right.app_tag() {
-            // All ones would be an escape. Of the two stand-ins, one differs in a compared bit.
-            AppTag::MAX if self.checked.app_tag() & SPOILER != 0 => SPOILER,
-            AppTag::MAX => !SPOILER,
-            inverted => inverted,
-        };
-        Tuple::new(guard ^ SPOILER, app_tag, !right.ref_tag())
-    }
-
-    /// Checks the tuple that came with `block`, whose data has this `guard`. Returns if it passes.
+    /// Its bit in [`Caps::formats`](crate::Caps::formats).
     #[inline]
-    pub(crate) fn check(
-        &self,
-        block: usize,
-        guard: Guard,
-        actual: Tuple,
-        outcome: &mut Outcome,
-    ) -> bool {
-        if self.exempt.is_some_and(|bits| actual.masked(bits) == bits) {
-            return true;
-        }
-
-        outcome.record_checked();
-        let expected = self.tuple(block, guard);
-        if expected.difference(actual).masked(self.checked) != Tuple::NONE {
-            self.report(block, expected, actual, outcome);
-            return false;
-        }
-        true
+    pub const fn bit(self) -> u32 {
+        1 << self.to_raw()
     }
 
-    #[cold]
-    fn report(&self, block: usize, expected: Tuple, actual: Tuple, outcome: &mut Outcome) {
-        let wrong = expected.difference(actual).masked(self.checked);
-        let kind = [ErrorKind::Guard, ErrorKind::AppTag]
-            .into_iter()
-            .find(|&kind| field(wrong, kind) != 0)
-            .unwrap_or(ErrorKind::RefTag);
-        outcome.record_error(BlockError {
-            kind,
-            expected: field(expected, kind),
-            actual: field(actual, kind),
-            offset: self.block_offset(block) as u64,
-        });
+    /// The bytes in a tuple.
+    #[inline]
+    pub const fn tuple_size(self) -> usize {
+        match self {
+            Self::Crc32 | Self::Crc32c => 4,
+            Self::T10Crc | Self::T10Checksum | Self::T10Xor | Self::Crc64 => 8,
+            Self::Nvme32 | Self::Nvme64 => 16,
+        }
     }
 
-    /// The error for a `block` that did not arrive in one piece.
-    pub(crate) fn torn(&self, block: usize) -> BlockError {
-        BlockError {
-            kind: ErrorKind::Guard,
-            expected: 0,
-            actual: 0,
-            offset: self.block_offset(block) as u64,
+    /// The guard's width.
+    #[inline]
+    pub const fn guard_bits(self) -> u8 {
+        match self {
+            Self::T10Crc | Self::T10Checksum | Self::T10Xor => 16,
+            Self::Nvme32 | Self::Crc32 | Self::Crc32c => 32,
+            Self::Nvme64 | Self::Crc64 => 64,
         }
+    }
+
+    /// The width of the storage and reference tags together. Without them there is no application
+    /// tag either.
+    #[inline]
+    pub const fn tags_bits(self) -> u8 {
+        match self {
+            Self::T10Crc | Self::T10Checksum | Self::T10Xor => 32,
+            Self::Nvme32 => 80,
+            Self::Nvme64 => 48,
+            Self::Crc32 | Self::Crc32c | Self::Crc64 => 0,
+        }
+    }
+
+    /// The widths that the storage tag may have. Neither tag is ever wider than 64 bits.
+    #[inline]
+    pub const fn storage_tag_bits(self) -> RangeInclusive<u8> {
+        match self {
+            Self::Nvme32 => 16..=64,
+            _ => 0..=self.tags_bits(),
+        }
+    }
+
+    /// Whether the two have their fields in the same places.
+    #[inline]
+    pub const fn has_shape_of(self, other: Self) -> bool {
+        self.guard_bits() == other.guard_bits() && self.tags_bits() == other.tags_bits()
     }
 }
 
-fn field(tuple: Tuple, kind: ErrorKind) -> u32 {
-    match kind {
-        ErrorKind::Guard => tuple.guard().into(),
-        ErrorKind::AppTag => tuple.app_tag().into(),
-        ErrorKind::RefTag => tuple.ref_tag(),
-    }
-}
-
-/// How tuples cross between two domains whose blocks coincide.
+/// A field of a tuple, in the order of checking (`enum ib_sig_field`).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Pairing {
-    /// The bits of whole fields.
-    copied: Tuple,
+pub enum Field {
+    /// The guard.
+    Guard,
+    /// The application tag.
+    AppTag,
+    /// The storage tag.
+    StorageTag,
+    /// The reference tag.
+    RefTag,
 }
 
-impl Pairing {
-    /// Follows mlx5, where the seeds, `ref_remap` and the check mask have no say in what is copied.
-    pub(crate) fn between(mem: &Dif, wire: &Dif) -> Option<Self> {
-        let copy = |alike, field| if alike { field } else { 0 };
-        let mask = copy(mem.guard_type == wire.guard_type, Attrs::CHECK_GUARD)
-            | copy(mem.app_tag == wire.app_tag, Attrs::CHECK_APP_TAG)
-            | copy(mem.ref_tag == wire.ref_tag, Attrs::CHECK_REF_TAG);
-        Self::from_mask(mask).filter(|_| mem.interval == wire.interval)
-    }
+impl Field {
+    /// Every field, in the order of a tuple.
+    pub const ALL: [Self; 4] = [Self::Guard, Self::AppTag, Self::StorageTag, Self::RefTag];
 
-    /// Copies the fields in `mask`, unless it has only part of one.
-    pub(crate) fn from_mask(mask: u8) -> Option<Self> {
-        let fields = [
-            Attrs::CHECK_GUARD,
-            Attrs::CHECK_APP_TAG,
-            Attrs::CHECK_REF_TAG,
-        ];
-        let is_whole = |field| mask & field == 0 || mask & field == field;
-        fields.into_iter().all(is_whole).then(|| Self {
-            copied: Tuple::from_byte_mask(mask),
-        })
-    }
-
-    pub(crate) fn copies_guard(self) -> bool {
-        self.copied.guard() != 0
-    }
-
+    /// The field with this number in C.
     #[inline]
-    pub(crate) fn copies_all(self) -> bool {
-        self.copied == Tuple::ALL
+    pub fn from_raw(raw: u32) -> Option<Self> {
+        Self::ALL.get(raw as usize).copied()
     }
 
-    /// The output tuple, with each field taken from `input` or from `generated`.
+    /// Its number in C.
     #[inline]
-    pub(crate) fn merge(self, input: Tuple, generated: Tuple) -> Tuple {
-        generated.with(self.copied, input)
+    pub const fn to_raw(self) -> u32 {
+        self as u32
+    }
+}
+
+/// The lowest `bits` bits.
+#[inline]
+pub(crate) const fn ones(bits: u8) -> u64 {
+    match u64::MAX.checked_shl(bits as u32) {
+        Some(others) => !others,
+        None => u64::MAX,
     }
 }

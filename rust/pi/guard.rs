@@ -4,10 +4,23 @@
 
 use crate::{attrs::GuardType, tuple::Guard};
 
-/// An implementation of the CRC-16 of T10-DIF: polynomial 0x8bb7, unreflected, not inverted.
-pub trait Crc16 {
-    /// Continues `crc` over `bytes`, as the kernel's `crc_t10dif_update` does.
-    fn update(&self, crc: u16, bytes: &[u8]) -> u16;
+/// The CRCs that guards are made of.
+///
+/// Each function continues a bare shift register over `bytes`, and inverts nothing before or after.
+/// The transform supplies the seed, and inverts the 32-bit and 64-bit results.
+pub trait Crcs {
+    /// T10-DIF's: polynomial 0x8bb7, unreflected. It is the kernel's `crc_t10dif_update`.
+    fn crc16(&self, crc: u16, bytes: &[u8]) -> u16;
+
+    /// Ethernet's: polynomial 0x04c11db7, reflected. It is the kernel's `crc32_le`.
+    fn crc32(&self, crc: u32, bytes: &[u8]) -> u32;
+
+    /// Castagnoli's: polynomial 0x1edc6f41, reflected. It is the kernel's `crc32c`.
+    fn crc32c(&self, crc: u32, bytes: &[u8]) -> u32;
+
+    /// NVMe's: polynomial 0xad93d23594c93659, reflected. The kernel's `crc64_nvme` inverts at both
+    /// ends, so this is `!crc64_nvme(!crc, ...)`.
+    fn crc64(&self, crc: u64, bytes: &[u8]) -> u64;
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -49,10 +62,10 @@ impl RunningGuard {
     }
 
     #[inline]
-    pub(crate) fn update(&mut self, crc16: &(impl Crc16 + ?Sized), bytes: &[u8]) {
+    pub(crate) fn update(&mut self, crc16: &(impl Crcs + ?Sized), bytes: &[u8]) {
         match self.algorithm {
             Algorithm::None => {}
-            Algorithm::Crc => self.value = crc16.update(self.value, bytes),
+            Algorithm::Crc => self.value = crc16.crc16(self.value, bytes),
             Algorithm::IpChecksum => {
                 self.add_words(sum_le_words(bytes));
                 self.mid_word ^= bytes.len() % 2 == 1;
@@ -78,7 +91,7 @@ impl RunningGuard {
 
 /// The guards that a run of data belongs to, one in each domain.
 pub struct Guards<'a> {
-    pub(crate) crc: &'a dyn Crc16,
+    pub(crate) crc: &'a dyn Crcs,
     pub(crate) mem: &'a mut RunningGuard,
     pub(crate) wire: &'a mut RunningGuard,
 }

@@ -3,9 +3,11 @@
 //! A validated registration, and where its bytes lie in memory and on the wire.
 
 use crate::{
-    attrs::{Attrs, Dif, Domain},
-    format::{Format, Pairing},
+    attrs::Dif,
+    caps::Caps,
     refusal::Refusal,
+    rules::{Pairing, Rules},
+    signature::{Domain, Signature},
     tuple::TUPLE_SIZE,
 };
 use core::num::NonZeroUsize;
@@ -15,8 +17,8 @@ use core::num::NonZeroUsize;
 // wrapping arithmetic on such offsets therefore is exact; it only leaves no path to a panic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
-    pub(crate) mem: Option<Format>,
-    pub(crate) wire: Option<Format>,
+    pub(crate) mem: Option<Rules>,
+    pub(crate) wire: Option<Rules>,
     pub(crate) pairing: Option<Pairing>,
     /// Whether the data list also holds the tuples, each after its block.
     pub(crate) interleaved: bool,
@@ -24,12 +26,19 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Validates `attrs` for a data list of `data_len` bytes and a protection list of `prot_len`.
+    /// Validates `signature` for a data list of `data_len` bytes and a protection list of `prot_len`.
     ///
     /// If memory is protected and `prot_len` is zero, the tuples are interleaved in the data list.
-    pub fn new(attrs: &Attrs, data_len: usize, prot_len: usize) -> Result<Self, Refusal> {
+    pub fn new(signature: &Signature, data_len: usize, prot_len: usize) -> Result<Self, Refusal> {
+        Caps::ALL.admits(signature)?;
+        let uncopied = Signature {
+            copy_mask: None,
+            ..*signature
+        };
+        Caps::T10.admits(&uncopied)?;
+        let attrs = uncopied.to_t10().ok_or(Refusal::UnsupportedCopyMask)?;
         let validate = |domain, dif: Option<Dif>| {
-            dif.map(|dif| Format::new(domain, dif, attrs.check_mask))
+            dif.map(|dif| Rules::new(domain, dif, attrs.check_mask))
                 .transpose()
         };
         let mem = validate(Domain::Mem, attrs.mem)?;
@@ -46,17 +55,21 @@ impl Layout {
                 .ok_or(Refusal::TooLong)?,
         };
         let both = attrs.mem.zip(attrs.wire);
+        let mut pairing = both.and_then(|(mem, wire)| Pairing::between(&mem, &wire));
+        if let (Some(pairing), Some(mask)) = (&mut pairing, signature.copy_mask) {
+            *pairing = Pairing::from_mask((mask >> 8) as u8).ok_or(Refusal::UnsupportedCopyMask)?;
+        }
         Ok(Self {
             mem,
             wire,
-            pairing: both.and_then(|(mem, wire)| Pairing::between(&mem, &wire)),
+            pairing,
             interleaved: mem.is_some() && prot_len == 0,
             wire_len,
         })
     }
 
     /// Where block number `index` of the memory domain, which has `format`, is in the data list.
-    pub(crate) fn block_start(&self, format: &Format, index: usize) -> usize {
+    pub(crate) fn block_start(&self, format: &Rules, index: usize) -> usize {
         if self.interleaved {
             format.block_offset(index)
         } else {
@@ -64,27 +77,35 @@ impl Layout {
         }
     }
 
-    /// Chooses the tuple fields that are copied from input to output, in place of the rule at
-    /// [`Attrs`]. `mask` has the bits of [`Attrs::check_mask`].
-    ///
-    /// Fails if it has only part of a field, or any field while the domains' blocks differ.
-    pub fn copying(self, mask: u8) -> Option<Self> {
-        let pairing = match self.pairing {
-            Some(_) => Some(Pairing::from_mask(mask)?),
-            None if mask == 0 => None,
-            None => return None,
-        };
-        Some(Self { pairing, ..self })
+    /// The data bytes in each block of `domain`, if it has blocks.
+    #[inline]
+    pub fn block_size(&self, domain: Domain) -> Option<usize> {
+        self.rules(domain).map(|rules| rules.interval().get())
+    }
+
+    /// The metadata bytes for each block of `domain`, the tuple included, if it has blocks.
+    #[inline]
+    pub fn meta_size(&self, domain: Domain) -> Option<usize> {
+        self.rules(domain).map(|_| TUPLE_SIZE)
+    }
+
+    #[inline]
+    fn rules(&self, domain: Domain) -> Option<&Rules> {
+        match domain {
+            Domain::Mem => self.mem.as_ref(),
+            Domain::Wire => self.wire.as_ref(),
+        }
     }
 
     /// The length of the stream on the wire, which is what SGEs and remote accesses address.
+    #[inline]
     pub fn wire_len(&self) -> usize {
         self.wire_len
     }
 }
 
 /// The length of the data without any tuples.
-fn payload_len(mem: Option<Format>, data_len: usize, prot_len: usize) -> Result<usize, Refusal> {
+fn payload_len(mem: Option<Rules>, data_len: usize, prot_len: usize) -> Result<usize, Refusal> {
     match (mem, prot_len) {
         (None, 0) => Ok(data_len),
         (None, _) => Err(Refusal::UnusedProtection),

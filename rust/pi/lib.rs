@@ -11,12 +11,12 @@
 //! A bad block never leaves with a tuple that was made good here. Unless its tuple is copied whole,
 //! each output block that overlaps it gets a *spoilt* tuple, in which every field is wrong.
 //!
-//! 1. Describe both domains in [`Attrs`].
+//! 1. Describe both domains in [`Signature`].
 //! 2. Validate them against the lengths of the registered lists with [`Layout::new`].
-//! 3. Pass each packet's payload through a [`Transform`], and keep the first [`BlockError`].
+//! 3. Pass each packet's payload through a [`Transform`], and keep the first [`BadBlock`].
 //!
 //! The crate uses only `core`, and no input makes it panic. It reaches memory through [`Memory`]
-//! and the CRC through [`Crc16`], so the same code runs in the kernel and in native tests. Its only
+//! and the CRC through [`Crcs`], so the same code runs in the kernel and in native tests. Its only
 //! unsafe code is in [`vector`], which in user space also asks `std` what the CPU has.
 
 #![deny(unsafe_code)]
@@ -31,21 +31,26 @@
 )]
 
 mod attrs;
+mod caps;
 mod format;
 mod guard;
 mod layout;
 mod memory;
 mod outcome;
 mod refusal;
+mod rules;
+mod signature;
 mod transform;
 mod tuple;
 pub mod vector;
 
-pub use attrs::{Attrs, Dif, Domain, GuardType};
-pub use guard::{Crc16, Guards};
+pub use attrs::{Attrs, BlockError, Dif, ErrorKind, GuardType};
+pub use caps::Caps;
+pub use format::{Field, Format, TUPLE_SIZE};
+pub use guard::{Crcs, Guards};
 pub use layout::Layout;
 pub use memory::{Fault, Memory};
-pub use outcome::{BlockError, ErrorKind, Outcome};
+pub use outcome::{BadBlock, Outcome};
 pub use refusal::Refusal;
+pub use signature::{Domain, Masks, Protection, Signature};
 pub use transform::{AccessError, Transform};
-pub use tuple::TUPLE_SIZE;

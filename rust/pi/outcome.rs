@@ -2,32 +2,23 @@
 
 //! What a transfer found.
 
-/// The tuple field that failed its check. Within a block they are checked in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ErrorKind {
-    /// The guard is wrong, or the block was not received in one piece.
-    Guard,
-    /// The application tag is wrong.
-    AppTag,
-    /// The reference tag is wrong.
-    RefTag,
-}
+use crate::format::Field;
 
-/// A bad block (`struct ib_sig_err`, less the key).
+/// A bad block (`struct ib_sig_bad_block`, less the key).
 ///
-/// The values are whole fields, read as big-endian, even if only some bits were compared. A *torn*
-/// block, one that was not received in order from its first byte to its last, has no values to
-/// compare: it is an [`ErrorKind::Guard`] with both zero.
+/// The values are whole fields, even if only some bits were compared. A *torn* block, one that was
+/// not received in order from its first byte to its last, has no values to compare: it is a
+/// [`Field::Guard`] with both zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct BlockError {
+pub struct BadBlock {
     /// The first field that failed.
-    pub kind: ErrorKind,
+    pub field: Field,
     /// The computed guard, or the configured tag.
-    pub expected: u32,
+    pub expected: u64,
     /// What the tuple held.
-    pub actual: u32,
-    /// The block's number in the input domain, times that domain's interval plus
-    /// [`TUPLE_SIZE`](crate::TUPLE_SIZE). A block torn on a plain wire counts in the memory domain.
+    pub actual: u64,
+    /// The block's number in the input domain, times the bytes of data and metadata in one. A block
+    /// torn on a plain wire counts in the memory domain.
     pub offset: u64,
 }
 
@@ -39,16 +30,16 @@ pub struct BlockError {
 pub struct Outcome {
     /// Input blocks, good or bad, with at least one bit compared. Escaped blocks have none.
     pub checked: u64,
-    /// Output blocks with at least one field generated rather than copied, spoilt or not.
+    /// Output blocks whose tuple, spoilt or not, is anything but a whole copy of the input's.
     pub generated: u64,
     /// Blocks with a wrong guard, and torn blocks.
     pub guard_errors: u64,
     /// Blocks with a wrong application tag.
     pub app_tag_errors: u64,
-    /// Blocks with a wrong reference tag.
+    /// Blocks with a wrong storage or reference tag.
     pub ref_tag_errors: u64,
     /// The first of the bad blocks.
-    pub first_error: Option<BlockError>,
+    pub first_error: Option<BadBlock>,
 }
 
 impl Outcome {
@@ -62,11 +53,11 @@ impl Outcome {
         self.generated = self.generated.wrapping_add(1);
     }
 
-    pub(crate) fn record_error(&mut self, error: BlockError) {
-        let count = match error.kind {
-            ErrorKind::Guard => &mut self.guard_errors,
-            ErrorKind::AppTag => &mut self.app_tag_errors,
-            ErrorKind::RefTag => &mut self.ref_tag_errors,
+    pub(crate) fn record_error(&mut self, error: BadBlock) {
+        let count = match error.field {
+            Field::Guard => &mut self.guard_errors,
+            Field::AppTag => &mut self.app_tag_errors,
+            Field::StorageTag | Field::RefTag => &mut self.ref_tag_errors,
         };
         *count = count.wrapping_add(1);
         self.first_error.get_or_insert(error);

@@ -11,11 +11,11 @@ mod send;
 mod unequal;
 
 use crate::{
-    attrs::Domain,
-    guard::Crc16,
+    guard::Crcs,
     layout::Layout,
     memory::{Fault, Memory},
-    outcome::{BlockError, Outcome},
+    outcome::{BadBlock, Outcome},
+    signature::Domain,
 };
 use cursor::Cursor;
 use lists::Lists;
@@ -48,7 +48,7 @@ pub struct Transform<C> {
     received: Cursor,
 }
 
-impl<C: Crc16> Transform<C> {
+impl<C: Crcs> Transform<C> {
     /// Starts a registration.
     pub fn new(layout: Layout, crc: C) -> Self {
         Self {
@@ -156,7 +156,7 @@ impl<C: Crc16> Transform<C> {
     /// The error for the block that receiving has stopped inside, if it has. Takes constant time.
     ///
     /// Such a block is in memory unchecked, so a status check must not call the transfer clean.
-    pub fn incomplete_block(&self) -> Option<BlockError> {
+    pub fn incomplete_block(&self) -> Option<BadBlock> {
         self.received.incomplete_block(&self.layout)
     }
 

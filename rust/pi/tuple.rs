@@ -6,8 +6,7 @@ pub(crate) type Guard = u16;
 pub(crate) type AppTag = u16;
 pub(crate) type RefTag = u32;
 
-/// The bytes of protection information per block.
-pub const TUPLE_SIZE: usize = size_of::<Guard>() + size_of::<AppTag>() + size_of::<RefTag>();
+pub(crate) use crate::format::TUPLE_SIZE;
 
 pub(crate) type TupleBytes = [u8; TUPLE_SIZE];
 

@@ -43,13 +43,16 @@ fn refuse(owner: Owner, refusal: Refusal, detail: Arguments<'_>) -> Error {
 
 /// Checks a handover's attributes against the lengths of its lists, and logs why if they do not fit.
 pub fn layout(owner: Owner, attrs: &Attrs, data_len: usize, prot_len: usize) -> Result<Layout> {
-    Layout::new(attrs, data_len, prot_len).map_err(|refusal| {
-        refuse(
-            owner,
-            refusal,
-            fmt!("; it has {data_len} data and {prot_len} protection bytes"),
-        )
-    })
+    let signature = pi::Signature::try_from(attrs);
+    signature
+        .and_then(|signature| Layout::new(&signature, data_len, prot_len))
+        .map_err(|refusal| {
+            refuse(
+                owner,
+                refusal,
+                fmt!("; it has {data_len} data and {prot_len} protection bytes"),
+            )
+        })
 }
 
 /// Reads a `struct ib_sig_attrs`. Fails with `EINVAL` if an enumeration is out of range.

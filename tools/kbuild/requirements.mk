@@ -14,6 +14,7 @@ $(call need,INFINIBAND)
 $(call need,INFINIBAND_ADDR_TRANS)
 $(call need,NET_UDP_TUNNEL, (CONFIG_RDMA_RXE selects it))
 $(call need,CRC32, (CONFIG_RDMA_RXE selects it))
+$(call need,CRC64, (CONFIG_BLK_DEV_INTEGRITY selects it))
 $(call need,CRC_T10DIF, (CONFIG_BLK_DEV_INTEGRITY selects it))
 
 # A DMA address of the device is a kernel virtual address.

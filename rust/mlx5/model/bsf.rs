@@ -13,7 +13,7 @@ use crate::{
     },
     Objects,
 };
-use pi::{Attrs, Dif, GuardType, Layout, Refusal};
+use pi::{Attrs, Dif, GuardType, Layout, Refusal, Signature};
 
 /// The format of a signature mkey's bytes.
 pub(super) struct Stream {
@@ -92,10 +92,19 @@ impl Stream {
             true => Cause::Unsupported,
             false => Cause::Inconsistent,
         };
-        Layout::new(&attrs, data_length as usize, tuples_length as usize)
-            .map_err(cause)?
-            .copying(self.copy_mask)
-            .ok_or(Cause::Unsupported)
+        // The driver copies only whole fields, so it is not known what a card does with parts.
+        let fields = [
+            Attrs::CHECK_GUARD,
+            Attrs::CHECK_APP_TAG,
+            Attrs::CHECK_REF_TAG,
+        ];
+        let is_whole = |field| [0, field].contains(&(self.copy_mask & field));
+        require(fields.into_iter().all(is_whole), Cause::Unsupported)?;
+        let signature = Signature {
+            copy_mask: Some(u16::from(self.copy_mask) << 8),
+            ..Signature::try_from(&attrs).map_err(cause)?
+        };
+        Layout::new(&signature, data_length as usize, tuples_length as usize).map_err(cause)
     }
 }
 

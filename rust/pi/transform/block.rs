@@ -2,7 +2,7 @@
 
 //! Progress through the current block of one domain.
 
-use crate::{format::Format, guard::RunningGuard, outcome::Outcome, tuple::Tuple};
+use crate::{guard::RunningGuard, outcome::Outcome, rules::Rules, tuple::Tuple};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Block {
@@ -30,7 +30,7 @@ impl Block {
     };
 
     /// Block number `index`, with a guard that knows nothing of the first `filled` bytes.
-    pub(super) fn new(format: &Format, index: usize, filled: usize, needs_guard: bool) -> Self {
+    pub(super) fn new(format: &Rules, index: usize, filled: usize, needs_guard: bool) -> Self {
         let guard = if needs_guard {
             format.start_guard()
         } else {
@@ -47,7 +47,7 @@ impl Block {
 
     /// Moves on to the start of the next block.
     #[inline]
-    pub(super) fn advance(&mut self, format: &Format) {
+    pub(super) fn advance(&mut self, format: &Rules) {
         self.index = self.index.wrapping_add(1);
         self.room = format.interval().get();
         self.guard = self.fresh_guard;
@@ -59,29 +59,29 @@ impl Block {
         self.room == 0
     }
 
-    pub(super) fn is_begun(&self, format: &Format) -> bool {
+    pub(super) fn is_begun(&self, format: &Rules) -> bool {
         self.room != format.interval().get()
     }
 
     /// How much data precedes the block.
-    pub(super) fn payload_offset(&self, format: &Format) -> usize {
+    pub(super) fn payload_offset(&self, format: &Rules) -> usize {
         self.index.saturating_mul(format.interval().get())
     }
 
     /// Checks a full input block against the tuple that came with it. Returns if it passes.
     #[inline]
-    pub(super) fn check(&self, format: &Format, outcome: &mut Outcome) -> bool {
+    pub(super) fn check(&self, format: &Rules, outcome: &mut Outcome) -> bool {
         format.check(self.index, self.guard.value, self.tuple, outcome)
     }
 
     /// The tuple for a full output block, before any field is copied over it.
     #[inline]
-    pub(super) fn generate(&self, format: &Format) -> Tuple {
+    pub(super) fn generate(&self, format: &Rules) -> Tuple {
         format.tuple(self.index, self.guard.value)
     }
 
     /// The tuple for a full output block that must not pass a check.
-    pub(super) fn spoil(&self, format: &Format) -> Tuple {
+    pub(super) fn spoil(&self, format: &Rules) -> Tuple {
         format.spoilt_tuple(self.index, self.guard.value)
     }
 }

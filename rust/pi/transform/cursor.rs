@@ -4,11 +4,11 @@
 
 use super::{block::Block, overlap::Overlap};
 use crate::{
-    attrs::Domain,
-    format::{Format, Pairing},
-    guard::{Crc16, Guards},
+    guard::{Crcs, Guards},
     layout::Layout,
-    outcome::BlockError,
+    outcome::BadBlock,
+    rules::{Pairing, Rules},
+    signature::Domain,
     tuple::TUPLE_SIZE,
 };
 use core::ops::Range;
@@ -30,7 +30,7 @@ pub(super) struct Cursor {
 impl Cursor {
     /// The position `wire_offset`, with guards that cover nothing before it.
     pub(super) fn at(layout: &Layout, input: Domain, wire_offset: usize) -> Self {
-        let open = |domain, format: &Format, index, filled| {
+        let open = |domain, format: &Rules, index, filled| {
             let needs_guard = if domain == input {
                 format.checks_guard()
             } else {
@@ -71,7 +71,7 @@ impl Cursor {
     pub(super) fn blocks<'a>(
         &'a self,
         layout: &'a Layout,
-    ) -> impl Iterator<Item = (&'a Format, &'a Block)> {
+    ) -> impl Iterator<Item = (&'a Rules, &'a Block)> {
         let wire = layout.wire.as_ref().map(|format| (format, &self.wire));
         let mem = layout.mem.as_ref().map(|format| (format, &self.mem));
         wire.into_iter().chain(mem)
@@ -79,7 +79,7 @@ impl Cursor {
 
     /// The error for a received stream that starts or ends here, unless both domains are between
     /// blocks.
-    pub(super) fn incomplete_block(&self, layout: &Layout) -> Option<BlockError> {
+    pub(super) fn incomplete_block(&self, layout: &Layout) -> Option<BadBlock> {
         let (format, reported) = self.blocks(layout).next()?;
         self.blocks(layout)
             .any(|(format, block)| block.is_begun(format))
@@ -94,7 +94,7 @@ impl Cursor {
 
     /// Moves past `len` bytes that [`Cursor::data_run`] has measured, and returns their guards.
     #[inline]
-    pub(super) fn pass_data<'a>(&'a mut self, crc: &'a impl Crc16, len: usize) -> Guards<'a> {
+    pub(super) fn pass_data<'a>(&'a mut self, crc: &'a impl Crcs, len: usize) -> Guards<'a> {
         self.data_offset = self.data_offset.wrapping_add(len);
         self.mem.room = self.mem.room.wrapping_sub(len);
         self.wire.room = self.wire.room.wrapping_sub(len);
@@ -107,7 +107,7 @@ impl Cursor {
 
     /// Moves on to the start of the next memory block.
     #[inline]
-    pub(super) fn advance_mem(&mut self, layout: &Layout, format: &Format) {
+    pub(super) fn advance_mem(&mut self, layout: &Layout, format: &Rules) {
         self.mem.advance(format);
         if layout.interleaved {
             self.data_offset = self.data_offset.wrapping_add(TUPLE_SIZE);

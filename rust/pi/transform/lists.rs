@@ -4,10 +4,10 @@
 
 use super::{block::Block, cursor::Cursor};
 use crate::{
-    format::{Format, Pairing},
-    guard::{Crc16, Guards, RunningGuard},
+    guard::{Crcs, Guards, RunningGuard},
     layout::Layout,
     memory::{Fault, Memory},
+    rules::{Pairing, Rules},
     tuple::{Tuple, TupleBytes, TUPLE_SIZE},
 };
 
@@ -21,7 +21,7 @@ pub(super) struct Lists<'a, C, D: ?Sized, P: ?Sized> {
     pub(super) prot: &'a mut P,
 }
 
-impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
+impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
     /// Fills `dst` with the data at `cursor`, and moves that on.
     #[inline(always)]
     pub(super) fn read_data(&mut self, cursor: &mut Cursor, dst: &mut [u8]) -> Result<(), Fault> {
@@ -93,7 +93,7 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
     #[cold]
     pub(super) fn spoil_from_memory(
         mut self,
-        format: &Format,
+        format: &Rules,
         index: usize,
         data_end: usize,
     ) -> Result<Tuple, Fault> {
@@ -107,7 +107,7 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
     pub(super) fn pass_on_bad_block(
         self,
         pairing: Pairing,
-        format: &Format,
+        format: &Rules,
         block: &Block,
         input: Tuple,
         data_end: usize,

@@ -4,7 +4,7 @@
 
 use super::block::Block;
 use crate::{
-    format::{Format, MOST_ENDS},
+    rules::{Rules, MOST_ENDS},
     tuple::{Guard, Tuple},
 };
 use core::mem::take;
@@ -26,7 +26,7 @@ pub(super) struct Overlap {
 
 impl Overlap {
     /// The tuple that the full memory `block` has until the open wire block is checked.
-    pub(super) fn hold(&mut self, block: &Block, format: &Format) -> Tuple {
+    pub(super) fn hold(&mut self, block: &Block, format: &Rules) -> Tuple {
         let tainted = take(&mut self.tainted);
         if let (false, Some(guard)) = (tainted, self.guards.get_mut(usize::from(self.held))) {
             *guard = block.guard.value;

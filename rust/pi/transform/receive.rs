@@ -4,12 +4,12 @@
 
 use super::{cursor::Cursor, lists::Lists};
 use crate::{
-    attrs::Domain,
-    format::{Format, Pairing},
-    guard::Crc16,
+    guard::Crcs,
     layout::Layout,
     memory::{Fault, Memory},
     outcome::Outcome,
+    rules::{Pairing, Rules},
+    signature::Domain,
     tuple::{Tuple, TUPLE_SIZE},
 };
 
@@ -41,7 +41,7 @@ pub(super) fn jump(
     }
 }
 
-impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
+impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
     /// Stores `src` as the stream at `cursor`, and moves that on.
     #[inline(always)]
     pub(super) fn receive(
@@ -88,7 +88,7 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
     fn receive_tuple<'s>(
         &mut self,
         cursor: &mut Cursor,
-        format: &Format,
+        format: &Rules,
         src: &'s [u8],
         outcome: &mut Outcome,
     ) -> Result<&'s [u8], Fault> {
@@ -129,7 +129,7 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
         &mut self,
         cursor: &mut Cursor,
         pairing: Pairing,
-        format: &Format,
+        format: &Rules,
         passed: bool,
         outcome: &mut Outcome,
     ) -> Result<(), Fault> {
@@ -154,7 +154,7 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
     fn close_unpaired(
         &mut self,
         cursor: &mut Cursor,
-        format: &Format,
+        format: &Rules,
         outcome: &mut Outcome,
     ) -> Result<(), Fault> {
         let (block, data_end) = (&cursor.mem, cursor.data_offset);
@@ -172,7 +172,7 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
     }
 
     #[inline(always)]
-    fn close(&mut self, cursor: &mut Cursor, format: &Format, tuple: Tuple) -> Result<(), Fault> {
+    fn close(&mut self, cursor: &mut Cursor, format: &Rules, tuple: Tuple) -> Result<(), Fault> {
         self.write_tuple(cursor.mem.index, cursor.data_offset, tuple)?;
         cursor.advance_mem(self.layout, format);
         Ok(())

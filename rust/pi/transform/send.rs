@@ -7,16 +7,16 @@ use super::{
     lists::{split_mut, Lists, SCRATCH_SIZE},
 };
 use crate::{
-    attrs::Domain,
-    format::{Format, Pairing},
-    guard::Crc16,
+    guard::Crcs,
     layout::Layout,
     memory::{Fault, Memory},
     outcome::Outcome,
+    rules::{Pairing, Rules},
+    signature::Domain,
     tuple::{Tuple, TUPLE_SIZE},
 };
 
-impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
+impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
     /// Brings `cursor` to `wire_offset` by sending the start of the blocks there to nowhere.
     #[cold]
     pub(super) fn seek(mut self, cursor: &mut Cursor, wire_offset: usize) -> Result<(), Fault> {
@@ -79,7 +79,7 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
     fn send_tuple<'d>(
         &mut self,
         cursor: &mut Cursor,
-        format: &Format,
+        format: &Rules,
         dst: &'d mut [u8],
         outcome: &mut Outcome,
     ) -> Result<&'d mut [u8], Fault> {
@@ -99,7 +99,7 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
     fn send_part(
         mut self,
         cursor: &mut Cursor,
-        format: &Format,
+        format: &Rules,
         dst: &mut [u8],
         outcome: &mut Outcome,
     ) -> Result<usize, Fault> {
@@ -122,7 +122,7 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
 
     /// Moves past the wire block, whose tuple has been sent.
     #[inline(always)]
-    fn close_sent(&self, cursor: &mut Cursor, format: &Format, outcome: &mut Outcome) {
+    fn close_sent(&self, cursor: &mut Cursor, format: &Rules, outcome: &mut Outcome) {
         let layout = self.layout;
         if let (Some(_), Some(format)) = (layout.pairing, &layout.mem) {
             cursor.advance_mem(layout, format);
@@ -138,7 +138,7 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
     fn wire_tuple(
         &mut self,
         cursor: &mut Cursor,
-        format: &Format,
+        format: &Rules,
         outcome: &mut Outcome,
     ) -> Result<Tuple, Fault> {
         match (self.layout.pairing, &self.layout.mem) {

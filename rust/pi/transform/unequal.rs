@@ -7,21 +7,21 @@
 
 use super::{cursor::Cursor, lists::Lists};
 use crate::{
-    format::Format,
-    guard::Crc16,
+    guard::Crcs,
     memory::{Fault, Memory},
     outcome::Outcome,
+    rules::Rules,
     tuple::Tuple,
 };
 use core::mem::take;
 
-impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
+impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
     /// Applies the check of the received wire block to the memory blocks that overlap it.
     #[inline(always)]
     pub(super) fn settle(
         &mut self,
         cursor: &mut Cursor,
-        mem: &Format,
+        mem: &Rules,
         passed: bool,
     ) -> Result<(), Fault> {
         let held = usize::from(take(&mut cursor.overlap.held));
@@ -36,7 +36,7 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
 
     /// Gives the latest `held` memory blocks their good tuples.
     #[inline(never)]
-    fn release(mut self, cursor: &Cursor, mem: &Format, held: usize) -> Result<(), Fault> {
+    fn release(mut self, cursor: &Cursor, mem: &Rules, held: usize) -> Result<(), Fault> {
         let blocks = cursor.mem.index.saturating_sub(held)..cursor.mem.index;
         for (index, &guard) in blocks.zip(&cursor.overlap.guards) {
             let start = self.layout.block_start(mem, index);
@@ -51,8 +51,8 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
     pub(super) fn unpaired_wire_tuple(
         mut self,
         cursor: &mut Cursor,
-        mem: &Format,
-        wire: &Format,
+        mem: &Rules,
+        wire: &Rules,
     ) -> Result<Tuple, Fault> {
         if cursor.mem.is_begun(mem) {
             if cursor.overlap.forecast.is_none() {
@@ -73,8 +73,8 @@ impl<C: Crc16, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
     fn check_ahead(
         &mut self,
         cursor: &mut Cursor,
-        mem: &Format,
-        wire: &Format,
+        mem: &Rules,
+        wire: &Rules,
     ) -> Result<bool, Fault> {
         let mut block = cursor.mem;
         let data_end = cursor.data_offset.saturating_add(block.room);

@@ -8,7 +8,7 @@ use pi::{
     Attrs, Dif, GuardType, Layout, Memory, Transform, TUPLE_SIZE,
 };
 use rdma::{
-    checksum::{crc32_le, crc_t10dif},
+    checksum::{crc32_le, crc32c, crc64_nvme, crc_t10dif},
     vector::Registers,
 };
 
@@ -27,9 +27,21 @@ static REGISTERS: SetOnce<Registers> = SetOnce::new();
 #[derive(Clone, Copy)]
 pub(crate) struct KernelCrc;
 
-impl pi::Crc16 for KernelCrc {
-    fn update(&self, crc: u16, bytes: &[u8]) -> u16 {
+impl pi::Crcs for KernelCrc {
+    fn crc16(&self, crc: u16, bytes: &[u8]) -> u16 {
         crc_t10dif(crc, bytes)
+    }
+
+    fn crc32(&self, crc: u32, bytes: &[u8]) -> u32 {
+        crc32_le(crc, bytes)
+    }
+
+    fn crc32c(&self, crc: u32, bytes: &[u8]) -> u32 {
+        crc32c(crc, bytes)
+    }
+
+    fn crc64(&self, crc: u64, bytes: &[u8]) -> u64 {
+        !crc64_nvme(!crc, bytes)
     }
 }
 
@@ -138,7 +150,8 @@ fn send_block(
     data: &mut (impl Memory + ?Sized),
     wire: &mut [u8],
 ) -> Result<pi::Outcome> {
-    let layout = Layout::new(attrs, interval.into(), TUPLE_SIZE).map_err(|_| EINVAL)?;
+    let signature = attrs.try_into().map_err(|_| EINVAL)?;
+    let layout = Layout::new(&signature, interval.into(), TUPLE_SIZE).map_err(|_| EINVAL)?;
     let wire = wire.get_mut(..layout.wire_len()).ok_or(EINVAL)?;
     Transform::new(layout, KernelCrc)
         .send(0, wire, false, data, [0; TUPLE_SIZE].as_mut_slice())

@@ -8,7 +8,7 @@ use mlx5::{
     model::{Bus, Device, Extent},
     Cqe, Objects,
 };
-use pi::{Crc16, Fault};
+use pi::{Crcs, Fault};
 use std::{cell::RefCell, ops::Range};
 
 pub(crate) const LIST_ADDRESS: u64 = 0x7000_0800;
@@ -25,10 +25,22 @@ pub(crate) fn new_driver(objects: Objects, entries: usize) -> Driver {
 #[derive(Clone, Copy)]
 pub(crate) struct Hash;
 
-impl Crc16 for Hash {
-    fn update(&self, seed: u16, bytes: &[u8]) -> u16 {
+impl Crcs for Hash {
+    fn crc16(&self, seed: u16, bytes: &[u8]) -> u16 {
         let step = |hash: u16, byte: &u8| hash.wrapping_mul(31).wrapping_add((*byte).into());
         bytes.iter().fold(seed, step)
+    }
+
+    fn crc32(&self, _: u32, _: &[u8]) -> u32 {
+        unreachable!("the model has only T10 guards")
+    }
+
+    fn crc32c(&self, _: u32, _: &[u8]) -> u32 {
+        unreachable!("the model has only T10 guards")
+    }
+
+    fn crc64(&self, _: u64, _: &[u8]) -> u64 {
+        unreachable!("the model has only T10 guards")
     }
 }
 

@@ -7,14 +7,15 @@ use crate::{
     cases::Case,
 };
 use mlx5::driver::SignatureError;
-use pi::{ErrorKind, Layout, Transform};
+use pi::{BlockError, ErrorKind, Layout, Transform};
 
 /// Moves a whole registration through the model and through `pi`, and returns the first bad block.
 pub(crate) fn compare(bench: &mut Bench, case: &Case, sending: bool) -> Option<ErrorKind> {
     let key = case.handover.key;
     bench.register(case).unwrap();
     let (mut data, mut prot) = (bench.host.gather(&case.data), bench.host.gather(&case.prot));
-    let layout = Layout::new(&case.handover.attrs, data.len(), prot.len()).unwrap();
+    let signature = (&case.handover.attrs).try_into().unwrap();
+    let layout = Layout::new(&signature, data.len(), prot.len()).unwrap();
     assert_eq!(bench.device.registration(), Some((key, layout.wire_len())));
 
     let before = bench.host.memory.borrow().clone();
@@ -41,7 +42,7 @@ pub(crate) fn compare(bench: &mut Bench, case: &Case, sending: bool) -> Option<E
         let is_first = first_error.is_none() && expected.first_error.is_some();
         assert_eq!(transfer.cqe.is_some(), is_first);
         transfer.cqe.map(|cqe| bench.driver.complete(&cqe));
-        first_error = first_error.or(expected.first_error);
+        first_error = first_error.or(expected.first_error.map(BlockError::from));
         offset += payload.len();
     }
 

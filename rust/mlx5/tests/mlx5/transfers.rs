@@ -85,7 +85,7 @@ fn a_bad_block_gets_no_good_guard_in_either_direction() {
 
     // Only the reference tag is wrong, and the other domain has one of its own.
     let data = bench.host.gather(&case.data);
-    let guard = pi::Crc16::update(&Hash, 0, &data);
+    let guard = pi::Crcs::crc16(&Hash, 0, &data);
     let tuple = |guard: u16, tags: [u8; 6]| [&guard.to_be_bytes()[..], &tags].concat();
     let bad = tuple(guard, [0x12, 0x34, 0, 0, 0, 9]);
     let spoilt = |ref_tag: u8| tuple(guard ^ 0xbaad, [0xed, 0xcb, 0xff, 0xff, 0xff, !ref_tag]);
@@ -120,7 +120,7 @@ fn the_bsf_and_not_the_tags_decide_what_is_copied() {
         let mut wire = [0; 520];
         bench.device.send(0, &mut wire, false, &bench.host).unwrap();
 
-        let guard = pi::Crc16::update(&Hash, 0, &wire[..512]).to_be_bytes();
+        let guard = pi::Crcs::crc16(&Hash, 0, &wire[..512]).to_be_bytes();
         let mut expected = [guard[0], guard[1], 0x12, 0x34, 0, 0, 0, 7];
         expected[copied.clone()].copy_from_slice(&bench.host.gather(&case.prot)[copied]);
         assert_eq!(wire[512..], expected);

@@ -6,6 +6,9 @@
 extern "C" {
     fn crc16_t10dif(crc: u16, bytes: *const u8, len: u64) -> u16;
     fn crc16_t10dif_02(crc: u16, bytes: *const u8, len: u64) -> u16;
+    fn crc32_gzip_refl(crc: u32, bytes: *const u8, len: u64) -> u32;
+    fn crc32_iscsi(bytes: *const u8, len: i32, crc: u32) -> u32;
+    fn crc64_rocksoft_refl(crc: u64, bytes: *const u8, len: u64) -> u64;
     fn crc16_t10dif_copy(crc: u16, dst: *mut u8, src: *const u8, len: u64) -> u16;
 }
 
@@ -13,10 +16,25 @@ extern "C" {
 #[derive(Clone, Copy)]
 pub(crate) struct Crc;
 
-impl pi::Crc16 for Crc {
-    fn update(&self, crc: u16, bytes: &[u8]) -> u16 {
+impl pi::Crcs for Crc {
+    fn crc16(&self, crc: u16, bytes: &[u8]) -> u16 {
         // SAFETY: The pointer and length come from one slice.
         unsafe { crc16_t10dif(crc, bytes.as_ptr(), bytes.len() as u64) }
+    }
+
+    fn crc32(&self, crc: u32, bytes: &[u8]) -> u32 {
+        // SAFETY: The pointer and length come from one slice.
+        !unsafe { crc32_gzip_refl(!crc, bytes.as_ptr(), bytes.len() as u64) }
+    }
+
+    fn crc32c(&self, crc: u32, bytes: &[u8]) -> u32 {
+        // SAFETY: The pointer and length come from one slice.
+        unsafe { crc32_iscsi(bytes.as_ptr(), bytes.len() as i32, crc) }
+    }
+
+    fn crc64(&self, crc: u64, bytes: &[u8]) -> u64 {
+        // SAFETY: The pointer and length come from one slice.
+        !unsafe { crc64_rocksoft_refl(!crc, bytes.as_ptr(), bytes.len() as u64) }
     }
 }
 
@@ -24,11 +42,23 @@ impl pi::Crc16 for Crc {
 #[derive(Clone, Copy)]
 pub(crate) struct NarrowCrc;
 
-impl pi::Crc16 for NarrowCrc {
-    fn update(&self, crc: u16, bytes: &[u8]) -> u16 {
+impl pi::Crcs for NarrowCrc {
+    fn crc16(&self, crc: u16, bytes: &[u8]) -> u16 {
         assert!(is_x86_feature_detected!("avx") && is_x86_feature_detected!("pclmulqdq"));
         // SAFETY: The CPU has the features, and the pointer and length come from one slice.
         unsafe { crc16_t10dif_02(crc, bytes.as_ptr(), bytes.len() as u64) }
+    }
+
+    fn crc32(&self, crc: u32, bytes: &[u8]) -> u32 {
+        Crc.crc32(crc, bytes)
+    }
+
+    fn crc32c(&self, crc: u32, bytes: &[u8]) -> u32 {
+        Crc.crc32c(crc, bytes)
+    }
+
+    fn crc64(&self, crc: u64, bytes: &[u8]) -> u64 {
+        Crc.crc64(crc, bytes)
     }
 }
 

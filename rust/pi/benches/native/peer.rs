@@ -6,7 +6,7 @@
 //! the tags, the protection list and the IP checksum.
 
 use crate::isal;
-use pi::{Crc16, TUPLE_SIZE};
+use pi::{Crcs, TUPLE_SIZE};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Routine {
@@ -35,7 +35,7 @@ impl Stream<'_> {
         match routine {
             Routine::CopyAlone => self.walk(copy_then(|crc, _| crc)),
             Routine::Fused => self.walk(isal::copy_with_crc),
-            Routine::CopyThenCrc => self.walk(copy_then(|crc, src| isal::Crc.update(crc, src))),
+            Routine::CopyThenCrc => self.walk(copy_then(|crc, src| isal::Crc.crc16(crc, src))),
         }
     }
 

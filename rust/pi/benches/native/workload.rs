@@ -106,8 +106,13 @@ impl Buffers {
         let prot = page_aligned(&mut self.prot, attrs.mem.map_or(0, |_| tuples));
         let wire = page_aligned(&mut self.wire, self.payload + tuples);
 
-        let insert = Layout::new(&Attrs { mem: None, ..attrs }, data.len(), 0).unwrap();
-        let layout = Layout::new(&attrs, data.len(), prot.len()).unwrap();
+        let insert = Layout::new(
+            &(&Attrs { mem: None, ..attrs }).try_into().unwrap(),
+            data.len(),
+            0,
+        )
+        .unwrap();
+        let layout = Layout::new(&(&attrs).try_into().unwrap(), data.len(), prot.len()).unwrap();
         let sent = Transform::new(insert, isal::Crc).send(0, wire, false, data, prot);
         let received = Transform::new(layout, isal::Crc).receive(0, wire, data, prot);
         assert_eq!(sent.and(received).unwrap().first_error, None);

@@ -24,11 +24,18 @@ const WHOLE_FIELDS: [u8; 8] = [
     GUARD | APP | REF,
 ];
 
+fn copying(attrs: &Attrs, mask: u8) -> pi::Signature {
+    pi::Signature {
+        copy_mask: Some(u16::from(mask) << 8),
+        ..attrs.try_into().unwrap()
+    }
+}
+
 fn accepted_masks(mem: Option<u16>, wire: Option<u16>) -> Vec<u8> {
     let prot_len = mem.map_or(0, |interval| 8 * 4096 / usize::from(interval));
-    let layout = Layout::new(&attrs(mem.map(dif), wire.map(dif)), 4096, prot_len).unwrap();
+    let attrs = attrs(mem.map(dif), wire.map(dif));
     (0..=u8::MAX)
-        .filter(|&mask| layout.copying(mask).is_some())
+        .filter(|&mask| Layout::new(&copying(&attrs, mask), 4096, prot_len).is_ok())
         .collect()
 }
 
@@ -43,7 +50,10 @@ fn region(mem: Dif, wire: Dif, mask: u8, check_mask: u8) -> Region {
         ..attrs(Some(mem), Some(wire))
     };
     let mut region = Region::flat(&attrs, &image);
-    region.transform = Transform::new(region.transform.layout().copying(mask).unwrap(), TableCrc);
+    region.transform = Transform::new(
+        Layout::new(&copying(&attrs, mask), 512, 8).unwrap(),
+        TableCrc,
+    );
     region
 }
 
@@ -66,8 +76,9 @@ fn nothing_is_copied_unless_blocks_coincide() {
 
 #[test]
 fn copying_nothing_leaves_unequal_blocks_unpaired() {
-    let layout = Layout::new(&attrs(Some(dif(512)), Some(dif(4096))), 4096, 64).unwrap();
-    assert_eq!(layout.copying(0), Some(layout));
+    let attrs = attrs(Some(dif(512)), Some(dif(4096)));
+    let layout = Layout::new(&(&attrs).try_into().unwrap(), 4096, 64).unwrap();
+    assert_eq!(Layout::new(&copying(&attrs, 0), 4096, 64), Ok(layout));
 }
 
 #[test]

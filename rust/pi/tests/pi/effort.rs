@@ -6,14 +6,26 @@ use crate::{
     harness::{attrs, dif},
     reference,
 };
-use pi::{Attrs, Crc16, Layout, Transform};
+use pi::{Attrs, Crcs, Layout, Transform};
 use std::cell::RefCell;
 
 /// Records the length of each call.
-impl Crc16 for &Calls {
-    fn update(&self, crc: u16, bytes: &[u8]) -> u16 {
+impl Crcs for &Calls {
+    fn crc16(&self, crc: u16, bytes: &[u8]) -> u16 {
         self.0.borrow_mut().push(bytes.len());
         reference::crc16(crc, bytes)
+    }
+
+    fn crc32(&self, crc: u32, bytes: &[u8]) -> u32 {
+        reference::crc32(crc, bytes)
+    }
+
+    fn crc32c(&self, crc: u32, bytes: &[u8]) -> u32 {
+        reference::crc32c(crc, bytes)
+    }
+
+    fn crc64(&self, crc: u64, bytes: &[u8]) -> u64 {
+        reference::crc64(crc, bytes)
     }
 }
 
@@ -24,7 +36,7 @@ struct Calls(RefCell<Vec<usize>>);
 fn crc_calls(attrs: Attrs) -> Vec<usize> {
     let (mut data, mut prot) = (vec![0; 1024], vec![0; attrs.mem.map_or(0, |_| 16)]);
     let (data, prot) = (data.as_mut_slice(), prot.as_mut_slice());
-    let layout = Layout::new(&attrs, data.len(), prot.len()).unwrap();
+    let layout = Layout::new(&(&attrs).try_into().unwrap(), data.len(), prot.len()).unwrap();
     let (calls, mut packet) = (Calls::default(), vec![0; layout.wire_len()]);
     let mut transform = Transform::new(layout, &calls);
     let _ = transform.send(0, &mut packet, false, data, prot).unwrap();

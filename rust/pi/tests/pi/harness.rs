@@ -5,17 +5,28 @@
 use crate::reference::{self, Image};
 use pi::{
     vector::{Path, Span, Spans, Unit, Vectored},
-    AccessError, Attrs, BlockError, Crc16, Dif, ErrorKind, Fault, Layout, Memory, Outcome,
-    Transform,
+    AccessError, Attrs, BadBlock, Crcs, Dif, Fault, Field, Layout, Memory, Outcome, Transform,
 };
 use std::ops::Range;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct TableCrc;
 
-impl Crc16 for TableCrc {
-    fn update(&self, crc: u16, bytes: &[u8]) -> u16 {
+impl Crcs for TableCrc {
+    fn crc16(&self, crc: u16, bytes: &[u8]) -> u16 {
         reference::crc16(crc, bytes)
+    }
+
+    fn crc32(&self, crc: u32, bytes: &[u8]) -> u32 {
+        reference::crc32(crc, bytes)
+    }
+
+    fn crc32c(&self, crc: u32, bytes: &[u8]) -> u32 {
+        reference::crc32c(crc, bytes)
+    }
+
+    fn crc64(&self, crc: u64, bytes: &[u8]) -> u64 {
+        reference::crc64(crc, bytes)
     }
 }
 
@@ -152,7 +163,7 @@ pub(crate) struct Region {
 impl Region {
     pub(crate) fn new(attrs: &Attrs, image: &Image, shape: &Shape) -> Self {
         let (data, prot) = shape.lists(image);
-        let layout = Layout::new(attrs, data.len(), prot.len()).unwrap();
+        let layout = Layout::new(&attrs.try_into().unwrap(), data.len(), prot.len()).unwrap();
         Self {
             transform: Transform::new(layout, TableCrc),
             data: List::new(&data, &shape.data_entries),
@@ -246,9 +257,9 @@ pub(crate) fn noise(seed: u64, len: usize) -> Vec<u8> {
     states.take(len).map(|state| (state >> 56) as u8).collect()
 }
 
-pub(crate) fn torn(offset: usize) -> BlockError {
-    BlockError {
-        kind: ErrorKind::Guard,
+pub(crate) fn torn(offset: usize) -> BadBlock {
+    BadBlock {
+        field: Field::Guard,
         expected: 0,
         actual: 0,
         offset: offset as u64,

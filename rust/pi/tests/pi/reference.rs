@@ -2,13 +2,13 @@
 
 //! A naive model that works on whole buffers and shares no logic with the crate.
 
-use pi::{Attrs, BlockError, Dif, ErrorKind, GuardType, Outcome};
+use pi::{Attrs, BadBlock, Dif, Field, GuardType, Outcome};
 use std::{ops::Range, sync::LazyLock};
 
-const FIELDS: [(ErrorKind, Range<usize>); 3] = [
-    (ErrorKind::Guard, 0..2),
-    (ErrorKind::AppTag, 2..4),
-    (ErrorKind::RefTag, 4..8),
+const FIELDS: [(Field, Range<usize>); 3] = [
+    (Field::Guard, 0..2),
+    (Field::AppTag, 2..4),
+    (Field::RefTag, 4..8),
 ];
 
 pub(crate) fn crc16(crc: u16, bytes: &[u8]) -> u16 {
@@ -20,6 +20,33 @@ pub(crate) fn crc16(crc: u16, bytes: &[u8]) -> u16 {
     bytes.iter().fold(crc, |crc, &byte| {
         (crc << 8) ^ table[usize::from(crc >> 8) ^ usize::from(byte)]
     })
+}
+
+/// A reflected CRC's table, from its polynomial as the standards write it.
+fn reflected_table(polynomial: u64, bits: u32) -> Vec<u64> {
+    let reversed = polynomial.reverse_bits() >> (64 - bits);
+    let shift = |crc: u64, _| (crc >> 1) ^ ((crc & 1) * reversed);
+    (0..256).map(|low| (0..8).fold(low, shift)).collect()
+}
+
+fn reflected(table: &[u64], crc: u64, bytes: &[u8]) -> u64 {
+    let step = |crc: u64, &byte: &u8| (crc >> 8) ^ table[usize::from(crc as u8 ^ byte)];
+    bytes.iter().fold(crc, step)
+}
+
+pub(crate) fn crc32(crc: u32, bytes: &[u8]) -> u32 {
+    static TABLE: LazyLock<Vec<u64>> = LazyLock::new(|| reflected_table(0x04c1_1db7, 32));
+    reflected(&TABLE, crc.into(), bytes) as u32
+}
+
+pub(crate) fn crc32c(crc: u32, bytes: &[u8]) -> u32 {
+    static TABLE: LazyLock<Vec<u64>> = LazyLock::new(|| reflected_table(0x1edc_6f41, 32));
+    reflected(&TABLE, crc.into(), bytes) as u32
+}
+
+pub(crate) fn crc64(crc: u64, bytes: &[u8]) -> u64 {
+    static TABLE: LazyLock<Vec<u64>> = LazyLock::new(|| reflected_table(0xad93_d235_94c9_3659, 64));
+    reflected(&TABLE, crc, bytes)
 }
 
 pub(crate) fn guard(dif: &Dif, block: &[u8]) -> u16 {
@@ -215,24 +242,24 @@ fn check(dif: &Dif, check_mask: u8, k: usize, expected: &[u8; 8], actual: &[u8; 
         (true, true) => actual[2..] == [0xff; 6],
     };
     let bits = |byte| compared(dif, if escaped { 0 } else { check_mask }, byte);
-    let value = |bytes: &[u8]| bytes.iter().fold(0, |v, &byte| v * 256 + u32::from(byte));
+    let value = |bytes: &[u8]| bytes.iter().fold(0, |v, &byte| v * 256 + u64::from(byte));
 
     let first_error = FIELDS
         .into_iter()
         .find(|(_, bytes)| (bytes.clone()).any(|i| expected[i] & bits(i) != actual[i] & bits(i)))
-        .map(|(kind, bytes)| BlockError {
-            kind,
+        .map(|(kind, bytes)| BadBlock {
+            field: kind,
             expected: value(&expected[bytes.clone()]),
             actual: value(&actual[bytes]),
             offset: k as u64 * (u64::from(dif.interval) + 8),
         });
-    let failed = |kind| first_error.is_some_and(|error| error.kind == kind).into();
+    let failed = |kind| first_error.is_some_and(|error| error.field == kind).into();
     Outcome {
         checked: (0..8).any(|byte| bits(byte) != 0).into(),
         generated: 0,
-        guard_errors: failed(ErrorKind::Guard),
-        app_tag_errors: failed(ErrorKind::AppTag),
-        ref_tag_errors: failed(ErrorKind::RefTag),
+        guard_errors: failed(Field::Guard),
+        app_tag_errors: failed(Field::AppTag),
+        ref_tag_errors: failed(Field::RefTag),
         first_error,
     }
 }

@@ -9,13 +9,17 @@ use pi::{
     Layout, Refusal,
 };
 
+fn layout(attrs: &pi::Attrs, data: usize, prot: usize) -> Result<Layout, Refusal> {
+    Layout::new(&attrs.try_into()?, data, prot)
+}
+
 fn wire_len(
     mem: Option<u16>,
     wire: Option<u16>,
     data: usize,
     prot: usize,
 ) -> Result<usize, Refusal> {
-    Layout::new(&attrs(mem.map(dif), wire.map(dif)), data, prot).map(|layout| layout.wire_len())
+    layout(&attrs(mem.map(dif), wire.map(dif)), data, prot).map(|layout| layout.wire_len())
 }
 
 #[test]
@@ -54,8 +58,8 @@ fn seeds() {
             0 | 0xffff => None,
             _ => Some(Refusal::UnsupportedSeed(domain)),
         };
-        assert_eq!(Layout::new(&attrs(dif, None), 512, 8).err(), refusal(Mem));
-        assert_eq!(Layout::new(&attrs(None, dif), 512, 0).err(), refusal(Wire));
+        assert_eq!(layout(&attrs(dif, None), 512, 8).err(), refusal(Mem));
+        assert_eq!(layout(&attrs(None, dif), 512, 0).err(), refusal(Wire));
     }
 }
 

@@ -6,7 +6,7 @@ use crate::{
     harness::{attrs, dif, Region},
     reference::Image,
 };
-use pi::{Attrs, BlockError, Dif, ErrorKind, GuardType, Outcome};
+use pi::{Attrs, BadBlock, Dif, Field, GuardType, Outcome};
 
 /// The tuple of a first block of 0xff bytes, under `dif(512)`.
 const GOOD: [u8; 8] = [0xe6, 0xa1, 0x12, 0x34, 0, 0, 0, 100];
@@ -32,7 +32,7 @@ fn check(mem: Dif, check_mask: u8, tuple: [u8; 8]) -> Outcome {
 
 #[test]
 fn each_mask_bit_covers_one_tuple_byte() {
-    use ErrorKind::{AppTag, Guard, RefTag};
+    use Field::{AppTag, Guard, RefTag};
 
     let kinds = [Guard, Guard, AppTag, AppTag, RefTag, RefTag, RefTag, RefTag];
     for (byte, kind) in kinds.into_iter().enumerate() {
@@ -41,7 +41,7 @@ fn each_mask_bit_covers_one_tuple_byte() {
         for mask in 0..=u8::MAX {
             let outcome = check(dif(512), mask, tuple);
             let expected = (mask & (0x80 >> byte) != 0).then_some(kind);
-            assert_eq!(outcome.first_error.map(|error| error.kind), expected);
+            assert_eq!(outcome.first_error.map(|error| error.field), expected);
             assert_eq!(outcome.checked, u64::from(mask != 0));
         }
     }
@@ -65,17 +65,17 @@ fn the_app_tag_mask_selects_bits() {
 fn a_block_reports_guard_then_app_tag_then_ref_tag() {
     let tuple = [0xaa, 0xbb, 0xcc, 0xdd, 1, 2, 3, 4];
     for (mask, kind, expected, actual) in [
-        (0xff, ErrorKind::Guard, 0xe6a1, 0xaabb),
-        (0x3f, ErrorKind::AppTag, 0x1234, 0xccdd),
-        (0x01, ErrorKind::RefTag, 101, 0x0102_0304),
+        (0xff, Field::Guard, 0xe6a1, 0xaabb),
+        (0x3f, Field::AppTag, 0x1234, 0xccdd),
+        (0x01, Field::RefTag, 101, 0x0102_0304),
     ] {
         let attrs = Attrs {
             check_mask: mask,
             ..attrs(Some(dif(512)), None)
         };
         let (_, outcome) = send(attrs, &[GOOD, tuple, tuple]);
-        let error = BlockError {
-            kind,
+        let error = BadBlock {
+            field: kind,
             expected,
             actual,
             offset: 520,

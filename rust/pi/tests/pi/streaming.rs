@@ -164,7 +164,12 @@ fn the_end_of_the_longest_layout_is_reachable() {
     }
 
     let blocks = usize::MAX / 520;
-    let layout = Layout::new(&attrs(None, Some(dif(512))), blocks * 512, 0).unwrap();
+    let layout = Layout::new(
+        &(&attrs(None, Some(dif(512)))).try_into().unwrap(),
+        blocks * 512,
+        0,
+    )
+    .unwrap();
     let mut tuple = [0; 8];
     let mut transform = Transform::new(layout, TableCrc);
     let sent = transform.send(blocks * 520 - 8, &mut tuple, false, &mut Zeros, &mut Zeros);

@@ -138,7 +138,7 @@ impl Spans for ReadOnly {
 
 #[test]
 fn a_read_only_span_is_never_written() {
-    let layout = Layout::new(&attrs(None, Some(dif(512))), 512, 0).unwrap();
+    let layout = Layout::new(&(&attrs(None, Some(dif(512)))).try_into().unwrap(), 512, 0).unwrap();
     for unit in vector_units() {
         let mut memory = ReadOnly(noise(7, 512));
         let (mut data, prot) = (Vectored::new(unit, &mut memory), &mut [][..]);

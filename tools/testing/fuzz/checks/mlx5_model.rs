@@ -231,7 +231,7 @@ impl Run {
         assert!(in_range);
         self.next_offset = offset + len;
         if let Some(cqe) = transfer.cqe {
-            let block = transfer.outcome.first_error.unwrap();
+            let block = transfer.outcome.first_error.unwrap().into();
             let expected = Completion::Signature(SignatureError { block, key });
             assert_eq!(driver.complete(&cqe), expected);
             assert!(!self.reported, "a second report");

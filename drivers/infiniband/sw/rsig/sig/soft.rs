@@ -13,7 +13,7 @@ use crate::{
     guards::{with_unit, KernelCrc},
 };
 use kernel::{prelude::*, sync::Arc};
-use pi::{vector::Vectored, BlockError, Layout, Outcome, Transform};
+use pi::{vector::Vectored, BadBlock, Layout, Outcome, Transform};
 use rdma::{
     compat::{new_spinlock_irq, SpinLockIrq},
     memory::{Entries, Handover, Lists, Mapped, Posted},
@@ -146,9 +146,9 @@ struct Live {
 }
 
 impl Live {
-    fn with_key(&self, block: BlockError) -> SignatureError {
+    fn with_key(&self, block: BadBlock) -> SignatureError {
         SignatureError {
-            block,
+            block: block.into(),
             key: self.key,
         }
     }

@@ -93,7 +93,7 @@ impl Transfer {
 
     fn report(&mut self, side: Side, outcome: &pi::Outcome) {
         self.diag.counters.count_blocks(outcome);
-        if let Some(block) = outcome.first_error {
+        if let Some(block) = outcome.first_error.map(Into::into) {
             self.live.had_bad_block = true;
             self.notes.sent_bad_block.store(side == Side::Send, Relaxed);
             let key = self.live.key;
