@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # rdma_rsig.ko is several Rust crates and a little C, linked as one module.
-# rdma_ulp.ko is the crate that Rust ULPs use.
+# rdma_ulp.ko is the crate that Rust ULPs use, and rust_blk.ko that of their disks.
 
 # "make clean" has no configuration.
 ifdef CONFIG_CC_VERSION_TEXT
@@ -22,8 +22,9 @@ midlayer := drivers/infiniband/core/ib_sig
 provider := drivers/infiniband/sw/rsig/rsig
 loan     := rust/loan/lib
 ulp      := rust/rdma/ulp/lib
+block    := rust/block/lib
 
-obj-m := rdma_rsig.o rdma_ulp.o
+obj-m := rdma_rsig.o rdma_ulp.o rust_blk.o
 
 rdma_rsig-y := $(addsuffix .o, $(provider) $(midlayer) $(mlx5) $(rdma) $(roce) $(abi) $(pi))
 rdma_rsig-y += $(verbs).o $(bindings).o rust/bindings/shims.o drivers/infiniband/core/sig_exports.o
@@ -31,11 +32,14 @@ rdma_rsig-y += drivers/infiniband/sw/rsig/trace.o
 
 rdma_ulp-y := $(ulp).o $(loan).o rust/bindings/shims/ulp.o rust/rdma/ulp/exports_generated.o
 
+rust_blk-y := $(block).o rust/block/glue.o rust/block/exports_generated.o
+
 ccflags-y := -I$(src)/include
 
 # The shims' only declarations are the ones that bindgen derives from them.
 CFLAGS_REMOVE_rust/bindings/shims.o := -Wmissing-prototypes -Wmissing-declarations
 CFLAGS_REMOVE_rust/bindings/shims/ulp.o := $(CFLAGS_REMOVE_rust/bindings/shims.o)
+CFLAGS_REMOVE_rust/block/glue.o := $(CFLAGS_REMOVE_rust/bindings/shims.o)
 
 # $(call crate,name,root file without .rs,names of the crates that it uses)
 define crate
@@ -61,6 +65,7 @@ $(eval $(call crate,ib_sig,$(midlayer),rdma_bindings pi rdma verbs))
 $(eval $(call crate,rsig,$(provider),mlx5 pi roce rdma verbs))
 $(eval $(call crate,loan,$(loan)))
 $(eval $(call crate,rdma_ulp,$(ulp),rdma_bindings loan pi rdma verbs))
+$(eval $(call crate,rust_blk,$(block),loan))
 
 RUSTFLAGS_$(rdma).o += @$(features)
 $(obj)/$(rdma).o: $(features)
@@ -72,8 +77,9 @@ quiet_cmd_crate_exports = EXPORTS $@
 	$(NM) --defined-only --extern-only --format=just-symbols $< | \
 	sed -n '/__module_init/!s/^_R.*/extern int &; EXPORT_SYMBOL_GPL(&);/p'; } > $@
 
-targets += rust/rdma/ulp/exports_generated.c
-$(obj)/rust/rdma/ulp/exports_generated.c: $(obj)/$(ulp).o FORCE
+exports := rust/rdma/ulp/exports_generated.c rust/block/exports_generated.c
+targets += $(exports)
+$(addprefix $(obj)/,$(exports)): $(obj)/%/exports_generated.c: $(obj)/%/lib.o FORCE
 	$(call if_changed,crate_exports)
 
 # libclang rejects many of GCC's options, so it gets only those that shape types.

@@ -22,7 +22,7 @@ def our_crates() -> Iterator[tuple[str, Path, list[str]]]:
     for folder in ("samples", "tools/testing/selftests"):
         for path in sorted((SOURCE / folder).rglob("*.rs")):
             if "\nmodule! {" in path.read_text():
-                yield path.stem, path, ["rdma_ulp"]
+                yield path.stem, path, ["rdma_ulp", "rust_blk"]
 
 
 def add_our_crates(crates: list[dict[str, Any]]) -> None:

@@ -11,7 +11,8 @@ build=$1 kdir=$2 folder=$3 source=$(dirname "$0")/../..
 
 rm -rf "$folder"
 install -m 644 -D -t "$folder/include/rdma" "$source"/include/rdma/*.h
-install -m 644 -D -t "$folder/rust" "$build"/rust/lib{abi,pi,rdma,rdma_bindings,rdma_ulp,verbs}.rmeta
+install -m 644 -D -t "$folder/rust" \
+	"$build"/rust/lib{abi,loan,pi,rdma,rdma_bindings,rdma_ulp,rust_blk,verbs}.rmeta
 if [[ ! -e $kdir/rust/libkernel.rmeta ]]; then
 	install -m 644 -D -t "$folder/rust/kernel-metadata" "$build"/rust/kernel-metadata/*
 fi

@@ -77,7 +77,7 @@ remove_system_files()
 [[ ! -L $tree/rsig ]] || die "the DKMS package has installed rsig; first purge rdma-rsig-dkms"
 
 if [[ $target == uninstall ]]; then
-	rm -rf "$tree/rsig" "$tree/$folder"/rdma_{rsig,ulp}.ko*
+	rm -rf "$tree/rsig" "$tree/$folder"/{rdma_rsig,rdma_ulp,rust_blk}.ko*
 	rmdir "$tree/$folder" 2>/dev/null || true
 	remove_system_files
 else
