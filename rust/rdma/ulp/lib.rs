@@ -148,6 +148,7 @@ mod immediate;
 mod name;
 mod registry;
 mod sizing;
+mod string_parameter;
 
 mod device;
 
@@ -180,7 +181,13 @@ pub use objects::{
     srq::{Srq, SrqEvent},
 };
 pub use pi::{Attrs, BlockError, Dif, ErrorKind, GuardType};
-pub use rdma::{compat::parameter, errno, extension::Counts, signature::SignatureError};
+pub use rdma::{
+    compat::{new_spinlock_irq, parameter, SpinLockIrq},
+    errno,
+    extension::Counts,
+    signature::SignatureError,
+};
+pub use string_parameter::StringParameter;
 
 use kernel::prelude::*;
 
