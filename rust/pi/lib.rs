@@ -19,6 +19,8 @@
 //! and the CRC through [`Crcs`], so the same code runs in the kernel and in native tests. Its only
 //! unsafe code is in [`vector`], which in user space also asks `std` what the CPU has.
 
+// librsigdv is built so.
+#![cfg_attr(freestanding, no_std)]
 #![deny(unsafe_code)]
 #![warn(missing_docs, unreachable_pub)]
 #![deny(

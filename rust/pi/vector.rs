@@ -88,7 +88,7 @@ impl Unit<'_> {
     }
 
     /// Claims the vector registers in user space, if the CPU has what `path` needs.
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[cfg(all(target_os = "linux", target_arch = "x86_64", not(freestanding)))]
     pub fn detect(path: Path) -> Option<Self> {
         use std::is_x86_feature_detected as has;
 
