@@ -7,8 +7,7 @@
 
 /**
  * ib_enable_sig_pipelining() - make a QP stop at a bad block
- * @qp: An RC QP with %IB_QP_CREATE_INTEGRITY_EN. It applies to the requests
- *	posted afterwards, for the rest of the QP's life.
+ * @qp: An RC QP with %IB_QP_CREATE_INTEGRITY_EN. This lasts as long as it does.
  *
  * Post the response with %IB_SEND_FENCE, behind its transfer. If a request on
  * the send queue moves a bad block, the QP enters %IB_QPS_SQD before it starts
@@ -21,10 +20,13 @@
  * 3. Cancel the responses of the bad ones, with ib_cancel_posted_send_wrs().
  * 4. Move the QP to %IB_QPS_RTS, and post other responses.
  *
+ * Step 4 fails with -EINVAL until the QP has drained. An SGE of a READ that ends
+ * within a block stops the QP too.
+ *
  * The fence waits for READs, but not for WRITEs and SENDs, whose blocks are
- * checked as they leave. If memory then changes, and a retransmission finds a
- * bad block when a fenced request has already followed it, the QP fails with
- * %IB_WC_LOC_PROT_ERR instead. The peer gets neither the block nor the response.
+ * checked as they leave. If memory then changes, and only a retransmission finds
+ * a bad block, the response may have left. So the request fails with
+ * %IB_WC_LOC_PROT_ERR instead, and the peer never gets that block.
  *
  * Context: May sleep.
  * Return:

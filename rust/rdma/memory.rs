@@ -34,7 +34,7 @@ pub use keys::Copier;
 pub(crate) use keys::{KeyTable, Keys, RecentKeys, Use};
 pub use list::{List, Lists};
 pub(crate) use mr::{Kind, Mr};
-pub use offload::{Entries, Handover, Offload, Posted, QueueSpace, SignatureMr};
+pub use offload::{Blocks, Entries, Handover, Offload, Posted, QueueSpace, SignatureMr};
 pub(crate) use pinned::Pinned;
 pub use region::Attachment;
 pub(crate) use registrable::Grant;

@@ -24,6 +24,8 @@ mod srq;
 
 mod pair;
 
+mod pipeline;
+
 mod lock;
 mod peer;
 mod receives;

@@ -16,7 +16,7 @@ impl<T: QueuePair + SendQueue + ReceiveQueue + RemoteMemory + Link + Observer> H
 /// The QP's state, of which a connection keeps no copy.
 pub trait QueuePair {
     /// Returns the state. In [`QpState::Error`] packets are dropped, and each poll flushes. In
-    /// [`QpState::Sqd`] no WQE is begun.
+    /// [`QpState::Sqd`] no WQE is begun, even if moving a payload has only just led there.
     fn state(&self) -> QpState;
 
     /// Moves to [`QpState::Error`].
@@ -25,7 +25,8 @@ pub trait QueuePair {
 
 /// The send queue. WQEs have consecutive indices, which wrap at 2^32.
 pub trait SendQueue {
-    /// Describes WQE `index`, if it is posted. The answer must not change until it completes.
+    /// Describes WQE `index`, if it is posted. The answer must not change until it completes,
+    /// except while the connection [is drained](crate::Connection::is_drained).
     fn wqe(&mut self, index: u32) -> Option<Wqe>;
 
     /// Returns the operands of WQE `index`, a [`verbs::Work::Atomic`]. They must not change either.

@@ -28,7 +28,7 @@ impl QpKind {
     #[inline]
     pub fn allows(self, work: Work) -> bool {
         match work {
-            Work::Send(None) => true,
+            Work::Send(None) | Work::Nothing => true,
             Work::Send(Some(Notice::Immediate(_))) => self != Self::Gsi,
             Work::Write(..) | Work::Register(_) | Work::Invalidate(_) => self.is_connected(),
             Work::Send(_) | Work::Read(_) | Work::Atomic(_) | Work::Flush(..) => self == Self::Rc,

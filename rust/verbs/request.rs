@@ -126,13 +126,15 @@ pub enum Work {
     Register(u32),
     /// A local invalidation of this key.
     Invalidate(u32),
+    /// What is left of a cancelled request.
+    Nothing,
 }
 
 impl Work {
     /// Returns whether it sends no packet.
     #[inline]
     pub fn is_local(self) -> bool {
-        matches!(self, Self::Register(_) | Self::Invalidate(_))
+        matches!(self, Self::Register(_) | Self::Invalidate(_) | Self::Nothing)
     }
 }
 

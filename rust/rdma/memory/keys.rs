@@ -4,6 +4,7 @@
 
 use super::{
     grant::{Denial, PdId, QpSerial, Request},
+    offload::Blocks,
     region::{Attachment, Backing, Region},
     registrable::{Grant, Target},
     segment::Segment,
@@ -200,7 +201,7 @@ impl<A: Attachment> Keys<'_, A> {
         payload: &mut [u8],
         replay: bool,
         mut copier: impl Copier,
-    ) -> Result<(), Denied> {
+    ) -> Result<Blocks, Denied> {
         let request = at.request(Access::LOCAL_READ, Access::REMOTE_READ, payload.len());
         self.with_region(
             at.key,
@@ -216,14 +217,14 @@ impl<A: Attachment> Keys<'_, A> {
                         Target::Dma => unsafe {
                             let segment =
                                 Segment::of_ram(at.address, payload.len(), &self.recent.page)?;
-                            fill(payload, segment, &mut copier)
+                            fill(payload, segment, &mut copier).map(plain)
                         },
                         // SAFETY: They stay pinned during this call.
-                        Target::Pinned(segment) => unsafe { fill(payload, segment, &mut copier) },
+                        Target::Pinned(segment) => unsafe { fill(payload, segment, &mut copier).map(plain) },
                         Target::Plain(mut list, offset) => {
                             match list.span(offset).is_ok_and(|span| copier(payload, &span)) {
-                                true => Some(()),
-                                false => list.read(offset, payload).ok(),
+                                true => Some(Blocks::Good),
+                                false => list.read(offset, payload).ok().map(plain),
                             }
                         }
                         Target::Signature(offload, mut lists, offset) => {
@@ -259,7 +260,7 @@ impl<A: Attachment> Keys<'_, A> {
     ///
     /// Unless the peer writes, a READ or a receive that cannot complete meanwhile must name the
     /// bytes.
-    pub(crate) unsafe fn write(&self, at: Use, payload: &[u8], last: bool) -> Result<(), Denied> {
+    pub(crate) unsafe fn write(&self, at: Use, payload: &[u8], last: bool) -> Result<Blocks, Denied> {
         let request = at.request(Access::LOCAL_WRITE, Access::REMOTE_WRITE, payload.len());
         self.with_region(
             at.key,
@@ -274,11 +275,11 @@ impl<A: Attachment> Keys<'_, A> {
                         // does.
                         Target::Dma => unsafe {
                             Segment::of_ram(at.address, payload.len(), &self.recent.page)?
-                                .write(0, payload)
+                                .write(0, payload).map(plain)
                         },
                         // SAFETY: They stay pinned during this call, and are writable.
-                        Target::Pinned(segment) => unsafe { segment.write(0, payload) },
-                        Target::Plain(mut list, offset) => list.write(offset, payload).ok(),
+                        Target::Pinned(segment) => unsafe { segment.write(0, payload).map(plain) },
+                        Target::Plain(mut list, offset) => list.write(offset, payload).ok().map(plain),
                         Target::Signature(offload, mut lists, offset) => {
                             offload.receive(&mut lists, offset, payload, last).ok()
                         }
@@ -376,6 +377,12 @@ unsafe fn fill(payload: &mut [u8], from: Segment, copier: &mut impl Copier) -> O
             false => from.read(0, payload),
         }
     }
+}
+
+/// The verdict on a copy that involves no signature MR.
+#[inline(always)]
+fn plain((): ()) -> Blocks {
+    Blocks::Good
 }
 
 #[cold]

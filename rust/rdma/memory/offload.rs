@@ -66,6 +66,16 @@ pub struct Posted {
     pub fence: bool,
 }
 
+/// What a payload's blocks were like.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Blocks {
+    /// None is known to be bad.
+    #[default]
+    Good,
+    /// One was bad, or its message has ended within one.
+    Bad,
+}
+
 /// The half of a signature MR that payloads reach, one at a time and under the MR's lock.
 /// No method may sleep.
 ///
@@ -86,7 +96,7 @@ pub trait Offload: Send + Sync {
         offset: usize,
         payload: &mut [u8],
         replay: bool,
-    ) -> Result;
+    ) -> Result<Blocks>;
 
     /// Stores a packet's payload. It is the `last` if its message has no more for this MR.
     fn receive(
@@ -95,7 +105,7 @@ pub trait Offload: Send + Sync {
         offset: usize,
         payload: &[u8],
         last: bool,
-    ) -> Result;
+    ) -> Result<Blocks>;
 }
 
 /// The half of a signature MR that its consumer's verbs reach, in any context.

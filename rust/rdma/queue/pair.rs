@@ -14,7 +14,7 @@ use super::{
 use crate::{
     bindings,
     compat::{new_spinlock_irq, SpinLockIrq},
-    memory::{Attachment, KeyTable, Keys, PdId, RecentKeys},
+    memory::{Attachment, Blocks, KeyTable, Keys, PdId, RecentKeys},
     owner::Owner,
 };
 use core::cell::Cell;
@@ -199,6 +199,8 @@ pub struct Queues<A: Attachment> {
     pub(super) reported_last_wqe: Cell<bool>,
     /// It is in SQD, and some sends may still be on their way.
     draining: Cell<bool>,
+    /// A bad block leads to SQD.
+    pub(super) pipelines: Cell<bool>,
     lost_completions: Cell<u32>,
 }
 
@@ -228,6 +230,7 @@ impl<A: Attachment> Queues<A> {
             undelivered: Cell::new(0),
             reported_last_wqe: Cell::new(false),
             draining: Cell::new(false),
+            pipelines: Cell::new(false),
             lost_completions: Cell::new(0),
         }
     }
@@ -250,6 +253,15 @@ impl<A: Attachment> Queues<A> {
     /// Moves to the error state. What was posted is still to be flushed, as are later posts.
     pub fn enter_error(&self) {
         self.posting.state.store(QpState::Error as u32, Relaxed);
+    }
+
+    /// Starts to drain by itself, and will say when that is done.
+    pub(super) fn stop(&self) {
+        if self.state().is_sending() {
+            self.posting.state.store(QpState::Sqd as u32, Relaxed);
+            self.draining.set(true);
+            (self.unraised).set(self.unraised.get() | 1 << QpEvent::Drained as u32);
+        }
     }
 
     /// Takes the state and the attributes that the consumer has asked for.
@@ -398,10 +410,11 @@ impl<A: Attachment> Queues<A> {
         offset: u32,
         mut payload: &[u8],
         last: bool,
-    ) -> Result<(), Status> {
+    ) -> Result<Blocks, Status> {
         if offset != filling.stored.get() || !self.state().is_receiving() {
             return Err(Status::LocalOperation);
         }
+        let mut blocks = Blocks::Good;
         while !payload.is_empty() {
             let offset = filling.stored.get();
             if filling.piece.get().at(offset).is_none() {
@@ -422,15 +435,15 @@ impl<A: Attachment> Queues<A> {
             let (start, length) = piece.at(offset).ok_or(Status::LocalProtection)?;
             let (part, rest) = payload.split_at(length.min(payload.len()));
             // SAFETY: The entry names the bytes, and stays by the type invariant.
-            unsafe {
+            let stored = unsafe {
                 self.keys(piece.pd)
                     .write(start, part, last || part.len() == length)
-            }
-            .map_err(|_| Status::LocalProtection)?;
+            };
+            blocks = blocks.max(stored.map_err(|_| Status::LocalProtection)?);
             filling.stored.set(offset + part.len() as u32);
             payload = rest;
         }
-        Ok(())
+        Ok(blocks)
     }
 }
 

@@ -59,7 +59,7 @@ impl<A: Attachment> Queues<A> {
     ) -> Result<(), Denied> {
         let keys = self.keys_for_peer(Access::REMOTE_READ)?;
         // SAFETY: The peer reads.
-        unsafe { keys.read(by_peer(key, address), payload, replay, copier) }
+        unsafe { keys.read(by_peer(key, address), payload, replay, copier) }.map(drop)
     }
 
     /// Stores the payload of a WRITE, which is its `last` or not.

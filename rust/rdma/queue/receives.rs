@@ -33,6 +33,7 @@ impl<A: Attachment> Queues<A> {
                 last,
             )
         }
+        .map(drop)
     }
 
     /// Has the oldest receive filled from its start again, since its message was dropped.

@@ -61,6 +61,11 @@ impl<T> Ring<T> {
         self.slots.get(self.slot(index)?)?.as_ref()
     }
 
+    pub(super) fn get_mut(&mut self, index: u32) -> Option<&mut T> {
+        let slot = self.slot(index)?;
+        self.slots.get_mut(slot)?.as_mut()
+    }
+
     /// Fails with `ENOMEM` if the ring is full.
     pub(super) fn push(&mut self, entry: T) -> Result {
         let slot = self.free_slot().ok_or(ENOMEM)?;

@@ -44,12 +44,23 @@ pub(super) struct Queued {
     /// Where to look for earlier requests with its MR: the one that it registers or invalidates, or
     /// else that of its SGEs.
     pub(super) trail: Trail,
+    pub(super) is_cancelled: bool,
+}
+
+impl Queued {
+    #[inline]
+    pub(super) fn work(&self) -> Work {
+        match self.is_cancelled {
+            true => Work::Nothing,
+            false => self.request.work,
+        }
+    }
 }
 
 impl Request {
     pub(super) fn opcode(&self) -> Opcode {
         match (self.work, &self.detail) {
-            (Work::Send(_), _) => Opcode::Send,
+            (Work::Send(_) | Work::Nothing, _) => Opcode::Send,
             (Work::Write(..), _) => Opcode::Write,
             (Work::Read(_), _) => Opcode::Read,
             (Work::Atomic(_), Detail::Atomic(Atomic::FetchAdd(_))) => Opcode::FetchAdd,
@@ -155,10 +166,17 @@ impl SendQueue {
                 request,
                 earlier_locals,
                 trail,
+                is_cancelled: false,
             })
         };
         // SAFETY: By the safety requirements.
         unsafe { self.entries.post(ticket, sges, max_length, request) }
+    }
+
+    /// Cancels request `index` if it has `id`. Returns whether that is news, if there is one.
+    pub(super) fn cancel(&mut self, index: u32, id: u64) -> Option<bool> {
+        let (ticket, queued) = self.entries.item_mut(index)?;
+        Some(ticket.id() == id && !core::mem::replace(&mut queued.is_cancelled, true))
     }
 
     pub(super) fn pop(&mut self) -> Option<Entry<Queued>> {

@@ -14,7 +14,7 @@ use super::{
     work_queue::Piece,
 };
 use crate::{
-    memory::{Attachment, Copier},
+    memory::{Attachment, Blocks, Copier},
     owner::Owner,
 };
 use verbs::{same_mr, Atomic, LocalOutcome, QpState, Status, Work, Wqe};
@@ -46,7 +46,7 @@ impl<A: Attachment> Queues<A> {
         let entry = queue.entries().get(index)?;
         let request = &entry.item.request;
         Some(Wqe {
-            work: request.work,
+            work: entry.item.work(),
             length: entry.length.max(request.unlisted),
             fence: request.fence,
             solicited: request.solicited,
@@ -117,7 +117,7 @@ impl<A: Attachment> Queues<A> {
     fn started(&self, queue: &SendQueue, index: u32) -> Option<Work> {
         let queued = &queue.entries().get(index)?.item;
         let is_its_turn = queued.earlier_locals <= self.locals_run.get();
-        (is_its_turn && self.state().is_sending()).then_some(queued.request.work)
+        (is_its_turn && self.state().is_sending()).then_some(queued.work())
     }
 
     /// Fills `payload` from `offset` of the buffer of SEND or WRITE `index`. A `replay` has been
@@ -142,8 +142,11 @@ impl<A: Attachment> Queues<A> {
             };
             let (part, rest) = payload.split_at_mut(length.min(payload.len()));
             // SAFETY: The entry names the bytes, and stays by the type invariant.
-            unsafe { self.keys(piece.pd).read(start, part, replay, &mut copier) }
-                .map_err(|_| Status::LocalProtection)?;
+            match unsafe { self.keys(piece.pd).read(start, part, replay, &mut copier) } {
+                Ok(Blocks::Good) => {}
+                Ok(Blocks::Bad) => self.met_bad_block(replay)?,
+                Err(_) => return Err(Status::LocalProtection),
+            }
             offset += part.len() as u32;
             payload = rest;
         }
@@ -185,7 +188,7 @@ impl<A: Attachment> Queues<A> {
     pub fn scatter_read(&self, offset: u32, payload: &[u8]) -> Result<(), Status> {
         // SAFETY: Only those are chosen. They fill their buffers, so the end of each SGE marks the
         // last bytes.
-        unsafe {
+        let blocks = unsafe {
             self.scatter(
                 &self.posting.send,
                 |queue: &SendQueue| {
@@ -197,6 +200,10 @@ impl<A: Attachment> Queues<A> {
                 payload,
                 false,
             )
+        };
+        match blocks? {
+            Blocks::Good => Ok(()),
+            Blocks::Bad => self.met_bad_block(false),
         }
     }
 
@@ -208,10 +215,14 @@ impl<A: Attachment> Queues<A> {
         let request = entries
             .get(index)
             .filter(|entry| entry.item.earlier_locals == turn && self.state() == QpState::Rts)
-            .map(|entry| (&entry.item.request, entry.item.trail));
-        let Some((request, trail)) = request else {
+            .map(|entry| &entry.item);
+        let Some(&Queued { ref request, trail, is_cancelled, .. }) = request else {
             return LocalOutcome::Failed(Status::LocalOperation);
         };
+        if is_cancelled {
+            self.locals_run.set(turn + u64::from(request.work.is_local()));
+            return LocalOutcome::Done;
+        }
         let (Work::Register(key) | Work::Invalidate(key)) = request.work else {
             return LocalOutcome::Failed(Status::LocalOperation);
         };
@@ -248,13 +259,14 @@ impl<A: Attachment> Queues<A> {
         let Queued {
             request,
             earlier_locals,
+            is_cancelled,
             ..
         } = entry.item;
         self.release(&request);
         self.gathering.take();
         let read = self.read.finish();
         let is_done = match request.work {
-            Work::Read(_) | Work::Atomic(_) => read == entry.length,
+            Work::Read(_) | Work::Atomic(_) => read == entry.length || is_cancelled,
             work => !work.is_local() || earlier_locals < self.locals_run.get(),
         };
         let is_send = matches!(request.work, Work::Send(_));
@@ -265,7 +277,7 @@ impl<A: Attachment> Queues<A> {
         }
         if request.signaled || status != Status::Success {
             let completion = Completion {
-                length: entry.length.max(request.unlisted),
+                length: entry.length.max(request.unlisted) * u32::from(!is_cancelled),
                 ..Completion::new(entry.ticket, self.id, status, request.opcode())
             };
             self.report(&self.sends, completion, false);

@@ -165,6 +165,11 @@ impl<T> WorkQueue<T> {
         self.entries.get(index)
     }
 
+    pub(super) fn item_mut(&mut self, index: u32) -> Option<(&Ticket, &mut T)> {
+        let entry = self.entries.get_mut(index)?;
+        Some((&entry.ticket, &mut entry.item))
+    }
+
     pub(super) fn pop(&mut self) -> Option<Entry<T>> {
         self.entries.pop()
     }

@@ -186,7 +186,7 @@ impl Requester {
         let (first, last) = (at.packet == 0, ordinal == total);
 
         let (operation, consumes_receive) = match wqe.work {
-            Work::Register(_) | Work::Invalidate(_) => return None,
+            Work::Register(_) | Work::Invalidate(_) | Work::Nothing => return None,
             Work::Read(remote) => return Some(self.read_request(at, remote, wqe.length)),
             Work::Atomic(remote) => {
                 return Some(self.sole_request(at, atomic::request(host, at.wqe, remote)))

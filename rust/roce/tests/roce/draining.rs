@@ -157,3 +157,45 @@ fn limits_change_only_while_drained() {
         end.assert_failed(Fault::Send(status));
     }
 }
+
+/// Posts a transfer that stops the QP at byte `bad`, its fenced response, and a later SEND.
+fn pipeline(work: Work, bad: usize) -> Endpoint {
+    let mut end = Endpoint::new();
+    end.host.post(work, pattern(2 * MTU)).stops_at = Some(bad);
+    end.host.post(Work::Send(None), pattern(4)).wqe.fence = true;
+    end.host.post(Work::Send(None), pattern(8));
+    end
+}
+
+fn cancel_response_and_resume(mut end: Endpoint) {
+    assert!(end.sent().is_empty() && end.connection.is_drained());
+    end.host.posted[1].wqe.work = Work::Nothing;
+    end.host.state = QpState::Rts;
+    assert_eq!(end.sent_psns(), [2]);
+    assert_eq!(end.host.fetched.last(), Some(&(0..8, false)));
+    end.answer(2, Syndrome::Ack);
+    assert_eq!(end.host.completed, [Status::Success; 3]);
+}
+
+#[test]
+fn a_write_that_stops_the_qp_holds_its_response_back_through_loss() {
+    for bad in [0, 2 * MTU - 1] {
+        let mut end = pipeline(Work::Write(AT, None), bad);
+        assert_eq!(end.sent_psns(), [0, 1]);
+        end.answer(1, Syndrome::Nak(Nak::Sequence));
+        assert_eq!(end.sent_psns(), [1]);
+        end.answer(1, Syndrome::Ack);
+        cancel_response_and_resume(end);
+    }
+}
+
+#[test]
+fn a_read_that_stops_the_qp_holds_its_response_back() {
+    for bad in [0, 2 * MTU - 1] {
+        let mut end = pipeline(Work::Read(AT), bad);
+        assert_eq!(end.sent_psns(), [0]);
+        end.give(0, ReadResponseFirst(AETH), &pattern(MTU));
+        end.give(1, ReadResponseLast(AETH), &pattern(MTU));
+        cancel_response_and_resume(end);
+    }
+}

@@ -64,7 +64,7 @@ impl Job {
             }
             (Work::Atomic(at), ..) => atomic_request(at, self.atomic.unwrap()).0,
             (Work::Flush(at, flush), ..) => Flush(flush.into(), range(at, 0, length)),
-            (Work::Register(_) | Work::Invalidate(_), ..) => unreachable!(),
+            (Work::Register(_) | Work::Invalidate(_) | Work::Nothing, ..) => unreachable!(),
         }
     }
 }

@@ -59,6 +59,7 @@ counters! {
     QuirkFlushedLogouts = c"quirk_flushed_logouts",
     CnpsSent = c"sent_cnps",
     DroppedMessages = c"dropped_uc_messages",
+    PipelineStops = c"sig_pipeline_stops",
 }
 
 pub(crate) struct Counters(PerCpuCounters<{ Counter::NAMES.len() }>);

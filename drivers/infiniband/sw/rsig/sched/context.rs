@@ -144,10 +144,14 @@ impl Context {
             return Next::Again;
         }
         let (endpoint, now) = (&self.endpoint, self.clock.now());
-        let was_flushing = queues.state() == QpState::Error;
+        let before = queues.state();
+        let was_flushing = before == QpState::Error;
         let mut next = (self.transport).run(endpoint, queues, &mut self.link, place, now);
         let lost = queues.take_lost_completions();
         (endpoint.diag().counters).add(Counter::CqOverflows, lost.into());
+        if (before, queues.state()) == (QpState::Rts, QpState::Sqd) {
+            endpoint.diag().count(Counter::PipelineStops);
+        }
         if !was_flushing && (lost > 0 || queues.state() == QpState::Error) {
             self.fail(queues, lost > 0);
             // Receives that were posted before the failure did not wake the QP.

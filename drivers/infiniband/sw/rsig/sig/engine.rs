@@ -78,6 +78,9 @@ pub(crate) trait Datapath: Send + Sync {
         payload: &[u8],
         last: bool,
     ) -> Result<pi::Outcome>;
+
+    /// Returns whether the last payload has ended its message within a block.
+    fn stopped_in_block(&self) -> bool;
 }
 
 /// Checks a handover's attributes against its lists. Whether memory without tuples may have a

@@ -264,4 +264,8 @@ impl Datapath for Card {
         }
         Ok(outcome)
     }
+
+    fn stopped_in_block(&self) -> bool {
+        self.stopped_in_block
+    }
 }

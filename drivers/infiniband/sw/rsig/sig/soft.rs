@@ -240,4 +240,8 @@ impl Datapath for Live {
         }
         Ok(outcome)
     }
+
+    fn stopped_in_block(&self) -> bool {
+        self.stopped_in_block
+    }
 }

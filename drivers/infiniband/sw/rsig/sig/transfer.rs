@@ -13,7 +13,7 @@ use kernel::{
     },
 };
 use rdma::{
-    memory::{Lists, Offload},
+    memory::{Blocks, Lists, Offload},
     signature::SignatureError,
     trace,
 };
@@ -68,12 +68,16 @@ impl Transfer {
         }
     }
 
-    fn store(&mut self, lists: &mut Lists<'_>, offset: usize, bytes: &[u8], last: bool) -> Result {
-        if !bytes.is_empty() {
-            let outcome = self.datapath.receive(lists, offset, bytes, last)?;
-            self.report(Side::Receive, &outcome);
+    fn store(&mut self, lists: &mut Lists<'_>, offset: usize, bytes: &[u8], last: bool) -> Result<Blocks> {
+        if bytes.is_empty() {
+            return Ok(Blocks::Good);
         }
-        Ok(())
+        let outcome = self.datapath.receive(lists, offset, bytes, last)?;
+        let blocks = self.report(Side::Receive, &outcome);
+        Ok(match last && self.datapath.stopped_in_block() {
+            true => Blocks::Bad,
+            false => blocks,
+        })
     }
 
     fn victim(&mut self, side: Side, bytes: Range<usize>) -> Option<usize> {
@@ -91,14 +95,16 @@ impl Transfer {
             .inspect(|_| self.diag.count(Counter::InjectedErrors))
     }
 
-    fn report(&mut self, side: Side, outcome: &pi::Outcome) {
+    fn report(&mut self, side: Side, outcome: &pi::Outcome) -> Blocks {
         self.diag.counters.count_blocks(outcome);
         if let Some(block) = outcome.first_error.map(Into::into) {
             self.live.had_bad_block = true;
             self.notes.sent_bad_block.store(side == Side::Send, Relaxed);
             let key = self.live.key;
             trace::signature_error(&self.diag.name.get(), SignatureError { block, key });
+            return Blocks::Bad;
         }
+        Blocks::Good
     }
 }
 
@@ -122,7 +128,7 @@ impl Offload for Transfer {
         offset: usize,
         payload: &mut [u8],
         replay: bool,
-    ) -> Result {
+    ) -> Result<Blocks> {
         // Memory may have changed since the lost packet was made. The peer would get that under a
         // fresh guard, so a replay is checked too, unless an error has been reported already.
         let quiet = replay && self.live.had_bad_block;
@@ -130,7 +136,7 @@ impl Offload for Transfer {
         if replay {
             (outcome.checked, outcome.generated) = (0, 0);
         }
-        self.report(Side::Send, &outcome);
+        let blocks = self.report(Side::Send, &outcome);
         let bytes = offset..offset + payload.len();
         let victim = if replay {
             self.live.sent.repeat(bytes)
@@ -140,7 +146,7 @@ impl Offload for Transfer {
         if let Some(byte) = victim.and_then(|index| payload.get_mut(index)) {
             *byte ^= 1;
         }
-        Ok(())
+        Ok(blocks)
     }
 
     fn receive(
@@ -149,15 +155,15 @@ impl Offload for Transfer {
         offset: usize,
         payload: &[u8],
         last: bool,
-    ) -> Result {
+    ) -> Result<Blocks> {
         let victim = self.victim(Side::Receive, offset..offset + payload.len());
         match victim.and_then(|index| payload.split_at_checked(index)) {
             // A received packet is read-only, so the engine gets it in parts.
             Some((before, [byte, after @ ..])) => {
                 let at = offset + before.len();
-                self.store(lists, offset, before, false)?;
-                self.store(lists, at, &[byte ^ 1], last && after.is_empty())?;
-                self.store(lists, at + 1, after, last)
+                let head = self.store(lists, offset, before, false)?;
+                let hit = self.store(lists, at, &[byte ^ 1], last && after.is_empty())?;
+                Ok(head.max(hit).max(self.store(lists, at + 1, after, last)?))
             }
             _ => self.store(lists, offset, payload, last),
         }

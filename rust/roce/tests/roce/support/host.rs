@@ -29,6 +29,8 @@ pub(crate) struct Posted {
     pub(crate) needs_completions: usize,
     /// Executing it, or touching its data from this offset on, fails.
     pub(crate) fails_from: Option<u32>,
+    /// Moving this byte of its data for the first time leads to SQD, as a bad block can.
+    pub(crate) stops_at: Option<usize>,
 }
 
 #[derive(Default)]
@@ -91,6 +93,7 @@ impl Model {
             executed: false,
             needs_completions: 0,
             fails_from: None,
+            stops_at: None,
         });
         self.posted.last_mut().unwrap()
     }
@@ -220,6 +223,9 @@ impl SendQueue for Model {
             posted.gathered = end;
         }
         into.copy_from_slice(&posted.data[start..end]);
+        if posted.stops_at.take_if(|at| *at < end).is_some() {
+            self.state = QpState::Sqd;
+        }
         self.fetched.push((start..end, replay));
         Ok(())
     }
@@ -231,6 +237,10 @@ impl SendQueue for Model {
         assert_eq!(offset as usize, posted.data.len());
         posted.data.extend(data);
         assert!(posted.data.len() <= posted.wqe.length as usize);
+        let end = posted.data.len();
+        if posted.stops_at.take_if(|at| *at < end).is_some() {
+            self.state = QpState::Sqd;
+        }
         self.stored.push(span(offset.into(), data));
         Ok(())
     }
@@ -265,7 +275,7 @@ impl SendQueue for Model {
         }
         let posted = &self.posted[self.completed.len()];
         let finished = match posted.wqe.work {
-            Work::Register(_) | Work::Invalidate(_) => posted.executed,
+            Work::Register(_) | Work::Invalidate(_) | Work::Nothing => posted.executed,
             Work::Read(_) | Work::Atomic(_) | Work::Flush(..) => {
                 !posted.fetches() || posted.data.len() == posted.wqe.length as usize
             }

@@ -125,7 +125,7 @@ impl Workload {
                     assert_eq!(peer.regions[&at.rkey].flushes, [(range, flush)]);
                 }
                 Work::Send(Some(Notice::Invalidate(rkey))) => assert!(peer.regions[&rkey].revoked),
-                Work::Send(_) | Work::Register(_) | Work::Invalidate(_) => {}
+                Work::Send(_) | Work::Register(_) | Work::Invalidate(_) | Work::Nothing => {}
             }
         }
         self.verified = host.completed.len();
@@ -153,7 +153,7 @@ impl Workload {
                     assert_eq!(peer.regions[&at.rkey].flushes.len(), 1);
                     (at, (0, 0))
                 }
-                Work::Send(_) | Work::Register(_) | Work::Invalidate(_) => continue,
+                Work::Send(_) | Work::Register(_) | Work::Invalidate(_) | Work::Nothing => continue,
             };
             let region = &peer.regions[&remote.rkey];
             assert_eq!((region.bytes_read, region.bytes_written), moved);
