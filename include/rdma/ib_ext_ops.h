@@ -79,7 +79,7 @@ struct ib_ext_ops {
  * Context: May sleep.
  * Return:
  * * 0 - on success
- * * -EINVAL - @ops is NULL, or has only some of the hooks for counters
+ * * -EINVAL - @ops is NULL, or has only some hooks of a group
  * * -EBUSY - the device has its hooks already
  * * -ENOMEM - there is no memory
  */

@@ -238,7 +238,9 @@ int ib_check_sig_mr(struct ib_mr *mr, struct ib_sig_bad_block *bad);
  *   is sent.
  * * Incoming data reaches memory only in the first ib_check_sig_mr() after the
  *   handover. The buffers must stay until then, and are free afterwards. Blocks
- *   that never arrived are left alone. The order of arrival does not matter.
+ *   that never arrived are left alone, and the order of arrival does not matter.
+ *   A gap of under 15 bytes may pass for data, and then only tuples on the wire
+ *   can show it.
  * * The CPU uses the lists, so they must not be DMA-mapped. ib_sig_dma_map_sg()
  *   does what is right for either path.
  * * ib_check_mr_status() and ib_dereg_mr() must not be used. The QP needs no

@@ -22,7 +22,8 @@
  * @IB_SIG_FORMAT_CRC64: 8 bytes: only NVMe's CRC64, which is also XP10's.
  *
  * All fields are big-endian. The storage tag takes the upper bits of the tags,
- * and the reference tag the rest.
+ * and the reference tag the rest. The wide CRCs are inverted at the end, whatever
+ * their seed. A format without tags ignores the tags and the flags about them.
  */
 enum ib_sig_format {
 	IB_SIG_FORMAT_NONE,
@@ -83,7 +84,8 @@ struct ib_sig_masks {
  *	only the tuple.
  * @app_tag: The application tag to generate or expect.
  * @storage_tag_bits: The storage tag's width: up to 32 for the T10 formats, 16
- *	to 64 for %IB_SIG_FORMAT_NVME_32, and up to 48 for %IB_SIG_FORMAT_NVME_64.
+ *	to 64 for %IB_SIG_FORMAT_NVME_32, up to 48 for %IB_SIG_FORMAT_NVME_64,
+ *	and otherwise 0.
  * @storage_tag: The storage tag to generate or expect.
  * @ref_tag: The first block's reference tag.
  * @check: What to compare when this is the input domain.
@@ -121,7 +123,10 @@ enum ib_sig_attrs_flags {
  *
  * Any format converts to any other. Without a copy mask, and with equal block
  * sizes, a field is copied if the domains agree on its width and on its
- * algorithm or tag. A guard must also cover the same bytes in both.
+ * algorithm or tag. A guard must also cover the same bytes in both, and have the
+ * same seed; but as on mlx5, the seed has no say in %IB_SIG_FORMAT_T10_CRC and
+ * %IB_SIG_FORMAT_T10_CSUM. A bad block keeps its tuple only if both have one
+ * shape and every byte is copied. Otherwise it gets a spoilt one.
  *
  * Metadata outside the tuple is copied if the domains have equal block sizes and
  * as much of it. Otherwise the input's is dropped, and the output's is zeros.

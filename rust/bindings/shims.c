@@ -18,6 +18,7 @@
 #include "shims/user_memory.c"
 #include "shims/uverbs.c"
 #include "shims/vector.c"
+#include "shims/wire_pages.c"
 
 /* Compiled on its own, so that only rdma_ulp.ko depends on rdma_cm. */
 #ifdef __BINDGEN__

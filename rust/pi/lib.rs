@@ -42,6 +42,7 @@ mod outcome;
 mod refusal;
 mod rules;
 mod signature;
+pub mod staged;
 mod transform;
 mod tuple;
 pub mod vector;

@@ -43,6 +43,16 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// Adds what a later call did.
+    pub(crate) fn add(&mut self, later: Self) {
+        self.checked = self.checked.wrapping_add(later.checked);
+        self.generated = self.generated.wrapping_add(later.generated);
+        self.guard_errors = self.guard_errors.wrapping_add(later.guard_errors);
+        self.app_tag_errors = self.app_tag_errors.wrapping_add(later.app_tag_errors);
+        self.ref_tag_errors = self.ref_tag_errors.wrapping_add(later.ref_tag_errors);
+        self.first_error = self.first_error.or(later.first_error);
+    }
+
     #[inline]
     pub(crate) fn record_checked(&mut self) {
         self.checked = self.checked.wrapping_add(1);

@@ -15,8 +15,9 @@ use kernel::{
     uaccess::UserSlice,
 };
 
-/// The longest text of a setting.
+/// The longest text that a setting takes, and that it shows.
 const MAX_TEXT: usize = 128;
+const MAX_SHOWN: usize = 256;
 
 /// A directory, removed with its files when dropped. As is usual for debugfs, it can be used even if
 /// creating it has failed.
@@ -51,6 +52,31 @@ impl Dir {
     pub fn exists(&self) -> bool {
         from_err_ptr(self.dentry).is_ok()
     }
+
+    /// Adds a file for a static value.
+    pub fn add<S: Setting>(&self, name: &CStr, setting: &'static S) {
+        // SAFETY: It lives for ever.
+        unsafe { self.add_file(name, setting) };
+    }
+
+    /// # Safety
+    ///
+    /// `setting` must outlive the directory.
+    unsafe fn add_file<S: Setting>(&self, name: &CStr, setting: &S) {
+        let operations = &const {
+            bindings::debugfs_short_fops {
+                read: Some(read::<S>),
+                write: Some(write::<S>),
+                llseek: None,
+            }
+        };
+        let setting = core::ptr::from_ref(setting).cast_mut().cast();
+        // SAFETY: `name` is a C string and `operations` is static. `setting` outlives the file, as
+        // `read` and `write` require.
+        unsafe {
+            bindings::shim_debugfs_create_file(name.as_char_ptr(), self.dentry, setting, operations)
+        };
+    }
 }
 
 impl Drop for Dir {
@@ -76,30 +102,14 @@ impl<T: Sync + 'static> Settings<T> {
 
     /// Adds a file for one field.
     pub fn add<S: Setting>(&self, name: &CStr, field: fn(&T) -> &S) {
-        let operations = &const {
-            bindings::debugfs_short_fops {
-                read: Some(read::<S>),
-                write: Some(write::<S>),
-                llseek: None,
-            }
-        };
-        let setting = core::ptr::from_ref(field(&self.data)).cast_mut().cast();
-        // SAFETY: `name` is a C string and `operations` is static. `setting` lives as long as
-        // `data`, which outlives the directory, as `read` and `write` require.
-        unsafe {
-            bindings::shim_debugfs_create_file(
-                name.as_char_ptr(),
-                self.dir.dentry,
-                setting,
-                operations,
-            )
-        };
+        // SAFETY: The field lives as long as `data`, which outlives the directory.
+        unsafe { self.dir.add_file(name, field(&self.data)) };
     }
 }
 
-/// A value that is read and written as one line of text. Both methods may sleep.
+/// A value that is read and written as a little text. Both methods may sleep.
 pub trait Setting: Sync + 'static {
-    /// Writes the line, without its newline.
+    /// Writes the text, without its last newline.
     fn show(&self, to: &mut dyn Write) -> fmt::Result;
 
     /// Takes a line, without the white space around it.
@@ -123,7 +133,7 @@ unsafe extern "C" fn read<S: Setting>(
         )
     };
     from_result(|| {
-        let mut line = [0; MAX_TEXT];
+        let mut line = [0; MAX_SHOWN];
         let mut formatter = Formatter::new(&mut line);
         setting.show(&mut formatter)?;
         formatter.write_char('\n')?;

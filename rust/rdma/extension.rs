@@ -19,18 +19,26 @@ use kernel::{
 /// `device` must be allocated and not yet registered. `ops` must suit it, and stay unchanged until
 /// it is deallocated.
 pub unsafe fn set(device: *mut bindings::ib_device, ops: &bindings::ib_ext_ops) -> Result {
-    let counter_hooks = [
+    let is_partial = |hooks: &[bool]| hooks.contains(&true) && hooks.contains(&false);
+    let counters = [
+        ops.create_mr_counter.is_some(),
         ops.destroy_mr_counter.is_some(),
         ops.bind_mr_counter.is_some(),
         ops.unbind_mr_counter.is_some(),
         ops.read_mr_counter.is_some(),
         ops.arm_mr_counter.is_some(),
     ];
-    if counter_hooks.contains(&ops.create_mr_counter.is_none()) {
-        return Err(log::refuse(
-            EINVAL,
-            "ops has only some of the MR counter hooks",
-        ));
+    let formats = [
+        ops.query_sig_caps.is_some(),
+        ops.set_sig_attrs.is_some(),
+        ops.check_sig_mr.is_some(),
+    ];
+    let pipelining = [
+        ops.enable_sig_pipelining.is_some(),
+        ops.cancel_posted_send_wrs.is_some(),
+    ];
+    if is_partial(&counters) || is_partial(&formats) || is_partial(&pipelining) {
+        return Err(log::refuse(EINVAL, "ops has only some hooks of a group"));
     }
     // SAFETY: By the safety requirements.
     if unsafe { of(device) }.is_some() {

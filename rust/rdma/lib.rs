@@ -43,6 +43,8 @@ pub mod workqueue;
 pub mod extension;
 pub mod memory;
 
+pub mod transform;
+
 pub mod consumer;
 pub mod queue;
 

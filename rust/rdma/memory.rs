@@ -14,8 +14,10 @@ mod list;
 mod pinned;
 mod scatterlist;
 
+mod borrowed;
 mod offload;
 mod user;
+mod wire_buffer;
 
 mod registrable;
 mod window;
@@ -29,6 +31,7 @@ mod keys;
 mod mr;
 mod staging;
 
+pub(crate) use borrowed::Borrowed;
 pub(crate) use grant::PdId;
 pub use keys::Copier;
 pub(crate) use keys::{KeyTable, Keys, RecentKeys, Use};
@@ -39,7 +42,8 @@ pub(crate) use pinned::Pinned;
 pub use region::Attachment;
 pub(crate) use registrable::Grant;
 pub(crate) use scatterlist::VirtualList;
-pub use scatterlist::{Mapped, MappedList};
+pub use scatterlist::{Mapped, MappedList, PageList};
 pub(crate) use staging::Staging;
 pub(crate) use user_key::Post;
 pub(crate) use window::WindowKind;
+pub(crate) use wire_buffer::WireBuffer;

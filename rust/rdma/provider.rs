@@ -30,6 +30,8 @@ mod user_post;
 
 mod modify;
 mod pd;
+mod signature;
+
 mod user_counter;
 mod user_mr;
 

@@ -5,25 +5,36 @@
 use crate::{
     bindings, log,
     name::SharedName,
-    signature::{self, SignatureError},
+    signature::{self, Finding, Formats},
 };
 use kernel::{fmt::Arguments, prelude::*};
 use verbs::Access;
 
 /// Traces a posted signature handover.
-pub fn handover(device: &SharedName, qpn: u32, key: u32, access: Access, attrs: &pi::Attrs) {
+pub fn handover(device: &SharedName, qpn: u32, key: u32, access: Access, formats: &Formats) {
     // SAFETY: It only reads a static key.
     if !unsafe { bindings::shim_trace_rsig_handover_enabled() } {
         return;
     }
-    let (device, attrs) = (device.get(), signature::attrs_to_raw(attrs));
+    let (device, access) = (device.get(), access.as_raw());
     let device = device.as_char_ptr();
     // SAFETY: Both pointers are valid for the call, which only reads.
-    unsafe { bindings::shim_trace_rsig_handover(device, qpn, key, access.as_raw(), &attrs) };
+    unsafe {
+        match formats {
+            Formats::T10(attrs) => {
+                let attrs = signature::attrs_to_raw(attrs);
+                bindings::shim_trace_rsig_handover(device, qpn, key, access, &attrs)
+            }
+            Formats::Any(signature) => {
+                let attrs = signature::signature_to_raw(signature);
+                bindings::shim_trace_rsig_handover_ex(device, qpn, key, access, &attrs)
+            }
+        }
+    }
 }
 
 /// Traces a bad block.
-pub fn signature_error(device: &CStr, error: SignatureError) {
+pub fn signature_error(device: &CStr, error: Finding) {
     // SAFETY: Both pointers are valid for the call, which only reads.
     unsafe { bindings::shim_trace_rsig_sig_error(device.as_char_ptr(), &error.to_raw()) };
 }

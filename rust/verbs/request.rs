@@ -134,7 +134,10 @@ impl Work {
     /// Returns whether it sends no packet.
     #[inline]
     pub fn is_local(self) -> bool {
-        matches!(self, Self::Register(_) | Self::Invalidate(_) | Self::Nothing)
+        matches!(
+            self,
+            Self::Register(_) | Self::Invalidate(_) | Self::Nothing
+        )
     }
 }
 

@@ -6,12 +6,19 @@
 #include <rdma/ib_mr_counter.h>
 #include <rdma/ib_qp_range.h>
 #include <rdma/ib_sig.h>
+#include <rdma/ib_sig_format.h>
+#include <rdma/ib_sig_pipeline.h>
 
 EXPORT_SYMBOL_GPL(__ib_create_qp_range);
 EXPORT_SYMBOL_GPL(__rdma_create_qp_range);
 EXPORT_SYMBOL_GPL(ib_create_mr);
 EXPORT_SYMBOL_GPL(ib_destroy_mr);
 EXPORT_SYMBOL_GPL(ib_prep_sig_handover);
+EXPORT_SYMBOL_GPL(ib_prep_sig_handover_ex);
+EXPORT_SYMBOL_GPL(ib_check_sig_mr);
+EXPORT_SYMBOL_GPL(ib_query_sig_caps);
+EXPORT_SYMBOL_GPL(ib_enable_sig_pipelining);
+EXPORT_SYMBOL_GPL(ib_cancel_posted_send_wrs);
 
 EXPORT_SYMBOL_GPL(ib_create_mr_counter);
 EXPORT_SYMBOL_GPL(ib_destroy_mr_counter);

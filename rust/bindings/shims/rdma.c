@@ -30,6 +30,12 @@ u16 shim_rdma_get_udp_sport(u32 flow_label, u32 local_qpn, u32 remote_qpn)
 	return rdma_get_udp_sport(flow_label, local_qpn, remote_qpn);
 }
 
+/* A rename may tear it, but it is always terminated. */
+void shim_ib_device_name(const struct ib_device *device, char *name, size_t size)
+{
+	strscpy(name, device->name, size);
+}
+
 void shim_ib_update_fast_reg_key(struct ib_mr *mr)
 {
 	ib_update_fast_reg_key(mr, ib_inc_rkey(mr->rkey));

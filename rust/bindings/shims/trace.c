@@ -4,7 +4,7 @@
 
 bool shim_trace_rsig_handover_enabled(void)
 {
-	return trace_rsig_handover_enabled();
+	return trace_rsig_handover_enabled() || trace_rsig_handover_ex_enabled();
 }
 
 void shim_trace_rsig_handover(const char *device, u32 qpn, u32 key, int access,
@@ -13,8 +13,14 @@ void shim_trace_rsig_handover(const char *device, u32 qpn, u32 key, int access,
 	trace_rsig_handover(device, qpn, key, access, attrs);
 }
 
+void shim_trace_rsig_handover_ex(const char *device, u32 qpn, u32 key, int access,
+				 const struct ib_sig_attrs_ex *attrs)
+{
+	trace_rsig_handover_ex(device, qpn, key, access, attrs);
+}
+
 void shim_trace_rsig_sig_error(const char *device,
-			       const struct ib_sig_err *error)
+			       const struct ib_sig_bad_block *error)
 {
 	trace_rsig_sig_error(device, error);
 }

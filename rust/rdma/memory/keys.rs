@@ -220,7 +220,9 @@ impl<A: Attachment> Keys<'_, A> {
                             fill(payload, segment, &mut copier).map(plain)
                         },
                         // SAFETY: They stay pinned during this call.
-                        Target::Pinned(segment) => unsafe { fill(payload, segment, &mut copier).map(plain) },
+                        Target::Pinned(segment) => unsafe {
+                            fill(payload, segment, &mut copier).map(plain)
+                        },
                         Target::Plain(mut list, offset) => {
                             match list.span(offset).is_ok_and(|span| copier(payload, &span)) {
                                 true => Some(Blocks::Good),
@@ -260,7 +262,12 @@ impl<A: Attachment> Keys<'_, A> {
     ///
     /// Unless the peer writes, a READ or a receive that cannot complete meanwhile must name the
     /// bytes.
-    pub(crate) unsafe fn write(&self, at: Use, payload: &[u8], last: bool) -> Result<Blocks, Denied> {
+    pub(crate) unsafe fn write(
+        &self,
+        at: Use,
+        payload: &[u8],
+        last: bool,
+    ) -> Result<Blocks, Denied> {
         let request = at.request(Access::LOCAL_WRITE, Access::REMOTE_WRITE, payload.len());
         self.with_region(
             at.key,
@@ -275,11 +282,14 @@ impl<A: Attachment> Keys<'_, A> {
                         // does.
                         Target::Dma => unsafe {
                             Segment::of_ram(at.address, payload.len(), &self.recent.page)?
-                                .write(0, payload).map(plain)
+                                .write(0, payload)
+                                .map(plain)
                         },
                         // SAFETY: They stay pinned during this call, and are writable.
                         Target::Pinned(segment) => unsafe { segment.write(0, payload).map(plain) },
-                        Target::Plain(mut list, offset) => list.write(offset, payload).ok().map(plain),
+                        Target::Plain(mut list, offset) => {
+                            list.write(offset, payload).ok().map(plain)
+                        }
                         Target::Signature(offload, mut lists, offset) => {
                             offload.receive(&mut lists, offset, payload, last).ok()
                         }

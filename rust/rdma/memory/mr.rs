@@ -14,7 +14,7 @@ use super::{
     user_key::UserKey,
     window::{Window, WindowKind},
 };
-use crate::{id_table::Entry, log, owner::Owner, random::random_u32, signature::SignatureError};
+use crate::{id_table::Entry, log, owner::Owner, random::random_u32, signature::Finding};
 use kernel::{prelude::*, sync::Arc};
 use verbs::{same_mr, Access};
 
@@ -126,7 +126,7 @@ impl<A: Attachment> Mr<A> {
     }
 
     /// Returns and forgets the first error of a program's signature key. May sleep.
-    pub(crate) fn check_user_key(&self) -> Result<Option<SignatureError>> {
+    pub(crate) fn check_user_key(&self) -> Result<Option<Finding>> {
         let (_, key) = (self.region.user_key()).map_err(|cause| log::refuse(EINVAL, cause))?;
         Ok(key.check(self.key()))
     }

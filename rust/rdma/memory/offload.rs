@@ -6,7 +6,7 @@
 //! the next registration, which takes over when its work request runs.
 
 use super::{list::Lists, scatterlist::Mapped};
-use crate::signature::SignatureError;
+use crate::signature::{Finding, Formats};
 use kernel::prelude::*;
 use verbs::{Access, QpState};
 
@@ -40,7 +40,7 @@ impl QueueSpace {
 #[derive(Clone, Copy)]
 pub struct Handover {
     /// Its two domains.
-    pub attrs: pi::Attrs,
+    pub formats: Formats,
     /// Its rights.
     pub access: Access,
     /// The key in the work request.
@@ -121,5 +121,5 @@ pub trait SignatureMr: Send + Sync {
 
     /// Returns and forgets the first error since the last call. The consumer has given the MR this
     /// `key`, which need not be registered yet.
-    fn check(&self, key: u32) -> Option<SignatureError>;
+    fn check(&self, key: u32) -> Option<Finding>;
 }

@@ -52,14 +52,54 @@ impl<'a> MappedList<'a> {
         self.entries().map(|(_, len)| len as usize).sum()
     }
 
-    fn entries(&self) -> impl Iterator<Item = (u64, u32)> + 'a {
+    fn raw_entries(&self) -> impl Iterator<Item = *mut bindings::scatterlist> + 'a {
         let mut next = self.first;
         (0..self.count).map_while(move |_| {
-            let entry = core::ptr::NonNull::new(next)?.as_ptr().cast();
+            let entry = core::ptr::NonNull::new(next)?.as_ptr();
             // SAFETY: `entry` belongs to the list, which is valid by the type invariant.
-            unsafe {
-                next = sg_next(entry).cast();
-                Some((sg_dma_address(entry), sg_dma_len(entry)))
+            next = unsafe { sg_next(entry.cast()) }.cast();
+            Some(entry)
+        })
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (u64, u32)> + 'a {
+        // SAFETY: The entry is valid by the type invariant.
+        let dma = |entry| unsafe { (sg_dma_address(entry), sg_dma_len(entry)) };
+        self.raw_entries().map(move |entry| dma(entry.cast()))
+    }
+}
+
+/// A scatterlist whose pages a consumer lends to the CPU, and has not DMA-mapped.
+#[derive(Clone, Copy)]
+pub struct PageList<'a>(MappedList<'a>);
+
+impl<'a> PageList<'a> {
+    /// Like [`MappedList::from_raw`].
+    ///
+    /// # Safety
+    ///
+    /// If `count` is positive, `first` must be null or start a list of pages that is valid and
+    /// unchanged for `'a`.
+    pub unsafe fn from_raw(first: *mut bindings::scatterlist, count: c_int) -> Result<Self> {
+        // SAFETY: By the safety requirements; its DMA addresses are never read.
+        unsafe { MappedList::from_raw(first, count) }.map(Self)
+    }
+
+    /// Returns the bytes in all entries.
+    pub fn size(&self) -> usize {
+        self.segments().map(|segment| segment.len as usize).sum()
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.0.count
+    }
+
+    pub(super) fn segments(&self) -> impl Iterator<Item = Segment> + 'a {
+        // SAFETY: The entry is valid and has a page. Without highmem, that is always mapped.
+        self.0.raw_entries().map(|entry| unsafe {
+            Segment {
+                address: bindings::shim_sg_virt(entry) as usize,
+                len: (*entry).length,
             }
         })
     }

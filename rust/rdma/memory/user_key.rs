@@ -10,7 +10,11 @@ use super::{
     segment::Segment,
     user::Hold,
 };
-use crate::{log, owner::Owner, signature::SignatureError};
+use crate::{
+    log,
+    owner::Owner,
+    signature::{Finding, Formats},
+};
 use abi::Configure;
 use kernel::{
     prelude::*,
@@ -30,7 +34,7 @@ pub(crate) struct Post {
 struct Control {
     signature: KBox<dyn SignatureMr>,
     /// The first error of earlier handovers. A program need not check between two.
-    unchecked: Option<SignatureError>,
+    unchecked: Option<Finding>,
 }
 
 /// The half that verbs reach. A work request names its key, so unlike a module's it is kept with the
@@ -72,7 +76,7 @@ impl UserKey {
         }
         control.unchecked = control.unchecked.or(control.signature.check(key));
         let handover = Handover {
-            attrs: request.attrs,
+            formats: Formats::T10(request.attrs),
             access: request.access,
             key,
             mr_key: key,
@@ -94,7 +98,7 @@ impl UserKey {
     }
 
     /// Returns and forgets the first error since the last call.
-    pub(super) fn check(&self, key: u32) -> Option<SignatureError> {
+    pub(super) fn check(&self, key: u32) -> Option<Finding> {
         let mut control = self.control.lock();
         let control = Option::as_mut(&mut control)?;
         control.unchecked.take().or(control.signature.check(key))

@@ -9,7 +9,7 @@ use super::{
     object::{AhObject, CqObject, DeviceObject, MwObject, PdObject, QpObject, SrqObject},
     pd, post, qp,
     quota::share,
-    srq,
+    signature, srq,
     traits::Provider,
     user_mr,
 };
@@ -30,6 +30,13 @@ pub(super) fn extensions<P: Provider>() -> &'static bindings::ib_ext_ops {
     &const {
         let mut ops: bindings::ib_ext_ops = pin_init::zeroed();
         ops.query_qp_cap = Some(qp::query_qp_cap);
+        if P::HAS_CREATE_SIGNATURE_MR {
+            ops.query_sig_caps = Some(signature::query_sig_caps::<P>);
+            ops.set_sig_attrs = Some(signature::set_sig_attrs::<P>);
+            ops.check_sig_mr = Some(signature::check_sig_mr::<P>);
+            ops.enable_sig_pipelining = Some(signature::enable_sig_pipelining::<P>);
+            ops.cancel_posted_send_wrs = Some(signature::cancel_posted_send_wrs::<P>);
+        }
         if P::HAS_CREATE_MR_COUNTER {
             ops.create_mr_counter = Some(mr_counter::create::<P>);
             ops.destroy_mr_counter = Some(mr_counter::destroy::<P>);

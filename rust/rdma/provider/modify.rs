@@ -168,7 +168,9 @@ pub(super) unsafe extern "C" fn modify_qp<P: Provider>(
         unsafe { no_driver_data(udata) }?;
         let made = qp.lock.with_mut(|context, queues| -> Result {
             let (state, attrs) = change.apply(queues.state(), queues.attrs())?;
-            if (state == QpState::Sqd && queues.is_draining()) || (state == QpState::Rts && !queues.may_resume()) {
+            if (state == QpState::Sqd && queues.is_draining())
+                || (state == QpState::Rts && !queues.may_resume())
+            {
                 return Err(log::refuse(EINVAL, "the send queue has not drained"));
             }
             let prepared = qp.value.enter(context, queues, state, &attrs);

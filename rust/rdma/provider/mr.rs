@@ -3,15 +3,16 @@
 //! Memory regions, and the kinds that modules have.
 
 use super::{
-    object::{DeviceObject, Mr, MrObject, Pd, PdObject},
+    object::{DeviceObject, Mr, MrObject, Pd, PdObject, Signature},
     traits::Provider,
 };
 use crate::{
     bindings, log,
     memory::{self, Entries, Kind, MappedList, SignatureMr, VirtualList},
     owner::Owner,
+    signature::SignatureError,
 };
-use core::{mem::MaybeUninit, ptr::null_mut};
+use core::{cell::Cell, mem::MaybeUninit, ptr::null_mut};
 use kernel::{
     error::from_result,
     prelude::*,
@@ -43,6 +44,13 @@ pub(super) unsafe fn create<P: Provider>(
     let (device, pd) = unsafe { (DeviceObject::<P>::get((*pd).device), PdObject::<P>::get(pd)) };
     let make = || {
         let (kind, signature) = parts(&device.provider, &pd.value)?;
+        let whole = |provider| Signature {
+            provider,
+            wide: Cell::new(None),
+        };
+        let signature = signature
+            .map(|part| KBox::new(whole(part), pd.owner.flags()))
+            .transpose()?;
         let object = KBox::<MrObject<P>>::new_uninit(pd.owner.flags() | __GFP_ZERO)?;
         // Last, because a program can hold an MR as soon as it has a key.
         let memory = memory::Mr::new(&device.keys, pd.id, pd.owner, kind)?;
@@ -185,7 +193,7 @@ pub(super) unsafe fn destroy_orphans<P: Provider>(pd: &Pd<P>) {
     }
 }
 
-fn signature_of<P: Provider>(mr: &Mr<P>) -> Result<&dyn SignatureMr> {
+pub(super) fn signature_of<P: Provider>(mr: &Mr<P>) -> Result<&Signature> {
     let signature = mr.signature.as_deref();
     signature.ok_or_else(|| log::refuse(EINVAL, "mr is not a signature MR"))
 }
@@ -263,7 +271,11 @@ pub(super) unsafe extern "C" fn map_mr_sg_pi<P: Provider>(
                 list(prot, prot_count, prot_offset)?,
             )
         };
-        let signature = signature_of(value)?;
+        let Signature {
+            provider: signature,
+            wide,
+        } = signature_of(value)?;
+        wide.set(None);
         let mapped = value
             .memory
             .map_protected([data, prot], P::LIMITS.max_mr_size);
@@ -306,11 +318,11 @@ pub(super) unsafe extern "C" fn check_mr_status<P: Provider>(
         }
         // SAFETY: The MR exists for this call.
         let (value, key) = unsafe { (MrObject::<P>::get(mr), (*mr).lkey) };
-        if let Some(error) = signature_of(value)?.check(key) {
+        if let Some(error) = signature_of(value)?.provider.check(key) {
             // SAFETY: The consumer passes a status to fill.
             unsafe {
                 (*status).fail_status = bindings::IB_MR_CHECK_SIG_STATUS;
-                (*status).sig_err = error.to_raw();
+                (*status).sig_err = SignatureError::from(error).to_raw();
             }
         }
         Ok(0)

@@ -10,7 +10,7 @@ use crate::{
     owner::Owner,
     queue::{AddressVector, Cq, Posting, QpLock, Srq, Target},
 };
-use core::{mem::MaybeUninit, net::Ipv6Addr};
+use core::{cell::Cell, mem::MaybeUninit, net::Ipv6Addr};
 use kernel::{
     prelude::*,
     rbtree::RBTree,
@@ -107,10 +107,16 @@ pub(super) struct Qp<P: Provider> {
     pub(super) groups: Option<Groups>,
 }
 
+pub(super) struct Signature {
+    pub(super) provider: KBox<dyn SignatureMr>,
+    /// What stands for the MR's `sig_attrs`, and like those is its consumer's to guard.
+    pub(super) wide: Cell<Option<pi::Signature>>,
+}
+
 pub(super) struct Mr<P: Provider> {
     pub(super) memory: memory::Mr<P::Attachment>,
     /// That of a module's signature MR.
-    pub(super) signature: Option<KBox<dyn SignatureMr>>,
+    pub(super) signature: Option<KBox<Signature>>,
     /// Whose quota it takes, unless it is a DMA MR.
     pub(super) counted: Option<Owner>,
     pub(super) next_orphan: Atomic<*mut c_void>,

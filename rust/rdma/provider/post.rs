@@ -10,7 +10,7 @@ use crate::{
     bindings, log,
     memory::{Handover, QueueSpace, RecentKeys, Use},
     queue::{Destination, Detail, Request, Sges, Ticket, WorkQueue},
-    signature,
+    signature::{self, Formats},
 };
 use kernel::prelude::*;
 use verbs::{Access, Atomic, Immediate, Notice, QpKind, QpState, Remote, Work};
@@ -352,16 +352,19 @@ impl<P: Provider> SendWr<'_, P> {
         };
 
         access.check_for_signature_mr().map_err(refuse)?;
-        // SAFETY: As above. The core gives each integrity MR its `sig_attrs`.
-        let attrs = signature::attrs_from_raw(unsafe { &*(*raw).sig_attrs })?;
+        let formats = match signature.wide.get() {
+            Some(wide) => Formats::Any(wide),
+            // SAFETY: As above. The core gives each integrity MR its `sig_attrs`.
+            None => Formats::T10(signature::attrs_from_raw(unsafe { &*(*raw).sig_attrs })?),
+        };
         if !posting.caps.integrity {
             return Err(refuse("the QP lacks IB_QP_CREATE_INTEGRITY_EN"));
         }
         if !self.sges.is_empty() {
             return Err(refuse("num_sge of a handover is not 0"));
         }
-        let posted = signature.post(Handover {
-            attrs,
+        let posted = signature.provider.post(Handover {
+            formats,
             access,
             key,
             mr_key,

@@ -79,6 +79,11 @@ pub trait Provider: Sized + Send + Sync + 'static {
         lock: QpLock<Self::Attachment, Self::Context>,
     ) -> Result<(Self::Qp, Self::Context)>;
 
+    /// Returns what its signature MRs can do. It must refuse the handovers that need more.
+    fn signature_caps(&self) -> pi::Caps {
+        pi::Caps::T10
+    }
+
     /// Creates both halves of a signature MR. Without this, the device offers no signatures.
     fn create_signature_mr(
         &self,

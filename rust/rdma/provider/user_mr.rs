@@ -106,13 +106,13 @@ pub(super) unsafe extern "C" fn check_key<P: Provider>(
         };
         let mut answer: rsig_ib_key_error = pin_init::zeroed();
         if let Some(error) = mr.memory.check_user_key()? {
-            answer.type_ = match error.block.kind {
+            answer.type_ = match pi::BlockError::from(error.block).kind {
                 ErrorKind::Guard => RSIG_IB_KEY_BAD_GUARD,
                 ErrorKind::RefTag => RSIG_IB_KEY_BAD_REFTAG,
                 ErrorKind::AppTag => RSIG_IB_KEY_BAD_APPTAG,
             };
-            answer.expected = error.block.expected.into();
-            answer.actual = error.block.actual.into();
+            answer.expected = error.block.expected;
+            answer.actual = error.block.actual;
             answer.offset = error.block.offset;
         }
         // SAFETY: By the method's definition.

@@ -37,11 +37,19 @@ impl<A: Attachment> Queues<A> {
     /// Cancels the sends that have `id`, and counts them.
     pub(crate) fn cancel_sends(&self, id: u64) -> Result<u32> {
         if !self.pipelines.get() || self.state() != QpState::Sqd || self.is_draining() {
-            return Err(log::refuse(EINVAL, "qp has no pipelining, or is not drained in SQD"));
+            return Err(log::refuse(
+                EINVAL,
+                "qp has no pipelining, or is not drained in SQD",
+            ));
         }
         let oldest = self.posting.send.lock().entries().oldest();
         // Interrupts are on between the steps.
-        let cancel = |age| self.posting.send.lock().cancel(oldest.wrapping_add(age), id);
+        let cancel = |age| {
+            self.posting
+                .send
+                .lock()
+                .cancel(oldest.wrapping_add(age), id)
+        };
         Ok((0..).map_while(cancel).map(u32::from).sum())
     }
 }

@@ -216,11 +216,18 @@ impl<A: Attachment> Queues<A> {
             .get(index)
             .filter(|entry| entry.item.earlier_locals == turn && self.state() == QpState::Rts)
             .map(|entry| &entry.item);
-        let Some(&Queued { ref request, trail, is_cancelled, .. }) = request else {
+        let Some(&Queued {
+            ref request,
+            trail,
+            is_cancelled,
+            ..
+        }) = request
+        else {
             return LocalOutcome::Failed(Status::LocalOperation);
         };
         if is_cancelled {
-            self.locals_run.set(turn + u64::from(request.work.is_local()));
+            self.locals_run
+                .set(turn + u64::from(request.work.is_local()));
             return LocalOutcome::Done;
         }
         let (Work::Register(key) | Work::Invalidate(key)) = request.work else {

@@ -57,7 +57,7 @@ fn offer(pd: &Pd, min: &ib_qp_cap, attr: &ib_qp_init_attr) -> Result<Offer> {
             .sends_per_rdma_context(attr.port_num, attr.create_flags)
             .ok_or_else(|| log::refuse(EINVAL, "max_rdma_ctxs needs a valid port_num"))?,
     };
-    let attrs = pd.device_attrs();
+    let attrs = pd.device().attrs();
     let mut limits = ib_qp_cap {
         max_send_wr: limit(attrs.max_qp_wr),
         max_recv_wr: limit(attrs.max_qp_wr),

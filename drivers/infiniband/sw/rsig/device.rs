@@ -25,6 +25,7 @@ use kernel::{
 };
 use qp::Qp;
 use rdma::{
+    consumer::SOFTWARE_COUNTS,
     debugfs::{Dir, Settings},
     errno::EADDRINUSE,
     log,
@@ -49,9 +50,11 @@ pub(crate) struct Driver {
 
 impl Driver {
     pub(crate) fn new() -> Result<Self> {
+        let debugfs = Dir::new(c"rdma_rsig", None);
+        debugfs.add(c"software_path", &SOFTWARE_COUNTS);
         Ok(Self {
             claims: Claims::new()?,
-            debugfs: Arc::new(Dir::new(c"rdma_rsig", None), GFP_KERNEL)?,
+            debugfs: Arc::new(debugfs, GFP_KERNEL)?,
             workqueue: OwnedQueue::new(c"rdma_rsig", Owner::Kernel)?,
             programs_workqueue: OwnedQueue::new(c"rdma_rsig_user", Owner::User)?,
         })
@@ -180,6 +183,10 @@ impl Provider for Device {
         lock: QpLock<Binding, Context>,
     ) -> Result<(Qp, Context)> {
         Qp::new(&self.port, pd.quirks, caps, lock)
+    }
+
+    fn signature_caps(&self) -> pi::Caps {
+        self.engine.caps()
     }
 
     fn create_signature_mr(

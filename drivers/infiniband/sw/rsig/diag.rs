@@ -7,7 +7,7 @@ mod inject;
 mod misuse;
 
 pub(crate) use counters::{Counter, Counters};
-pub(crate) use inject::{Damage, Injector, Side};
+pub(crate) use inject::{Damage, Injector, Side, WireShape};
 pub(crate) use misuse::Misuse;
 
 use kernel::{prelude::*, sync::Arc};

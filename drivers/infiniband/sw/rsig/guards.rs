@@ -2,66 +2,23 @@
 
 //! Chooses what computes guards and ICRCs: a vector path, or the kernel's CRC library.
 
-use kernel::{prelude::*, sync::SetOnce};
+use kernel::prelude::*;
 use pi::{
     vector::{Path, Unit, Vectored},
     Attrs, Dif, GuardType, Layout, Memory, Transform, TUPLE_SIZE,
 };
 use rdma::{
-    checksum::{crc32_le, crc32c, crc64_nvme, crc_t10dif},
+    checksum::crc32_le,
+    transform::{self, KernelCrc},
     vector::Registers,
 };
 
-rdma::choice_parameter! {
-    static VECTOR_IS_WANTED: bool = [
-        (c"vector", true),
-        (c"library", false),
-    ];
-    name: "guards",
-    description: "What computes guards: vector (default, if the CPU has a path) or library",
-}
-
-/// Set if the CPU has a path that has passed its check.
-static REGISTERS: SetOnce<Registers> = SetOnce::new();
-
-#[derive(Clone, Copy)]
-pub(crate) struct KernelCrc;
-
-impl pi::Crcs for KernelCrc {
-    fn crc16(&self, crc: u16, bytes: &[u8]) -> u16 {
-        crc_t10dif(crc, bytes)
-    }
-
-    fn crc32(&self, crc: u32, bytes: &[u8]) -> u32 {
-        crc32_le(crc, bytes)
-    }
-
-    fn crc32c(&self, crc: u32, bytes: &[u8]) -> u32 {
-        crc32c(crc, bytes)
-    }
-
-    fn crc64(&self, crc: u64, bytes: &[u8]) -> u64 {
-        !crc64_nvme(!crc, bytes)
-    }
-}
-
-/// Calls `f`, which must not sleep, with a unit if one is to be used.
-#[inline]
-pub(crate) fn with_unit<T>(f: impl FnOnce(Option<Unit<'_>>) -> T) -> T {
-    match REGISTERS.as_ref() {
-        Some(registers) if VECTOR_IS_WANTED.selected().1 => registers.claim(f),
-        _ => f(None),
-    }
-}
-
-/// Like [`with_unit`], for a CRC-32. Where multiplications are wide, the kernel's library is
-/// faster.
+/// Calls `f`, which must not sleep, with a unit if one is to be used for a CRC-32. Where
+/// multiplications are wide, the kernel's library is faster.
 #[inline(always)]
 pub(crate) fn with_crc32_unit<T>(f: impl FnOnce(Option<Unit<'_>>) -> T) -> T {
-    match REGISTERS.as_ref() {
-        Some(registers) if registers.path() == Path::Avx2 && VECTOR_IS_WANTED.selected().1 => {
-            registers.claim(f)
-        }
+    match transform::registers() {
+        Some(registers) if registers.path() == Path::Avx2 => registers.claim(f),
         _ => f(None),
     }
 }
@@ -86,8 +43,9 @@ pub(crate) fn choose() -> Result {
         };
         if !agrees_with_library(registers)? {
             pr_err!("the {path} path computes wrong guards, and is not used\n");
-        } else if REGISTERS.populate(registers) && VECTOR_IS_WANTED.selected().1 {
-            name = path;
+        } else {
+            transform::adopt(registers);
+            name = transform::registers().map_or(name, |_| path);
         }
     }
     pr_info!("guards are computed by {name}\n");

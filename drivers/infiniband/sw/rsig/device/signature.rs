@@ -3,7 +3,7 @@
 //! A signature MR as its consumer sees it: the engine's, with the quirks of its PD.
 
 use crate::{
-    diag::{Counter, Diagnostics},
+    diag::{Counter, Diagnostics, WireShape},
     quirks::{self, Quirk, Quirks},
     sig::{Control, Engine, Notes, Transfer},
 };
@@ -17,12 +17,12 @@ use kernel::{
 use rdma::{
     memory::{Entries, Handover, Mapped, Offload, Posted, SignatureMr},
     owner::Owner,
-    signature::SignatureError,
+    signature::{Finding, Formats},
     trace,
 };
 use verbs::QpState;
 
-const SECTOR_SIZE: u32 = 512;
+const SECTOR_SIZE: usize = 512;
 
 pub(super) fn create(
     engine: &dyn Engine,
@@ -83,12 +83,16 @@ impl SignatureMr for Signature {
     }
 
     fn post(&self, mut handover: Handover) -> Result<Posted> {
-        let attrs = handover.attrs;
-        self.apply_quirks(&mut handover.attrs);
+        let asked = handover.formats;
+        if let Formats::T10(attrs) = &mut handover.formats {
+            self.apply_quirks(attrs);
+        }
         let posted = match self.control.post(&handover) {
             Ok(posted) => {
-                let interval = attrs.wire.map_or(0, |dif| dif.interval);
-                self.notes.wire_interval.store(interval.into(), Relaxed);
+                let shape = WireShape::of(&asked);
+                self.notes
+                    .wire
+                    .store(shape.map_or(0, WireShape::pack), Relaxed);
                 posted
             }
             Err(_)
@@ -108,16 +112,19 @@ impl SignatureMr for Signature {
             handover.qpn,
             posted.key,
             handover.access,
-            &attrs,
+            &asked,
         );
         Ok(posted)
     }
 
-    fn check(&self, key: u32) -> Option<SignatureError> {
+    fn check(&self, key: u32) -> Option<Finding> {
         let has = |quirk| self.quirks.has(quirk);
         let mut error = self.control.check(key)?;
         let outgoing = self.notes.sent_bad_block.xchg(false, Relaxed);
-        let long_blocks = self.notes.wire_interval.load(Relaxed) > SECTOR_SIZE;
+        let long_blocks = self
+            .notes
+            .wire()
+            .is_some_and(|shape| shape.data_len() > SECTOR_SIZE);
         let end = self.mapped.load(Relaxed).into();
         error.block.offset = match outgoing {
             false if has(Quirk::IncomingErrorAtStart) => 0,

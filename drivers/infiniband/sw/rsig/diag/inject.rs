@@ -2,11 +2,14 @@
 
 //! Error injection, through debugfs. While it is off, a packet costs it one load of a flag.
 
+mod shape;
+
 mod rule;
 
 pub(crate) use rule::Side;
+pub(crate) use shape::WireShape;
 
-use core::{num::NonZeroU16, ops::Range};
+use core::ops::Range;
 use kernel::{
     fmt::{self, Write},
     prelude::*,
@@ -59,13 +62,13 @@ pub(crate) struct Corruption {
 }
 
 impl Corruption {
-    fn choose(&self, side: Side, interval: NonZeroU16, bytes: &Range<usize>) -> Option<usize> {
+    fn choose(&self, side: Side, shape: WireShape, bytes: &Range<usize>) -> Option<usize> {
         if !self.armed.load(Relaxed) {
             return None;
         }
         let mut slot = self.rule.lock();
         let rule = Option::as_mut(&mut slot)?;
-        let victim = rule.strike(side, interval, bytes);
+        let victim = rule.strike(side, shape, bytes);
         if rule.is_spent() {
             *slot = None;
             self.armed.store(false, Relaxed);
@@ -107,12 +110,12 @@ impl Damage {
         &mut self,
         corruption: &Corruption,
         side: Side,
-        interval: NonZeroU16,
+        shape: WireShape,
         bytes: Range<usize>,
     ) -> Option<usize> {
         // Passing the place again is the start of another transfer.
         if self.0.is_none_or(|offset| bytes.contains(&offset)) {
-            self.0 = corruption.choose(side, interval, &bytes);
+            self.0 = corruption.choose(side, shape, &bytes);
         }
         self.repeat(bytes)
     }

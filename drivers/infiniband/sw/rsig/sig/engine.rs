@@ -12,10 +12,13 @@ use rdma::{
     log,
     memory::{Entries, Handover, Lists, Mapped, Posted},
     owner::Owner,
-    signature::{self, SignatureError},
+    signature::{Finding, Formats},
 };
 
 pub(crate) trait Engine: Sync {
+    /// Returns what its MRs can do.
+    fn caps(&self) -> pi::Caps;
+
     /// Creates an MR. May sleep.
     fn create(&self, diag: Arc<Diagnostics>, most: Entries, owner: Owner) -> Result<SignatureMr>;
 }
@@ -42,7 +45,7 @@ pub(crate) trait Control: Send + Sync {
 
     /// Returns and forgets the first error since the last call, in constant time. The MR now has
     /// `key`.
-    fn check(&self, key: u32) -> Option<SignatureError>;
+    fn check(&self, key: u32) -> Option<Finding>;
 }
 
 /// The hooks that QPs call, one at a time and without sleeping. Offsets and lengths count bytes on
@@ -87,12 +90,12 @@ pub(crate) trait Datapath: Send + Sync {
 /// protection list is left to the engine.
 pub(super) fn layout(
     owner: Owner,
-    attrs: &pi::Attrs,
+    formats: &Formats,
     data_length: u32,
     prot_length: u32,
 ) -> Result<pi::Layout> {
-    let used = attrs.mem.map_or(0, |_| prot_length);
-    signature::layout(owner, attrs, data_length as usize, used as usize)
+    let used = formats.block(pi::Domain::Mem).map_or(0, |_| prot_length);
+    formats.layout(owner, data_length as usize, used as usize)
 }
 
 /// Returns the error for an activation whose key is not the one that was posted last.

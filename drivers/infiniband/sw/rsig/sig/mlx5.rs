@@ -11,10 +11,7 @@ use super::{
     engine::{layout, not_staged, Control, Datapath, Engine, SignatureMr},
     queue_space,
 };
-use crate::{
-    diag::{Diagnostics, Misuse},
-    guards::KernelCrc,
-};
+use crate::diag::{Diagnostics, Misuse};
 use bus::{Buffers, List};
 use kernel::{prelude::*, sync::Arc};
 use mlx5::{
@@ -28,7 +25,8 @@ use rdma::{
     log,
     memory::{Entries, Handover, Lists, Mapped, Posted},
     owner::Owner,
-    signature::SignatureError,
+    signature::{Finding, SignatureError},
+    transform::KernelCrc,
 };
 use verbs::with_tag;
 
@@ -46,6 +44,10 @@ const LIST_ADDRESS: u64 = 0x1000;
 pub(super) struct Mlx5Engine;
 
 impl Engine for Mlx5Engine {
+    fn caps(&self) -> pi::Caps {
+        pi::Caps::T10
+    }
+
     fn create(&self, diag: Arc<Diagnostics>, most: Entries, owner: Owner) -> Result<SignatureMr> {
         let flags = owner.flags();
         let capacity = driver::list_capacity((most.data + most.prot) as usize);
@@ -155,10 +157,11 @@ impl Control for Driver {
     }
 
     fn post(&self, handover: &Handover) -> Result<Posted> {
+        let attrs = handover.formats.to_t10(self.owner)?;
         let mut state = self.state.lock();
         let (data, prot) = state.mr.mapped().unwrap_or_default();
         // `mlx5_ib` would encode these too, and leave the consumer to guess why its QP has failed.
-        layout(self.owner, &handover.attrs, data.length, prot.length)?;
+        layout(self.owner, &handover.formats, data.length, prot.length)?;
         let extra_slots = queue_space::extra_slots(Entries {
             data: data.entries as u32,
             prot: prot.entries as u32,
@@ -169,7 +172,7 @@ impl Control for Driver {
 
         let key = handover.mr_key;
         let request = driver::Handover {
-            attrs: handover.attrs,
+            attrs,
             key: with_tag(OBJECTS.signature_key, key),
             rights: handover.access,
         };
@@ -187,7 +190,7 @@ impl Control for Driver {
         })
     }
 
-    fn check(&self, key: u32) -> Option<SignatureError> {
+    fn check(&self, key: u32) -> Option<Finding> {
         let device_key = with_tag(OBJECTS.signature_key, key);
         let mut state = self.state.lock();
         let unfinished = state.unfinished.take();
@@ -196,10 +199,10 @@ impl Control for Driver {
         if error.key != device_key {
             self.diag.report(self.owner, Misuse::StaleKey);
         }
-        Some(SignatureError {
+        Some(Finding::from(SignatureError {
             block: error.block,
             key: with_tag(key, error.key),
-        })
+        }))
     }
 }
 

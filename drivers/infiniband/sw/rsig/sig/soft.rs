@@ -8,22 +8,27 @@ use super::{
     engine::{layout, not_staged, Control, Datapath, Engine, SignatureMr},
     queue_space,
 };
-use crate::{
-    diag::{Diagnostics, Misuse},
-    guards::{with_unit, KernelCrc},
-};
+use crate::diag::{Diagnostics, Misuse};
 use kernel::{prelude::*, sync::Arc};
-use pi::{vector::Vectored, BadBlock, Layout, Outcome, Transform};
+use pi::{BadBlock, Caps, Domain, Layout, Outcome};
 use rdma::{
     compat::{new_spinlock_irq, SpinLockIrq},
     memory::{Entries, Handover, Lists, Mapped, Posted},
     owner::Owner,
-    signature::SignatureError,
+    signature::Finding,
+    transform::{self, KernelCrc, Transform},
 };
 
 pub(super) struct SoftEngine;
 
 impl Engine for SoftEngine {
+    fn caps(&self) -> Caps {
+        Caps {
+            features: Caps::ALL.features | Caps::PIPELINING,
+            ..Caps::ALL
+        }
+    }
+
     fn create(&self, diag: Arc<Diagnostics>, _: Entries, owner: Owner) -> Result<SignatureMr> {
         let flags = owner.flags();
         let shared = pin_init!(Shared {
@@ -58,9 +63,9 @@ struct Next {
 
 #[derive(Default)]
 struct Status {
-    first_error: Option<SignatureError>,
+    first_error: Option<Finding>,
     /// A message ended inside this block, so it is unchecked unless another message completes it.
-    unfinished: Option<SignatureError>,
+    unfinished: Option<Finding>,
     /// A handover was posted since the last check.
     is_due: bool,
 }
@@ -99,10 +104,10 @@ impl Control for Shared {
     }
 
     fn post(&self, handover: &Handover) -> Result<Posted> {
-        let Handover { attrs, key, .. } = *handover;
+        let (formats, key) = (&handover.formats, handover.key);
         let mut next = self.next.lock();
         let (data, prot) = next.lengths;
-        let layout = layout(self.owner, &attrs, data, prot)?;
+        let layout = layout(self.owner, formats, data, prot)?;
         next.posted = Some((layout, key));
         let extra_slots = queue_space::extra_slots(next.entries);
         drop(next);
@@ -112,7 +117,10 @@ impl Control for Shared {
         for (committed, misuse) in [
             (unchecked, Misuse::Unchecked),
             (overruns, Misuse::QueueOverrun),
-            (attrs.mem.is_none() && prot > 0, Misuse::UnusedProtection),
+            (
+                prot > 0 && formats.block(Domain::Mem).is_none(),
+                Misuse::UnusedProtection,
+            ),
             (key != handover.mr_key, Misuse::TwoKeys),
         ] {
             if committed {
@@ -126,7 +134,7 @@ impl Control for Shared {
         })
     }
 
-    fn check(&self, key: u32) -> Option<SignatureError> {
+    fn check(&self, key: u32) -> Option<Finding> {
         let status = core::mem::take(&mut *self.status.lock());
         let error = status.first_error.or(status.unfinished)?;
         if error.key != key {
@@ -138,7 +146,7 @@ impl Control for Shared {
 
 struct Live {
     shared: Arc<Shared>,
-    transform: Option<Transform<KernelCrc>>,
+    transform: Option<Transform>,
     key: u32,
     had_error: bool,
     /// Whether `Status::unfinished` may be set; it saves taking the lock for a clean packet.
@@ -146,9 +154,9 @@ struct Live {
 }
 
 impl Live {
-    fn with_key(&self, block: BadBlock) -> SignatureError {
-        SignatureError {
-            block: block.into(),
+    fn with_key(&self, block: BadBlock) -> Finding {
+        Finding {
+            block,
             key: self.key,
         }
     }
@@ -203,17 +211,7 @@ impl Datapath for Live {
         replay: bool,
     ) -> Result<Outcome> {
         let transform = self.transform.as_mut().ok_or(EINVAL)?;
-        let Lists { data, prot } = lists;
-        let outcome = with_unit(|unit| match unit {
-            Some(unit) => transform.send(
-                offset,
-                payload,
-                replay,
-                &mut Vectored::new(unit, data),
-                prot,
-            ),
-            None => transform.send(offset, payload, replay, data, prot),
-        });
+        let outcome = transform::send(transform, lists, offset, payload, replay);
         Ok(self.record(outcome.map_err(|_| EFAULT)?))
     }
 
@@ -225,12 +223,7 @@ impl Datapath for Live {
         last: bool,
     ) -> Result<Outcome> {
         let transform = self.transform.as_mut().ok_or(EINVAL)?;
-        let Lists { data, prot } = lists;
-        let outcome = with_unit(|unit| match unit {
-            Some(unit) => transform.receive(offset, payload, &mut Vectored::new(unit, data), prot),
-            None => transform.receive(offset, payload, data, prot),
-        })
-        .map_err(|_| EFAULT)?;
+        let outcome = transform::receive(transform, lists, offset, payload).map_err(|_| EFAULT)?;
         // A message that is cut off fails by itself, and must not look like corruption too.
         let unfinished = transform.incomplete_block().filter(|_| last);
         let outcome = self.record(outcome);

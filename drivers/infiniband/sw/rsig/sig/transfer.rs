@@ -3,8 +3,8 @@
 //! A payload's way through a signature MR: its engine, with injection, counters and tracing.
 
 use super::engine::Datapath;
-use crate::diag::{Counter, Damage, Diagnostics, Side};
-use core::{num::NonZeroU16, ops::Range};
+use crate::diag::{Counter, Damage, Diagnostics, Side, WireShape};
+use core::ops::Range;
 use kernel::{
     prelude::*,
     sync::{
@@ -14,14 +14,14 @@ use kernel::{
 };
 use rdma::{
     memory::{Blocks, Lists, Offload},
-    signature::SignatureError,
+    signature::Finding,
     trace,
 };
 
 /// What the two halves of a signature MR tell each other.
 pub(crate) struct Notes {
-    /// The block size on the wire of the handover that was posted last, or 0.
-    pub(crate) wire_interval: Atomic<u32>,
+    /// The packed [`WireShape`] of the handover that was posted last, or 0.
+    pub(crate) wire: Atomic<u64>,
     /// Whether its last bad block was in outgoing data. It is set before that transfer completes.
     pub(crate) sent_bad_block: Atomic<bool>,
 }
@@ -29,10 +29,14 @@ pub(crate) struct Notes {
 impl Notes {
     pub(crate) fn new() -> Result<Arc<Self>> {
         let notes = Self {
-            wire_interval: Atomic::new(0),
+            wire: Atomic::new(0),
             sent_bad_block: Atomic::new(false),
         };
         Ok(Arc::new(notes, GFP_KERNEL)?)
+    }
+
+    pub(crate) fn wire(&self) -> Option<WireShape> {
+        WireShape::unpack(self.wire.load(Relaxed))
     }
 }
 
@@ -41,7 +45,7 @@ impl Notes {
 struct Registration {
     key: u32,
     /// Errors are only injected into a wire that has tuples, as nothing could catch the others.
-    wire_interval: Option<NonZeroU16>,
+    wire: Option<WireShape>,
     sent: Damage,
     received: Damage,
     had_bad_block: bool,
@@ -68,7 +72,13 @@ impl Transfer {
         }
     }
 
-    fn store(&mut self, lists: &mut Lists<'_>, offset: usize, bytes: &[u8], last: bool) -> Result<Blocks> {
+    fn store(
+        &mut self,
+        lists: &mut Lists<'_>,
+        offset: usize,
+        bytes: &[u8],
+        last: bool,
+    ) -> Result<Blocks> {
         if bytes.is_empty() {
             return Ok(Blocks::Good);
         }
@@ -86,22 +96,17 @@ impl Transfer {
             Side::Receive => &mut self.live.received,
         };
         damage
-            .inflict(
-                &self.diag.injector.corruption,
-                side,
-                self.live.wire_interval?,
-                bytes,
-            )
+            .inflict(&self.diag.injector.corruption, side, self.live.wire?, bytes)
             .inspect(|_| self.diag.count(Counter::InjectedErrors))
     }
 
     fn report(&mut self, side: Side, outcome: &pi::Outcome) -> Blocks {
         self.diag.counters.count_blocks(outcome);
-        if let Some(block) = outcome.first_error.map(Into::into) {
+        if let Some(block) = outcome.first_error {
             self.live.had_bad_block = true;
             self.notes.sent_bad_block.store(side == Side::Send, Relaxed);
             let key = self.live.key;
-            trace::signature_error(&self.diag.name.get(), SignatureError { block, key });
+            trace::signature_error(&self.diag.name.get(), Finding { block, key });
             return Blocks::Bad;
         }
         Blocks::Good
@@ -112,7 +117,7 @@ impl Offload for Transfer {
     fn activate(&mut self, key: u32) -> Result<usize> {
         self.live = Registration {
             key,
-            wire_interval: NonZeroU16::new(self.notes.wire_interval.load(Relaxed) as u16),
+            wire: self.notes.wire(),
             ..Registration::default()
         };
         self.datapath.activate(key)

@@ -2,15 +2,12 @@
 
 //! A rule of the `corrupt` file: `FIELD SIDE [block=N | rate=N] [times=N]`.
 
-use core::{
-    num::{NonZeroU16, NonZeroU32},
-    ops::Range,
-};
+use super::shape::WireShape;
+use core::{num::NonZeroU32, ops::Range};
 use kernel::{
     fmt::{self, Write},
     prelude::*,
 };
-use pi::TUPLE_SIZE;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Field {
@@ -29,13 +26,15 @@ const FIELDS: [(&str, Field); 4] = [
 
 impl Field {
     /// Returns where in a block its victim is: the first byte of data, or a tuple field's last.
-    fn offset(self, interval: usize) -> usize {
-        match self {
-            Self::Data => 0,
-            Self::Guard => interval + 1,
-            Self::AppTag => interval + 3,
-            Self::RefTag => interval + 7,
-        }
+    fn offset(self, shape: WireShape) -> Option<usize> {
+        let [guard, app_tag, ref_tag] = shape.field_ends();
+        let end = match self {
+            Self::Data => return Some(0),
+            Self::Guard => guard,
+            Self::AppTag => app_tag,
+            Self::RefTag => ref_tag,
+        };
+        end?.checked_sub(1)
     }
 }
 
@@ -148,14 +147,13 @@ impl Rule {
     pub(super) fn strike(
         &mut self,
         side: Side,
-        interval: NonZeroU16,
+        shape: WireShape,
         bytes: &Range<usize>,
     ) -> Option<usize> {
         if side != self.side {
             return None;
         }
-        let interval = usize::from(interval.get());
-        let (stride, within) = (interval + TUPLE_SIZE, self.field.offset(interval));
+        let (stride, within) = (shape.stride(), self.field.offset(shape)?);
         let blocks_before = |offset: usize| offset.saturating_sub(within).div_ceil(stride);
         let block = (blocks_before(bytes.start)..blocks_before(bytes.end))
             .find(|&block| self.blocks.picks(block))?;

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Runs `pi`'s transform on a consumer's lists, with a vector path or the kernel's CRC library.
+
+use crate::{
+    checksum::{crc32_le, crc32c, crc64_nvme, crc_t10dif},
+    memory::Lists,
+    vector::Registers,
+};
+use kernel::sync::SetOnce;
+use pi::{
+    staged,
+    vector::{Unit, Vectored},
+    AccessError, Outcome,
+};
+
+crate::choice_parameter! {
+    static VECTOR_IS_WANTED: bool = [
+        (c"vector", true),
+        (c"library", false),
+    ];
+    name: "guards",
+    description: "What computes guards: vector (default, if the CPU has a path) or library",
+}
+
+/// Set if the CPU has a path that has passed its check.
+static REGISTERS: SetOnce<Registers> = SetOnce::new();
+
+/// The kernel's CRC library.
+#[derive(Clone, Copy)]
+pub struct KernelCrc;
+
+impl pi::Crcs for KernelCrc {
+    fn crc16(&self, crc: u16, bytes: &[u8]) -> u16 {
+        crc_t10dif(crc, bytes)
+    }
+
+    fn crc32(&self, crc: u32, bytes: &[u8]) -> u32 {
+        crc32_le(crc, bytes)
+    }
+
+    fn crc32c(&self, crc: u32, bytes: &[u8]) -> u32 {
+        crc32c(crc, bytes)
+    }
+
+    fn crc64(&self, crc: u64, bytes: &[u8]) -> u64 {
+        !crc64_nvme(!crc, bytes)
+    }
+}
+
+/// The transform of one registration.
+pub type Transform = pi::Transform<KernelCrc>;
+
+/// Has guards computed with `registers` from now on, unless the module's parameter forbids it.
+pub fn adopt(registers: Registers) {
+    REGISTERS.populate(registers);
+}
+
+/// Returns the registers that are to be used just now.
+#[inline(always)]
+pub fn registers() -> Option<Registers> {
+    REGISTERS
+        .as_ref()
+        .copied()
+        .filter(|_| VECTOR_IS_WANTED.selected().1)
+}
+
+#[inline]
+fn with_unit<T>(f: impl FnOnce(Option<Unit<'_>>) -> T) -> T {
+    match registers() {
+        Some(registers) => registers.claim(f),
+        None => f(None),
+    }
+}
+
+/// As [`pi::Transform::send`], for at most a packet or a page.
+pub fn send(
+    transform: &mut Transform,
+    Lists { data, prot }: &mut Lists<'_>,
+    offset: usize,
+    dst: &mut [u8],
+    replay: bool,
+) -> Result<Outcome, AccessError> {
+    with_unit(|unit| match unit {
+        Some(unit) => transform.send(offset, dst, replay, &mut Vectored::new(unit, data), prot),
+        None => transform.send(offset, dst, replay, data, prot),
+    })
+}
+
+/// As [`pi::Transform::receive`], for at most a packet or a page.
+pub fn receive(
+    transform: &mut Transform,
+    Lists { data, prot }: &mut Lists<'_>,
+    offset: usize,
+    src: &[u8],
+) -> Result<Outcome, AccessError> {
+    with_unit(|unit| match unit {
+        Some(unit) => transform.receive(offset, src, &mut Vectored::new(unit, data), prot),
+        None => transform.receive(offset, src, data, prot),
+    })
+}
+
+impl staged::Lists<KernelCrc> for Lists<'_> {
+    fn send(
+        &mut self,
+        transform: &mut Transform,
+        offset: usize,
+        dst: &mut [u8],
+    ) -> Result<Outcome, AccessError> {
+        send(transform, self, offset, dst, false)
+    }
+
+    fn receive(
+        &mut self,
+        transform: &mut Transform,
+        offset: usize,
+        src: &[u8],
+    ) -> Result<Outcome, AccessError> {
+        receive(transform, self, offset, src)
+    }
+}
