@@ -2,7 +2,7 @@
 
 //! Requests that own their memory, and whose completion a thread waits for.
 
-mod slot;
+mod endpoint;
 
 pub(crate) mod counter;
 mod request;

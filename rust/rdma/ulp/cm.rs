@@ -9,4 +9,7 @@ pub(crate) mod progress;
 
 pub(crate) mod peer;
 
+mod backlog;
+
 pub(crate) mod listener;
+pub(crate) mod wildcard;

@@ -3,14 +3,63 @@
 //! RDMA devices.
 
 use crate::registry::{Handle, Registry};
+use core::ops::Deref;
 use kernel::{
+    error::to_result,
     prelude::*,
     sync::{
         atomic::{Atomic, Relaxed},
         Arc,
     },
 };
+use pi::Caps;
+use rdma::compat::limit;
 use rdma_bindings as bindings;
+
+/// What makes and checks the tuples of a signature MR.
+///
+/// The software path works on any device and has every format. Each of its MRs keeps a buffer of
+/// the wire's bytes, which the CPU fills at the post or empties at the check. So a registration's
+/// bytes go only one way, and there is no pipelining. `include/rdma/ib_sig.h` has the details.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SignaturePath {
+    /// The device.
+    Device,
+    /// The device if it has signatures, and otherwise the software path.
+    Fallback,
+    /// The software path, as for a format that the device lacks.
+    Software,
+}
+
+impl SignaturePath {
+    pub(crate) fn mr_flags(self) -> u32 {
+        bindings::IB_MR_SIGNATURE_EN
+            | match self {
+                Self::Device => 0,
+                Self::Fallback => bindings::IB_MR_SIGNATURE_FALLBACK,
+                Self::Software => bindings::IB_MR_SIGNATURE_SOFTWARE,
+            }
+    }
+}
+
+/// What a device's signature MRs can do. It dereferences to their formats and features.
+#[derive(Clone, Copy, Debug)]
+pub struct SignatureCaps {
+    caps: Caps,
+    /// The limit of [`Config::segments`](crate::Config::segments) and of its integrity segments.
+    pub max_reg_descriptors: u32,
+    /// The longest registration, in bytes on the wire.
+    pub max_wire_length: u32,
+}
+
+impl Deref for SignatureCaps {
+    type Target = Caps;
+
+    fn deref(&self) -> &Caps {
+        &self.caps
+    }
+}
 
 /// The limits of a device, which stay readable after its removal.
 #[derive(Clone, Copy)]
@@ -19,6 +68,8 @@ pub(crate) struct Limits {
     pub(crate) immediate_data: bool,
     pub(crate) reads_as_responder: u8,
     pub(crate) reads_as_initiator: u8,
+    pub(crate) plain_pages: u32,
+    pub(crate) vectors: u32,
 }
 
 #[pin_data]
@@ -47,6 +98,9 @@ impl Device {
             immediate_data: unsafe { bindings::shim_all_ports_have_imm_data(raw) },
             reads_as_responder: attrs.max_qp_rd_atom.try_into().unwrap_or(u8::MAX),
             reads_as_initiator: attrs.max_qp_init_rd_atom.try_into().unwrap_or(u8::MAX),
+            plain_pages: attrs.max_fast_reg_page_list_len,
+            // SAFETY: As for the attributes.
+            vectors: limit(unsafe { (*raw).num_comp_vectors }),
         };
         let inner = try_pin_init!(Inner {
             raw: Handle(raw),
@@ -65,6 +119,41 @@ impl Device {
     /// Returns whether immediate data works on all its ports, with any peer (`rdma_cap_imm_data`).
     pub fn has_immediate_data(&self) -> bool {
         self.0.limits.immediate_data
+    }
+
+    /// Returns the most pages in a plain MR.
+    pub fn max_plain_pages(&self) -> u32 {
+        self.0.limits.plain_pages
+    }
+
+    /// Returns how many completion vectors it has.
+    pub fn completion_vectors(&self) -> u32 {
+        self.0.limits.vectors
+    }
+
+    /// Returns the formats, block sizes and features of its signature MRs on that path
+    /// (`ib_query_sig_caps`). Fails with `EOPNOTSUPP` if there are none. This call does not sleep.
+    pub fn signature_caps(&self, path: SignaturePath) -> Result<SignatureCaps> {
+        let raw = self.raw_caps(path)?;
+        Ok(SignatureCaps {
+            caps: rdma::signature::caps_from_raw(&raw),
+            max_reg_descriptors: raw.max_reg_descriptors,
+            max_wire_length: raw.max_wire_length,
+        })
+    }
+
+    pub(crate) fn raw_caps(&self, path: SignaturePath) -> Result<bindings::ib_sig_caps> {
+        let (_present, mut caps) = (self.registry().enter()?, pin_init::zeroed());
+        // SAFETY: The device is present.
+        to_result(unsafe {
+            bindings::ib_query_sig_caps(self.as_raw(), path.mr_flags(), &mut caps)
+        })?;
+        Ok(caps)
+    }
+
+    pub(crate) fn takes_software_path(&self, path: SignaturePath) -> bool {
+        path == SignaturePath::Software
+            || (path == SignaturePath::Fallback && !self.has_signatures())
     }
 
     /// Returns a pointer that is valid while the registry is entered or has resources.

@@ -34,6 +34,14 @@ impl Event {
         })
     }
 
+    /// For initialisers that can fail.
+    pub(crate) fn try_new() -> impl PinInit<Self, Error> {
+        try_pin_init!(Self {
+            // SAFETY: `slot` is valid for writes, and pinned.
+            raw <- Opaque::ffi_init(|slot| unsafe { bindings::init_completion(slot) }),
+        })
+    }
+
     /// Ends one wait. Callable in any context.
     pub(crate) fn signal(&self) {
         // SAFETY: The completion is initialised.

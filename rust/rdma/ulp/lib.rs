@@ -141,14 +141,19 @@
     clippy::unreachable,
     clippy::unwrap_used
 )]
+// A refusal gives back what a success would have kept.
+#![allow(clippy::result_large_err)]
 
 // One paragraph per layer, lowest first.
 mod event;
+mod gate;
 mod immediate;
 mod name;
-mod registry;
+mod refused;
 mod sizing;
 mod string_parameter;
+
+mod registry;
 
 mod device;
 
@@ -160,18 +165,26 @@ mod cm;
 
 mod objects;
 
+mod posting;
+
 mod blocking;
+mod queue;
 
 pub use blocking::{
     connection::{Connecting, Connection, Qp},
     counter::{MrCounter, Threshold},
     registered::{Registered, Unchecked},
-    transfer::{Pending, Remote},
+    transfer::Pending,
 };
 pub use client::{Client, Registration};
-pub use cm::{listener::Listener, peer::Peer};
-pub use device::Device;
+pub use cm::{
+    listener::Listener,
+    peer::{ConnectError, Peer},
+    wildcard::WildcardListener,
+};
+pub use device::{Device, SignatureCaps, SignaturePath};
 pub use immediate::Immediate;
+pub use loan::{Direction, Either, Pages, Payload};
 pub use objects::{
     blocks::{Buffers, Corrupt},
     buffer::Buffer,
@@ -180,13 +193,25 @@ pub use objects::{
     pd::Pd,
     srq::{Srq, SrqEvent},
 };
-pub use pi::{Attrs, BlockError, Dif, ErrorKind, GuardType};
+pub use pi::{
+    Attrs, BadBlock, BlockError, Caps, Dif, ErrorKind, Field, Format, GuardType, Masks, Protection,
+    Signature,
+};
+pub use posting::work::{Notice, Remote};
+pub use queue::{
+    config::Config,
+    handler::{Done, Failure, Handler, Message, Queue},
+    owned::{OwnedQueue, PendingQueue},
+    pool::{Part, Pool},
+    request::{Draft, Request, Transfer},
+};
 pub use rdma::{
     compat::{new_spinlock_irq, parameter, SpinLockIrq},
     errno,
     extension::Counts,
     signature::SignatureError,
 };
+pub use refused::Refused;
 pub use string_parameter::StringParameter;
 
 use kernel::prelude::*;
@@ -199,13 +224,22 @@ module! {
 }
 
 struct Ulp {
+    // In the order of destruction.
+    _wildcards: cm::wildcard::Wildcards,
     _client: client::CoreClient,
+    _teardowns: queue::lifetime::Teardowns,
 }
 
 impl kernel::Module for Ulp {
     fn init(_module: &'static ThisModule) -> Result<Self> {
-        // SAFETY: This runs once, and before any module that depends on this one.
-        let _client = unsafe { client::CoreClient::register() }?;
-        Ok(Self { _client })
+        // SAFETY: This runs once, and before any module that depends on this one. Dropping the
+        // client removes all devices.
+        unsafe {
+            Ok(Self {
+                _teardowns: queue::lifetime::Teardowns::new()?,
+                _client: client::CoreClient::register()?,
+                _wildcards: cm::wildcard::Wildcards::new(),
+            })
+        }
     }
 }

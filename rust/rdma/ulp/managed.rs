@@ -4,7 +4,8 @@
 
 use crate::{
     device::Device,
-    registry::{Present, Resource, Ticket},
+    gate::Pass,
+    registry::{Resource, Ticket},
 };
 use core::{ops::Deref, ptr::NonNull};
 use kernel::prelude::*;
@@ -58,7 +59,7 @@ impl<T> Drop for Managed<T> {
 
 pub(crate) struct Borrowed<'a, T> {
     resource: NonNull<T>,
-    _present: Present<'a>,
+    _present: Pass<'a>,
 }
 
 impl<T> Deref for Borrowed<'_, T> {

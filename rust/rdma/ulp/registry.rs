@@ -5,27 +5,29 @@
 //! A device's [`Registry`] owns its resources, and their handles only name them. So removal can
 //! destroy them all without the help of those handles, even of the ones that were forgotten.
 
+use crate::gate::{Gate, Pass};
 use core::ptr::NonNull;
 use kernel::{
     prelude::*,
     rbtree::{RBTree, RBTreeNodeReservation},
     sync::{
-        atomic::{Atomic, Full, Relaxed},
+        atomic::{Atomic, Relaxed},
         new_mutex, Completion, Mutex,
     },
 };
 
 /// A pointer to an object of the RDMA core, whose verbs any thread may call.
-pub(crate) struct Handle<T>(pub(crate) *mut T);
+pub(crate) struct Handle<T: ?Sized>(pub(crate) *mut T);
 
 // SAFETY: The core's objects are not tied to a thread.
-unsafe impl<T> Send for Handle<T> {}
+unsafe impl<T: ?Sized> Send for Handle<T> {}
 // SAFETY: Sharing only gives out the pointer, and each use of that is unsafe.
-unsafe impl<T> Sync for Handle<T> {}
+unsafe impl<T: ?Sized> Sync for Handle<T> {}
 
 /// The order in which removal destroys resources: each kind before those that it uses.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Stage {
+    Queue,
     CmId,
     Qp,
     Srq,
@@ -49,16 +51,10 @@ type Key = (Stage, u64);
 /// The only means to destroy one resource before its registry closes.
 pub(crate) struct Ticket(Key);
 
-/// Added to the number of users when the registry closes.
-const CLOSED: u64 = 1 << 32;
-
 #[pin_data]
 pub(crate) struct Registry {
-    /// How many [`Present`]s there are. It does not rise once it is [`CLOSED`]. `Srcu` would do, but
-    /// Linux 7.2 lacks it.
-    users: Atomic<u64>,
     #[pin]
-    deserted: Completion,
+    gate: Gate,
     #[pin]
     emptied: Completion,
     next_serial: Atomic<u64>,
@@ -66,37 +62,19 @@ pub(crate) struct Registry {
     resources: Mutex<RBTree<Key, KBox<dyn Send + Sync>>>,
 }
 
-/// Holds off a device's removal. Nothing waits for a peer or a completion while it has one.
-pub(crate) struct Present<'a>(&'a Registry);
-
-impl Drop for Present<'_> {
-    fn drop(&mut self) {
-        if self.0.users.fetch_sub(1, Full) == CLOSED + 1 {
-            self.0.deserted.complete_all();
-        }
-    }
-}
-
 impl Registry {
     pub(crate) fn new() -> impl PinInit<Self, Error> {
         try_pin_init!(Self {
-            users: Atomic::new(0),
-            deserted <- Completion::new(),
+            gate <- Gate::new(),
             emptied <- Completion::new(),
             next_serial: Atomic::new(0),
             resources <- new_mutex!(RBTree::new()),
         })
     }
 
-    pub(crate) fn enter(&self) -> Result<Present<'_>> {
-        let mut users = self.users.load(Relaxed);
-        while users < CLOSED {
-            match self.users.cmpxchg(users, users + 1, Full) {
-                Ok(_) => return Ok(Present(self)),
-                Err(changed) => users = changed,
-            }
-        }
-        Err(ENODEV)
+    /// Holds off the device's removal. Nothing waits for a peer meanwhile.
+    pub(crate) fn enter(&self) -> Result<Pass<'_>> {
+        self.gate.enter().ok_or(ENODEV)
     }
 
     /// Calls `create` while the device is sure to stay, and takes charge of the result. The pointer
@@ -127,10 +105,7 @@ impl Registry {
 
     /// Waits for the calls in progress, refuses later ones, and destroys every resource.
     pub(crate) fn close(&self) {
-        if self.users.fetch_add(CLOSED, Full) % CLOSED != 0 {
-            self.deserted.wait_for_completion();
-        }
-
+        self.gate.close();
         let mut resources = self.resources.lock();
         while let Some(first) = resources.cursor_front_mut() {
             drop(first.remove_current());
@@ -140,7 +115,7 @@ impl Registry {
 
     /// Waits for [`Self::close`] to end, if it has begun. The caller must not have entered.
     pub(crate) fn wait_if_closing(&self) {
-        if self.users.load(Relaxed) >= CLOSED {
+        if self.gate.is_closed() {
             self.emptied.wait_for_completion();
         }
     }

@@ -3,61 +3,70 @@
 //! A reliable connection, from its QP to its end.
 
 use super::{
+    endpoint::Endpoint,
     registered::Registered,
-    transfer::{Pending, Remote, Transfer},
+    transfer::{Direction, Pending},
 };
 use crate::{
-    cm::{peer::Peer, progress::Step},
+    cm::peer::{ConnectError, Peer},
     objects::{
         blocks::Buffers,
         buffer::Buffer,
         cq::Cq,
         mr::{Access, SignatureMr},
         pd::Pd,
-        queue_pair::QueuePair,
         srq::Srq,
     },
+    posting::work::{self, Notice, Remote},
+    refused::Refused,
 };
 use core::ops::RangeInclusive;
 use kernel::{prelude::*, sync::Arc, time::Delta};
 use pi::Attrs;
 use rdma_bindings as bindings;
+use verbs::Work;
+
+type Attempt = Result<Pending<Buffer>, Refused<Buffer>>;
 
 /// Ends the connection when dropped, although requests may keep the QP.
-struct Owner(Arc<QueuePair>);
+struct Owner(Arc<Endpoint>);
 
 impl Owner {
     /// # Safety
     ///
     /// Except for a receive, the QP must have been connected.
-    unsafe fn post(
-        &self,
-        transfer: Transfer,
-        mut buffer: Buffer,
-        len: usize,
-    ) -> Result<Pending<Buffer>> {
-        let sge = buffer.lend_entry(&self.0.pd, len)?;
-        // SAFETY: The entry lies within the buffer, which is mapped for this device. The QP's
-        // state is up to our caller.
-        unsafe { Pending::post(&self.0, transfer, sge, buffer, Buffer::reclaim) }
+    unsafe fn post(&self, direction: Direction, mut buffer: Buffer, len: usize) -> Attempt {
+        match buffer.lend_entry(&self.0.qp.pd, len) {
+            // SAFETY: The entry lies within the buffer, which is mapped for this device. The QP's
+            // state is up to our caller.
+            Ok(sge) => unsafe { Pending::post(&self.0, direction, sge, buffer, Buffer::reclaim) },
+            Err(error) => Err(Refused {
+                error,
+                value: buffer,
+            }),
+        }
     }
 
-    fn receive(&self, buffer: Buffer) -> Result<Pending<Buffer>> {
+    fn receive(&self, buffer: Buffer) -> Attempt {
         let len = buffer.len();
         // SAFETY: This is a receive.
-        unsafe { self.post(Transfer::Receive, buffer, len) }
+        unsafe { self.post(Direction::Receive, buffer, len) }
     }
 
     fn receive_empty(&self) -> Result<Pending<()>> {
         let nothing = bindings::ib_sge::default();
         // SAFETY: This is a receive, of no bytes.
-        unsafe { Pending::post(&self.0, Transfer::Receive, nothing, (), |()| Ok(())) }
+        Ok(unsafe { Pending::post(&self.0, Direction::Receive, nothing, (), |()| Ok(())) }?)
+    }
+
+    fn peer(&self) -> &Peer {
+        &self.0.qp.peer
     }
 }
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        self.0.abort();
+        self.0.qp.abort();
     }
 }
 
@@ -70,9 +79,8 @@ impl Qp {
     /// It takes `depth` each of receives, other transfers and registrations at a time. One more
     /// fails with `EAGAIN`, until a [`Pending`] or [`Registered`] of that kind is consumed.
     ///
-    /// Fails with `EXDEV` unless all three are of one device, or if the PD has been used with
-    /// another CQ. Fails with `ENOSPC` if the CQ has too little depth left, and with `EINVAL` if
-    /// `depth` is 0 or too much for the device.
+    /// Fails with `EXDEV` unless all three are of one device, with `ENOSPC` if the CQ has too
+    /// little depth left, and with `EINVAL` if `depth` is 0 or too much for the device.
     pub fn new(peer: Peer, pd: &Pd, cq: &Cq, depth: u32) -> Result<Self> {
         Self::with_range(peer, pd, cq, depth..=depth)
     }
@@ -83,15 +91,15 @@ impl Qp {
     /// Fails as [`Qp::new`] would for the smallest, and with `EINVAL` if the range is empty. rsig is
     /// asked only once, so there a large depth can also fail with `ENOMEM`.
     pub fn with_range(peer: Peer, pd: &Pd, cq: &Cq, depths: RangeInclusive<u32>) -> Result<Self> {
-        let qp = QueuePair::new(peer, pd, cq, depths, None)?;
-        Ok(Self(Owner(Arc::new(qp, GFP_KERNEL)?)))
+        let qp = Endpoint::create(peer, pd, cq, depths, None)?;
+        Ok(Self(Owner(qp)))
     }
 
     /// Like [`Self::new`] with the PD and the CQ of `srq`, from which it takes its receives. Those
     /// of its own fail with `EINVAL`. `tag` stands for it in each [`SrqEvent`](crate::SrqEvent).
     pub fn with_srq(peer: Peer, srq: &Srq, depth: u32, tag: u64) -> Result<Self> {
-        let qp = QueuePair::new(peer, srq.pd(), srq.cq(), depth..=depth, Some((srq, tag)))?;
-        Ok(Self(Owner(Arc::new(qp, GFP_KERNEL)?)))
+        let qp = Endpoint::create(peer, srq.pd(), srq.cq(), depth..=depth, Some((srq, tag)))?;
+        Ok(Self(Owner(qp)))
     }
 
     /// Returns how many requests of each kind it takes at a time.
@@ -101,6 +109,11 @@ impl Qp {
 
     /// Posts a receive ahead of the peer's first message.
     pub fn receive(&self, buffer: Buffer) -> Result<Pending<Buffer>> {
+        Ok(self.0.receive(buffer)?)
+    }
+
+    /// Like [`Self::receive`], but a failure gives the buffer back.
+    pub fn try_receive(&self, buffer: Buffer) -> Result<Pending<Buffer>, Refused<Buffer>> {
         self.0.receive(buffer)
     }
 
@@ -111,7 +124,12 @@ impl Qp {
 
     /// Asks a resolved peer to connect, or accepts one that came from a listener.
     pub fn connect(self) -> Result<Connecting> {
-        self.0 .0.peer.connect()?;
+        self.connect_with(&[])
+    }
+
+    /// Does that with private data, as [`Queue::connect`](crate::Queue::connect) does.
+    pub fn connect_with(self, private_data: &[u8]) -> Result<Connecting> {
+        self.0.peer().connect(private_data)?;
         Ok(Connecting(self.0))
     }
 }
@@ -123,7 +141,12 @@ pub struct Connecting(Owner);
 impl Connecting {
     /// Waits for the peer. Fails with `ECONNREFUSED`, `EHOSTUNREACH` or `ETIMEDOUT`.
     pub fn wait(self, timeout: Delta) -> Result<Connection> {
-        self.0 .0.peer.progress.wait(Step::Established, timeout)?;
+        Ok(self.try_wait(timeout)?)
+    }
+
+    /// Like [`Self::wait`], but a failure has the private data of the peer's refusal.
+    pub fn try_wait(self, timeout: Delta) -> Result<Connection, ConnectError> {
+        self.0.peer().await_connection(timeout)?;
         // INVARIANT: That succeeded.
         Ok(Connection(self.0))
     }
@@ -132,7 +155,7 @@ impl Connecting {
 /// A connected QP, which threads may share. Dropping it disconnects, and fails its transfers.
 ///
 /// Its methods fail with `EXDEV` for a buffer of another device, and with `EINVAL` for one that is
-/// too short.
+/// too short. Those that start with `try_` then give back what they took, and the others free it.
 ///
 /// # Invariants
 ///
@@ -140,6 +163,11 @@ impl Connecting {
 pub struct Connection(Owner);
 
 impl Connection {
+    /// Returns the other end.
+    pub fn peer(&self) -> &Peer {
+        self.0.peer()
+    }
+
     /// Returns how many requests of each kind it takes at a time.
     pub fn depth(&self) -> u32 {
         self.0 .0.depth()
@@ -147,6 +175,11 @@ impl Connection {
 
     /// Posts a receive. Messages fill receives in the order of posting.
     pub fn receive(&self, buffer: Buffer) -> Result<Pending<Buffer>> {
+        Ok(self.0.receive(buffer)?)
+    }
+
+    /// Like [`Self::receive`], but a failure gives the buffer back.
+    pub fn try_receive(&self, buffer: Buffer) -> Result<Pending<Buffer>, Refused<Buffer>> {
         self.0.receive(buffer)
     }
 
@@ -158,7 +191,7 @@ impl Connection {
 
     /// Sends the first `len` bytes of `buffer`, as soon as the peer has a receive.
     pub fn send(&self, buffer: Buffer, len: usize) -> Result<Pending<Buffer>> {
-        self.post(Transfer::send(None), buffer, len)
+        Ok(self.try_send(buffer, len, None)?)
     }
 
     /// Like [`Self::send`], with `value` as [`Immediate`](crate::Immediate) data.
@@ -168,17 +201,36 @@ impl Connection {
         len: usize,
         value: u32,
     ) -> Result<Pending<Buffer>> {
-        self.post(Transfer::send(Some(value)), buffer, len)
+        Ok(self.try_send(buffer, len, Some(Notice::Immediate(value)))?)
+    }
+
+    /// Like [`Self::send`], with any immediate data or invalidation.
+    pub fn try_send(
+        &self,
+        buffer: Buffer,
+        len: usize,
+        notice: Option<Notice>,
+    ) -> Result<Pending<Buffer>, Refused<Buffer>> {
+        self.post(work::send(notice), buffer, len)
     }
 
     /// Reads all of `from` into the start of `buffer`.
     pub fn read(&self, buffer: Buffer, from: Remote) -> Result<Pending<Buffer>> {
-        self.post(Transfer::read(from), buffer, from.len as usize)
+        Ok(self.try_read(buffer, from)?)
+    }
+
+    /// Like [`Self::read`].
+    pub fn try_read(
+        &self,
+        buffer: Buffer,
+        from: Remote,
+    ) -> Result<Pending<Buffer>, Refused<Buffer>> {
+        self.post(work::read(from), buffer, from.len as usize)
     }
 
     /// Writes the start of `buffer` over all of `to`.
     pub fn write(&self, buffer: Buffer, to: Remote) -> Result<Pending<Buffer>> {
-        self.post(Transfer::write(to, None), buffer, to.len as usize)
+        Ok(self.try_write(buffer, to, None)?)
     }
 
     /// Like [`Self::write`], and then completes one of the peer's receives with `value` as
@@ -189,7 +241,17 @@ impl Connection {
         to: Remote,
         value: u32,
     ) -> Result<Pending<Buffer>> {
-        self.post(Transfer::write(to, Some(value)), buffer, to.len as usize)
+        Ok(self.try_write(buffer, to, Some(value))?)
+    }
+
+    /// Like [`Self::write`], with any immediate data.
+    pub fn try_write(
+        &self,
+        buffer: Buffer,
+        to: Remote,
+        immediate: Option<u32>,
+    ) -> Result<Pending<Buffer>, Refused<Buffer>> {
+        self.post(work::write(to, immediate), buffer, to.len as usize)
     }
 
     /// Hands `buffers` over to `mr` under a new key (`ib_prep_sig_handover`), without waiting.
@@ -204,11 +266,26 @@ impl Connection {
         access: Access,
     ) -> Result<Registered> {
         // SAFETY: By the type invariant.
-        unsafe { Registered::new(&self.0 .0, mr, attrs, buffers, access) }
+        let (registered, posted) =
+            unsafe { Registered::new(&self.0 .0, mr, attrs, buffers, access) }?;
+        posted.map(|()| registered)
     }
 
-    fn post(&self, transfer: Transfer, buffer: Buffer, len: usize) -> Result<Pending<Buffer>> {
+    /// Like [`Self::register`]. If the device itself refuses the post, part of that may have run. So
+    /// this succeeds, the connection ends, and the next call on the registration fails.
+    pub fn try_register(
+        &self,
+        mr: SignatureMr,
+        attrs: &Attrs,
+        buffers: Buffers,
+        access: Access,
+    ) -> Result<Registered, Refused<(SignatureMr, Buffers)>> {
         // SAFETY: By the type invariant.
-        unsafe { self.0.post(transfer, buffer, len) }
+        Ok(unsafe { Registered::new(&self.0 .0, mr, attrs, buffers, access) }?.0)
+    }
+
+    fn post(&self, work: Work, buffer: Buffer, len: usize) -> Attempt {
+        // SAFETY: By the type invariant.
+        unsafe { self.0.post(Direction::Send(work), buffer, len) }
     }
 }

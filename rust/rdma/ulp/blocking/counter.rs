@@ -2,7 +2,8 @@
 
 //! Counters of the peers' accesses to MRs.
 
-use super::slot::Slot;
+mod slot;
+
 use crate::{
     device::Device,
     managed::Managed,
@@ -23,6 +24,7 @@ use rdma::{
     extension::Counts,
 };
 use rdma_bindings as bindings;
+use slot::Slot;
 
 /// # Invariants
 ///

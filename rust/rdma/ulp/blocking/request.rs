@@ -1,93 +1,111 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! One signalled work request, from posting to completion.
+//! A slot that a thread waits for.
 
-use super::slot::Slot;
+use super::endpoint::{Endpoint, Kind, Waiters};
 use crate::{
     completion::Outcome,
-    objects::queue_pair::{Kind, QueuePair},
+    posting::{
+        chain::Chain,
+        engine::{Held, Slot, Wait},
+    },
+    registry::Handle,
 };
+use core::ptr::from_ref;
 use kernel::{prelude::*, sync::Arc, time::Delta};
 use rdma_bindings as bindings;
 
-/// A place in a QP for one request. Once it is dropped, the device is done with that request.
-pub(crate) struct Request {
-    qp: Arc<QueuePair>,
+/// A place in a QP for one post. Once it is dropped, the device is done with that.
+///
+/// # Invariants
+///
+/// `slot` is a claimed slot of `endpoint`, which is ours unless it is `in_flight`.
+pub(super) struct Request {
+    endpoint: Arc<Endpoint>,
     kind: Kind,
-    slot: Arc<Slot>,
+    slot: Handle<Slot<Waiters>>,
     in_flight: bool,
 }
 
 impl Request {
     /// Fails with `EAGAIN` if the QP already has its depth of this kind.
-    pub(crate) fn new(qp: &Arc<QueuePair>, kind: Kind) -> Result<Self> {
-        let slot = Slot::new()?;
-        if !qp.budget(kind).take(1) {
+    pub(super) fn new(endpoint: &Arc<Endpoint>, kind: Kind) -> Result<Self> {
+        let budget = endpoint.budget(kind);
+        if !budget.take(1) {
             return Err(EAGAIN);
         }
+        let slot = endpoint.claim_any().inspect_err(|_| budget.give_back(1))?;
         Ok(Self {
-            qp: qp.clone(),
+            endpoint: endpoint.clone(),
             kind,
-            slot,
+            slot: Handle(from_ref(slot).cast_mut()),
             in_flight: false,
         })
     }
 
-    pub(crate) fn qp(&self) -> &Arc<QueuePair> {
-        &self.qp
+    pub(super) fn endpoint(&self) -> &Arc<Endpoint> {
+        &self.endpoint
     }
 
+    fn slot(&self) -> &Slot<Waiters> {
+        // SAFETY: By the type invariant.
+        unsafe { &*self.slot.0 }
+    }
+
+    /// Posts `chain`, whose `key` is invalidated once [`Self::hold`] is released. If the device
+    /// refuses, the connection ends.
+    ///
     /// # Safety
     ///
-    /// As for [`QueuePair::post_send`], which this gives its `wr_cqe`. At most one post is allowed.
-    pub(crate) unsafe fn post_send(&mut self, mut wr: bindings::ib_rdma_wr) -> Result {
-        wr.wr.send_flags = bindings::IB_SEND_SIGNALED as c_int;
-        self.post(|qp, cqe| {
-            wr.wr.__bindgen_anon_1.wr_cqe = cqe;
-            // SAFETY: By the safety requirements. `wr.wr` is the first field.
-            unsafe { qp.post_send(core::ptr::from_ref(&wr).cast()) }
-        })
-    }
-
-    /// # Safety
-    ///
-    /// As for [`QueuePair::post_receive`], which this gives its `wr_cqe`. At most one post is
-    /// allowed.
-    pub(crate) unsafe fn post_receive(&mut self, mut wr: bindings::ib_recv_wr) -> Result {
-        self.post(|qp, cqe| {
-            wr.__bindgen_anon_1.wr_cqe = cqe;
-            // SAFETY: By the safety requirements.
-            unsafe { qp.post_receive(&wr) }
-        })
-    }
-
-    fn post(&mut self, post: impl FnOnce(&QueuePair, *mut bindings::ib_cqe) -> Result) -> Result {
-        Slot::post(&self.slot, |cqe| post(&self.qp, cqe))?;
+    /// As for [`Slot::post`], with `self` for the slot. At most one post is allowed.
+    pub(super) unsafe fn post(&mut self, chain: &mut Chain, key: Option<u32>) -> Result {
+        let qp = self.endpoint.qp.enter()?;
         self.in_flight = true;
-        Ok(())
+        let wait = key.map_or(Wait::Nothing, |_| Wait::Answer { id: 0, key });
+        // SAFETY: By the safety requirements.
+        unsafe { self.slot().post(&qp, chain, wait) }.inspect_err(|_| self.endpoint.qp.abort())
     }
 
-    /// Waits for the completion. The request goes on if this fails.
-    pub(crate) fn poll(&mut self, timeout: Delta) -> Result {
+    /// # Safety
+    ///
+    /// As for [`Slot::receive`], with `self` for the slot. At most one post is allowed.
+    pub(super) unsafe fn receive(&mut self, sge: bindings::ib_sge) -> Result {
+        if self.endpoint.qp.has_srq() {
+            return Err(EINVAL);
+        }
+        let qp = self.endpoint.qp.enter()?;
+        self.in_flight = true;
+        // SAFETY: By the safety requirements.
+        unsafe { self.slot().receive(&qp, sge) }.inspect_err(|_| self.endpoint.qp.abort())
+    }
+
+    /// Returns the hold on a post with a key, the first time.
+    pub(super) fn hold(&self) -> Option<Held<'_, Waiters>> {
+        self.slot().hold(0)
+    }
+
+    /// Waits until the slot has finished. The request goes on if this fails.
+    pub(super) fn poll(&mut self, timeout: Delta) -> Result {
         if self.in_flight {
-            self.slot.wait(timeout)?;
+            self.slot().data.wait(timeout)?;
             self.in_flight = false;
         }
         Ok(())
     }
 
-    /// Waits for the completion, and ends the connection unless it is a success in time. Either
-    /// way, the device is done with the request.
-    pub(crate) fn finish(&mut self, timeout: Delta) -> Result<Outcome> {
+    /// Does that, and ends the connection unless it is a success in time. Either way, the device is
+    /// done with the request.
+    pub(super) fn finish(&mut self, timeout: Delta) -> Result<Outcome> {
         self.poll(timeout)
-            .and_then(|()| self.slot.check(self.qp.device()))
+            // SAFETY: It is no longer in flight.
+            .and_then(|()| unsafe { self.slot().outcome() }.check(self.endpoint.qp.device()))
             .inspect_err(|_| self.cancel())
     }
 
     fn cancel(&mut self) {
-        self.qp.abort();
+        self.endpoint.qp.abort();
         if core::mem::take(&mut self.in_flight) {
-            self.slot.wait_forever();
+            self.slot().data.wait_forever();
         }
     }
 }
@@ -97,6 +115,8 @@ impl Drop for Request {
         if self.poll(Delta::ZERO).is_err() {
             self.cancel();
         }
-        self.qp.budget(self.kind).give_back(1);
+        // SAFETY: It is no longer in flight.
+        unsafe { self.slot().free() };
+        self.endpoint.budget(self.kind).give_back(1);
     }
 }

@@ -2,85 +2,40 @@
 
 //! Sends, receives, RDMA READs and RDMA WRITEs.
 
-use super::request::Request;
-use crate::{
-    immediate::Immediate,
-    objects::queue_pair::{Kind, QueuePair},
+use super::{
+    endpoint::{Endpoint, Kind},
+    request::Request,
 };
+use crate::{immediate::Immediate, posting::chain::Chain, refused::Refused};
 use kernel::{prelude::*, sync::Arc, time::Delta};
-use rdma::errno::EOPNOTSUPP;
 use rdma_bindings as bindings;
-use verbs::{Notice, Work};
-
-/// Memory that a peer has registered. ULPs send each other these fields in their own messages.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Remote {
-    /// The address of the first byte.
-    pub address: u64,
-    /// The number of bytes on the wire.
-    pub len: u32,
-    /// The rkey.
-    pub key: u32,
-}
-
-impl Remote {
-    fn start(self) -> verbs::Remote {
-        verbs::Remote {
-            address: self.address,
-            rkey: self.key,
-        }
-    }
-}
+use verbs::Work;
 
 /// The queue that a transfer is posted to.
 #[derive(Clone, Copy)]
-pub(crate) enum Transfer {
+pub(super) enum Direction {
     Send(Work),
     Receive,
 }
 
-impl Transfer {
-    pub(crate) fn send(immediate: Option<u32>) -> Self {
-        Self::Send(Work::Send(immediate.map(on_wire).map(Notice::Immediate)))
-    }
-
-    pub(crate) fn read(from: Remote) -> Self {
-        Self::Send(Work::Read(from.start()))
-    }
-
-    pub(crate) fn write(to: Remote, immediate: Option<u32>) -> Self {
-        Self::Send(Work::Write(to.start(), immediate.map(on_wire)))
-    }
-}
-
-fn on_wire(value: u32) -> verbs::Immediate {
-    verbs::Immediate(value.to_be_bytes())
-}
-
-/// Returns the work request for a transfer, but for its list.
-fn describe(work: Work, qp: &QueuePair) -> Result<bindings::ib_rdma_wr> {
-    let (opcode, remote, immediate) = match work {
-        Work::Send(None) => (bindings::IB_WR_SEND, None, None),
-        Work::Send(Some(Notice::Immediate(data))) => {
-            (bindings::IB_WR_SEND_WITH_IMM, None, Some(data))
-        }
-        Work::Read(from) => (bindings::IB_WR_RDMA_READ, Some(from), None),
-        Work::Write(to, None) => (bindings::IB_WR_RDMA_WRITE, Some(to), None),
-        Work::Write(to, data) => (bindings::IB_WR_RDMA_WRITE_WITH_IMM, Some(to), data),
-        _ => return Err(EOPNOTSUPP),
+/// # Safety
+///
+/// The bytes must outlive the result. Except for a receive, the QP must have been connected.
+unsafe fn start(
+    endpoint: &Arc<Endpoint>,
+    direction: Direction,
+    sge: bindings::ib_sge,
+) -> Result<Request> {
+    let Direction::Send(work) = direction else {
+        let mut request = Request::new(endpoint, Kind::Receive)?;
+        // SAFETY: By the safety requirements, and the request is within the budget.
+        return unsafe { request.receive(sge) }.map(|()| request);
     };
-    let mut wr: bindings::ib_rdma_wr = pin_init::zeroed();
-    wr.wr.opcode = opcode;
-    if let Some(remote) = remote {
-        (wr.remote_addr, wr.rkey) = (remote.address, remote.rkey);
-    }
-    if let Some(verbs::Immediate(data)) = immediate {
-        if !qp.device().has_immediate_data() {
-            return Err(EOPNOTSUPP);
-        }
-        wr.wr.ex.imm_data = u32::from_ne_bytes(data);
-    }
-    Ok(wr)
+    let (mut request, mut chain) = (Request::new(endpoint, Kind::Send)?, Chain::new());
+    chain.transfer(endpoint.qp.device(), work, sge, false)?;
+    chain.signal();
+    // SAFETY: As above.
+    unsafe { request.post(&mut chain, None) }.map(|()| request)
 }
 
 /// A transfer in flight, which owns its memory: a [`Buffer`](crate::Buffer) or an
@@ -104,36 +59,26 @@ impl<T> Pending<T> {
     ///
     /// Owning `memory` must keep those bytes mapped for the QP's device, with nothing else using
     /// them. Except for a receive, the QP must have been connected.
-    pub(crate) unsafe fn post(
-        qp: &Arc<QueuePair>,
-        transfer: Transfer,
-        mut sge: bindings::ib_sge,
+    pub(super) unsafe fn post(
+        endpoint: &Arc<Endpoint>,
+        direction: Direction,
+        sge: bindings::ib_sge,
         memory: T,
         reclaim: fn(&mut T) -> Result,
-    ) -> Result<Self> {
-        // To some devices, an entry of length 0 means 2 GiB.
-        let num_sge = c_int::from(sge.length != 0);
-        let (request, len) = if let Transfer::Send(work) = transfer {
-            let mut request = Request::new(qp, Kind::Send)?;
-            let mut wr = describe(work, qp)?;
-            (wr.wr.sg_list, wr.wr.num_sge) = (&raw mut sge, num_sge);
-            // SAFETY: By the safety requirements, and `memory` outlives the new request.
-            unsafe { request.post_send(wr) }?;
-            (request, Some(sge.length))
-        } else {
-            let mut request = Request::new(qp, Kind::Receive)?;
-            let mut wr: bindings::ib_recv_wr = pin_init::zeroed();
-            (wr.sg_list, wr.num_sge) = (&raw mut sge, num_sge);
-            // SAFETY: By the safety requirements, and `memory` outlives the new request.
-            unsafe { request.post_receive(wr) }?;
-            (request, None)
-        };
-        Ok(Self {
-            request,
-            memory,
-            reclaim,
-            len,
-        })
+    ) -> Result<Self, Refused<T>> {
+        // SAFETY: By the safety requirements, and `memory` outlives the new request.
+        match unsafe { start(endpoint, direction, sge) } {
+            Ok(request) => Ok(Self {
+                request,
+                memory,
+                reclaim,
+                len: matches!(direction, Direction::Send(_)).then_some(sge.length),
+            }),
+            Err(error) => Err(Refused {
+                error,
+                value: memory,
+            }),
+        }
     }
 
     /// Waits up to `timeout`, and returns whether the transfer has ended, well or badly. If not,

@@ -2,13 +2,22 @@
 
 //! rdma_cm identifiers.
 
+use super::address;
 use crate::{
     client,
     device::Device,
     registry::{Handle, Resource, Stage},
 };
+use core::net::SocketAddr;
 use kernel::{error::from_err_ptr, prelude::*, sync::Arc};
 use rdma_bindings as bindings;
+
+/// A network namespace.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Namespace {
+    Initial,
+    Callers,
+}
 
 /// An identifier and the context of its event handler.
 ///
@@ -50,10 +59,11 @@ unsafe extern "C" fn handler<C: Context>(
 }
 
 impl<C: Context> Id<C> {
-    pub(crate) fn new(context: Arc<C>) -> Result<Self> {
+    pub(crate) fn new(context: Arc<C>, namespace: Namespace) -> Result<Self> {
         let pointer = Arc::as_ptr(&context).cast_mut().cast();
+        let is_callers = namespace == Namespace::Callers;
         // SAFETY: The handler matches the context, which outlives the identifier.
-        let raw = unsafe { bindings::shim_rdma_create_id(Some(handler::<C>), pointer) };
+        let raw = unsafe { bindings::shim_rdma_create_id(Some(handler::<C>), pointer, is_callers) };
         // INVARIANT: The identifier is new.
         let raw = Handle(from_err_ptr(raw)?);
         Ok(Self { raw, context })
@@ -82,6 +92,20 @@ impl<C: Context> Id<C> {
 
     pub(crate) fn context(&self) -> &Arc<C> {
         &self.context
+    }
+
+    /// Returns its own address and the peer's.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::device`].
+    pub(crate) unsafe fn addresses(&self) -> (SocketAddr, SocketAddr) {
+        // SAFETY: The identifier is alive, and only binding and resolution write these fields.
+        let (local, peer) = unsafe {
+            let both = &raw const (*self.as_raw()).route.addr;
+            (&(*both).src_addr, &(*both).dst_addr)
+        };
+        (address::from_raw(local), address::from_raw(peer))
     }
 
     /// Returns the device that the identifier is bound to.

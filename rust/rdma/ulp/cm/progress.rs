@@ -4,11 +4,12 @@
 
 use super::id::Context;
 use crate::event::Event;
+use core::ptr::from_ref;
 use kernel::{
     prelude::*,
     sync::{
         atomic::{Acquire, Atomic, Relaxed, Release},
-        Arc,
+        Arc, SetOnce,
     },
     time::Delta,
 };
@@ -31,6 +32,8 @@ pub(crate) struct Progress {
     changed: Event,
     reached: Atomic<u32>,
     failure: Atomic<c_int>,
+    /// What the peer's request, acceptance or refusal carried.
+    private_data: SetOnce<KVec<u8>>,
 }
 
 impl Progress {
@@ -39,8 +42,32 @@ impl Progress {
             changed <- Event::new(),
             reached: Atomic::new(0),
             failure: Atomic::new(0),
+            private_data: SetOnce::new(),
         });
         Arc::pin_init(progress, GFP_KERNEL)
+    }
+
+    pub(crate) fn private_data(&self) -> &[u8] {
+        self.private_data.as_ref().map_or(&[], |data| data)
+    }
+
+    /// Keeps the private data of `event`, unless an earlier one had some.
+    ///
+    /// # Safety
+    ///
+    /// The event must be a request, an acceptance or a refusal that is being handled.
+    pub(crate) unsafe fn keep_private_data(&self, event: &bindings::rdma_cm_event) -> Result {
+        // SAFETY: Those use this member.
+        let param = unsafe { &event.param.conn };
+        let (start, len) = (param.private_data.cast::<u8>(), param.private_data_len);
+        if !start.is_null() && len != 0 {
+            let mut data = KVec::new();
+            // SAFETY: The bytes last as long as the event.
+            let bytes = unsafe { core::slice::from_raw_parts(start, len.into()) };
+            data.extend_from_slice(bytes, GFP_KERNEL)?;
+            self.private_data.populate(data);
+        }
+        Ok(())
     }
 
     pub(crate) fn has_reached(&self, step: Step) -> bool {
@@ -77,11 +104,26 @@ impl Context for Progress {
         match event.event {
             bindings::RDMA_CM_EVENT_ADDR_RESOLVED => self.reach(Step::Address),
             bindings::RDMA_CM_EVENT_ROUTE_RESOLVED => self.reach(Step::Route),
-            bindings::RDMA_CM_EVENT_ESTABLISHED => self.reach(Step::Established),
+            // SAFETY: This is an acceptance.
+            bindings::RDMA_CM_EVENT_ESTABLISHED => match unsafe { self.keep_private_data(event) } {
+                Ok(()) => self.reach(Step::Established),
+                Err(error) => self.fail(error),
+            },
             bindings::RDMA_CM_EVENT_ADDR_ERROR
             | bindings::RDMA_CM_EVENT_ROUTE_ERROR
             | bindings::RDMA_CM_EVENT_UNREACHABLE => self.fail(EHOSTUNREACH),
-            bindings::RDMA_CM_EVENT_REJECTED => self.fail(ECONNREFUSED),
+            bindings::RDMA_CM_EVENT_REJECTED => {
+                // SAFETY: This is a refusal, and the identifier is alive in its handler.
+                unsafe {
+                    // Only a ULP's refusal has data. Without memory, it is a refusal all the same.
+                    if !bindings::rdma_consumer_reject_data(id, from_ref(event).cast_mut(), &mut 0)
+                        .is_null()
+                    {
+                        let _ = self.keep_private_data(event);
+                    }
+                }
+                self.fail(ECONNREFUSED);
+            }
             bindings::RDMA_CM_EVENT_CONNECT_ERROR => self.fail(ECONNABORTED),
             bindings::RDMA_CM_EVENT_DEVICE_REMOVAL => self.fail(ENODEV),
             bindings::RDMA_CM_EVENT_DISCONNECTED => {

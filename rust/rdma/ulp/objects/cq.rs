@@ -10,14 +10,7 @@ use crate::{
     sizing::COMPLETIONS_PER_DEPTH,
 };
 use core::{ops::RangeInclusive, ptr::null_mut};
-use kernel::{
-    error::from_err_ptr,
-    prelude::*,
-    sync::{
-        atomic::{Atomic, Relaxed},
-        Arc,
-    },
-};
+use kernel::{error::from_err_ptr, prelude::*, sync::Arc};
 use rdma::budget::Budget;
 use rdma_bindings as bindings;
 
@@ -46,7 +39,6 @@ impl Drop for RawCq {
 struct Inner {
     raw: Managed<RawCq>,
     unused_depth: Budget,
-    identity: u64,
 }
 
 /// A completion queue, which the core polls in softirq context.
@@ -60,35 +52,34 @@ impl Cq {
     /// Fails with `EINVAL` if that is 0 or too much for the device.
     pub fn new(device: &Device, depth: u32) -> Result<Self> {
         let entries = depth.checked_mul(COMPLETIONS_PER_DEPTH).ok_or(EINVAL)?;
+        Self::allocate(device, entries, None, depth)
+    }
+
+    /// Allocates a CQ that is not shared out.
+    pub(crate) fn for_queue(device: &Device, entries: u32, vector: u32) -> Result<Self> {
+        let vector = vector.checked_rem(device.completion_vectors()).unwrap_or(0);
+        Self::allocate(device, entries, Some(vector.try_into()?), 0)
+    }
+
+    fn allocate(device: &Device, entries: u32, vector: Option<c_int>, depth: u32) -> Result<Self> {
         let Ok(entries @ 1..) = c_int::try_from(entries) else {
             return Err(EINVAL);
         };
         let raw = Managed::new(device, || {
+            let (device, none) = (device.as_raw(), null_mut());
+            let (context, name) = (bindings::IB_POLL_SOFTIRQ, NAME.as_char_ptr());
             // SAFETY: The device is present, and the name is static.
             let cq = unsafe {
-                bindings::__ib_alloc_cq_any(
-                    device.as_raw(),
-                    null_mut(),
-                    entries,
-                    bindings::IB_POLL_SOFTIRQ,
-                    NAME.as_char_ptr(),
-                )
+                match vector {
+                    Some(at) => bindings::__ib_alloc_cq(device, none, entries, at, context, name),
+                    None => bindings::__ib_alloc_cq_any(device, none, entries, context, name),
+                }
             };
-            // INVARIANT: QPs hold a `Share`, and have an earlier stage.
+            // INVARIANT: Its users hold a `Cq`, and have an earlier stage.
             Ok(RawCq(Handle(from_err_ptr(cq)?)))
         })?;
-        static NEXT_IDENTITY: Atomic<u64> = Atomic::new(1);
-        let inner = Inner {
-            raw,
-            unused_depth: Budget::new(depth),
-            identity: NEXT_IDENTITY.fetch_add(1, Relaxed),
-        };
-        Ok(Self(Arc::new(inner, GFP_KERNEL)?))
-    }
-
-    /// Returns a number that no other CQ ever has, and that is not 0.
-    pub(crate) fn identity(&self) -> u64 {
-        self.0.identity
+        let unused_depth = Budget::new(depth);
+        Ok(Self(Arc::new(Inner { raw, unused_depth }, GFP_KERNEL)?))
     }
 
     pub(crate) fn raw(&self) -> &Managed<RawCq> {

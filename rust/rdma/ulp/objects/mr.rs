@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Signature MRs.
+//! MRs, and the signature MRs of the blocking calls.
 
 use super::pd::Pd;
 use crate::{
@@ -17,13 +17,25 @@ use rdma_bindings as bindings;
 
 /// # Invariants
 ///
-/// `mr` is a signature MR of `device`. When it is dropped, no request that names it is outstanding.
+/// `mr` is an MR of `device`. When it is dropped, no request that names it is outstanding.
 pub(crate) struct RawMr {
     mr: Handle<bindings::ib_mr>,
     device: Device,
 }
 
 impl RawMr {
+    /// # Safety
+    ///
+    /// The PD and its device must outlive the result, and the caller must keep its invariant.
+    pub(crate) unsafe fn new(pd: &Pd, attr: &bindings::ib_mr_init_attr) -> Result<Self> {
+        // SAFETY: The PD is borrowed until the end of the statement, and outlives the MR.
+        let mr = from_err_ptr(unsafe { bindings::ib_create_mr(pd.0.get()?.as_raw(), attr) })?;
+        Ok(Self {
+            mr: Handle(mr),
+            device: pd.device().clone(),
+        })
+    }
+
     pub(crate) fn as_raw(&self) -> *mut bindings::ib_mr {
         self.mr.0
     }
@@ -44,11 +56,13 @@ impl Drop for RawMr {
 }
 
 /// A signature MR that is ready for [`Connection::register`](crate::Connection::register): it is
-/// new, or its last key has been invalidated and its status checked.
+/// new, or nobody can use its last key and its status has been checked.
 pub struct SignatureMr {
     // Destroyed before the PD.
     raw: Managed<RawMr>,
     pd: Pd,
+    /// Its last key, if that had no remote right and was left valid.
+    pub(crate) stale_key: Option<u32>,
 }
 
 impl SignatureMr {
@@ -60,19 +74,14 @@ impl SignatureMr {
             flags: bindings::IB_MR_SIGNATURE_EN,
             max_wire_length: 0,
         };
-        let raw = Managed::new(pd.device(), || {
-            let raw_pd = pd.0.get()?;
-            // SAFETY: The PD is borrowed, and outlives the MR.
-            let mr = from_err_ptr(unsafe { bindings::ib_create_mr(raw_pd.as_raw(), &attr) })?;
-            // INVARIANT: Only `Registered` posts such requests, and it finishes them first. Removal
-            // drains QPs at an earlier stage.
-            Ok(RawMr {
-                mr: Handle(mr),
-                device: pd.device().clone(),
-            })
-        })?;
-        let pd = pd.clone();
-        Ok(Self { raw, pd })
+        // SAFETY: We keep the PD, whose stage is later. Only `Registered` posts requests that name
+        // the MR, and it finishes them first. Removal drains QPs at an earlier stage.
+        let raw = Managed::new(pd.device(), || unsafe { RawMr::new(pd, &attr) })?;
+        Ok(Self {
+            raw,
+            pd: pd.clone(),
+            stale_key: None,
+        })
     }
 
     pub(crate) fn raw(&self) -> &Managed<RawMr> {

@@ -12,6 +12,7 @@ use super::{
 use crate::{
     immediate::Immediate,
     managed::Managed,
+    refused::Refused,
     registry::{Handle, Resource, Stage},
 };
 use core::ptr::null_mut;
@@ -19,7 +20,7 @@ use inbox::{Inbox, Item, Member, News};
 use kernel::{
     error::{from_err_ptr, to_result},
     prelude::*,
-    rbtree::{RBTree, RBTreeNode},
+    rbtree::{RBTree, RBTreeNodeReservation},
     sync::{new_mutex, Arc, Mutex},
     time::Delta,
 };
@@ -157,7 +158,6 @@ impl Srq {
         attr.srq_context = Arc::as_ptr(&inbox).cast_mut().cast();
         let raw = Managed::new(pd.device(), || {
             let pd = pd.0.get()?;
-            pd.claim_for(cq)?;
             // SAFETY: The PD is borrowed, and it and the inbox outlive the SRQ.
             let srq = unsafe { bindings::shim_ib_create_srq(pd.as_raw(), &mut attr) };
             // INVARIANT: QPs hold an `Srq`, and have an earlier stage.
@@ -181,35 +181,48 @@ impl Srq {
     ///
     /// Fails with `EAGAIN` if [`Self::next`] has yet to return `depth` of them, and with `EXDEV`
     /// for a buffer of another device.
-    pub fn post(&self, mut buffer: Buffer) -> Result {
+    pub fn post(&self, buffer: Buffer) -> Result {
+        Ok(self.try_post(buffer)?)
+    }
+
+    /// Like [`Self::post`], but a failure gives the buffer back.
+    pub fn try_post(&self, mut buffer: Buffer) -> Result<(), Refused<Buffer>> {
+        let node = RBTreeNodeReservation::new(GFP_KERNEL);
+        // Held throughout, so that `next` cannot look for the buffer before it is there.
+        let mut posted = self.0.posted.lock();
+        // SAFETY: `posted` keeps both until the completion has been handled or the SRQ destroyed.
+        match node.and_then(|node| Ok((node, unsafe { self.receive(&mut buffer) }?))) {
+            Ok((node, _item)) => {
+                posted.insert(node.into_node(_item.id(), Posted { _item, buffer }));
+                Ok(())
+            }
+            Err(error) => Err(Refused {
+                error,
+                value: buffer,
+            }),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The buffer and the result must be kept until the receive is over.
+    unsafe fn receive(&self, buffer: &mut Buffer) -> Result<Arc<Item>> {
         let len = buffer.len();
         let mut sge = buffer.lend_entry(&self.0.pd, len)?;
         let item = Item::new()?;
-        let id = item.id();
         let mut wr: bindings::ib_recv_wr = pin_init::zeroed();
         wr.__bindgen_anon_1.wr_cqe = Arc::as_ptr(&item).cast_mut().cast();
         (wr.sg_list, wr.num_sge) = (&raw mut sge, 1);
-        let node = RBTreeNode::new(
-            id,
-            Posted {
-                _item: item,
-                buffer,
-            },
-            GFP_KERNEL,
-        )?;
 
-        // Held throughout, so that `next` cannot look for the buffer before it is there.
-        let mut posted = self.0.posted.lock();
         let raw = self.0.raw.get()?;
         if !self.0.room.take(1) {
             return Err(EAGAIN);
         }
-        // SAFETY: The SRQ is borrowed. `posted` keeps the item and the buffer until the completion
-        // has been handled or the SRQ destroyed, and the CQ has room for each receive.
+        // SAFETY: The SRQ is borrowed. The CQ has room for each receive, and the rest is up to our
+        // caller.
         to_result(unsafe { bindings::shim_ib_post_srq_recv(raw.srq.0, &wr) })
             .inspect_err(|_| self.0.room.give_back(1))?;
-        posted.insert(node);
-        Ok(())
+        Ok(item)
     }
 
     /// Asks for one [`SrqEvent::Low`], when a message leaves fewer than `limit` buffers posted.

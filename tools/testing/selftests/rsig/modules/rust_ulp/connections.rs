@@ -97,7 +97,6 @@ fn cq_is_not_overcommitted() -> Result {
     let first = Qp::new(peer()?, &pd, &cq, 2)?;
     expect_error!(Qp::new(peer()?, &pd, &cq, 2), ENOSPC);
     drop(first);
-    expect_error!(Qp::new(peer()?, &pd, &Cq::new(pd.device(), 1)?, 1), EXDEV);
     Qp::new(peer()?, &pd, &cq, 3).map(drop)
 }
 

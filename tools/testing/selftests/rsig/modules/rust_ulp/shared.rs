@@ -149,7 +149,7 @@ fn srq_is_bounded() -> Result {
     expect_error!(Srq::new(&server.pd, &server.cq, 0), EINVAL);
     expect_error!(Srq::new(&server.pd, &server.cq, 4 * DEPTH + 1), ENOSPC);
     let other = Cq::new(server.pd.device(), 1)?;
-    expect_error!(Srq::new(&server.pd, &other, 1), EXDEV);
+    Srq::new(&server.pd, &other, 1)?;
     Srq::new(&server.pd, &server.cq, 4 * DEPTH).map(drop)
 }
 

@@ -6,7 +6,7 @@ use crate::{fixture::*, Cases};
 use kernel::prelude::*;
 use rdma_ulp::{
     errno::{ECONNRESET, EOPNOTSUPP},
-    Access, Attrs, BlockError, Buffer, Buffers, Corrupt, Dif, ErrorKind, Pd, SignatureMr,
+    Access, Attrs, BlockError, Buffer, Buffers, Corrupt, Cq, Dif, ErrorKind, Pd, SignatureMr,
 };
 
 pub(crate) const CASES: Cases = cases![
@@ -22,6 +22,8 @@ pub(crate) const CASES: Cases = cases![
     key_outlives_its_connection_but_not_its_buffers,
     refused_registration_spares_the_connection,
     registrations_are_bounded,
+    finished_read_is_checked_behind_a_stuck_send,
+    pd_takes_several_cqs,
 ];
 
 const BAD_BLOCK: usize = 17;
@@ -277,4 +279,39 @@ fn registrations_are_bounded() -> Result {
     expect_error!(expose(), EAGAIN);
     drop(held.pop());
     expose().map(drop)
+}
+
+fn finished_read_is_checked_behind_a_stuck_send() -> Result {
+    let pair = Pair::new()?;
+    let source = pair.expose(pair.pattern(DATA_LEN)?, Access::RemoteRead)?;
+    let mut mr = SignatureMr::new(&pair.pd)?;
+    // Each round but the first must invalidate the last one's key.
+    for _ in 0..3 {
+        let data = pair.zeros(DATA_LEN)?.into();
+        let sink = pair.client.register(mr, &on_wire(), data, Access::Local)?;
+        let (sink, _) = sink.read(source.remote())?.wait(LONG)?;
+        // The server has no receive yet.
+        let stuck = pair.client.send(pair.zeros(8)?, 8)?;
+        mr = expect_verdict(&pair, sink.check(SHORT)?, None)?;
+        pair.server.receive(pair.zeros(8)?)?.wait(LONG)?;
+        stuck.wait(LONG)?;
+    }
+    Ok(())
+}
+
+fn pd_takes_several_cqs() -> Result {
+    let mut first = Pair::new()?;
+    first.cq = Cq::new(first.device(), 2 * DEPTH)?;
+    let second = Pair::at(LOCAL, Some(&first))?;
+    let mut mr = SignatureMr::new(&first.pd)?;
+    for pair in [&first, &second] {
+        let (image, error) = damaged_image(pair, FIELDS[0])?;
+        let (data, access) = (pair.zeros(DATA_LEN)?.into(), Access::RemoteWrite);
+        let sink = pair.server.register(mr, &on_wire(), data, access)?;
+        sink.settle(LONG)?;
+        pair.client.write(image, sink.remote())?.wait(LONG)?;
+        let bad = Some((error, sink.remote().key));
+        mr = expect_verdict(pair, sink.check(LONG)?, bad)?;
+    }
+    Ok(())
 }
