@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The two guard algorithms, fed piece by piece.
+//! The guard algorithms, fed piece by piece.
 
-use crate::{attrs::GuardType, tuple::Guard};
+use crate::format::Format;
 
 /// The CRCs that guards are made of.
 ///
@@ -23,69 +23,114 @@ pub trait Crcs {
     fn crc64(&self, crc: u64, bytes: &[u8]) -> u64;
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Algorithm {
     /// Nothing would look at the guard.
     None,
-    Crc,
+    Crc16,
     IpChecksum,
+    Xor,
+    Crc32,
+    Crc32c,
+    Crc64,
+}
+
+impl Algorithm {
+    #[inline]
+    pub(crate) fn of(format: Format) -> Self {
+        match format {
+            Format::T10Crc => Self::Crc16,
+            Format::T10Checksum => Self::IpChecksum,
+            Format::T10Xor => Self::Xor,
+            Format::Crc32 => Self::Crc32,
+            Format::Nvme32 | Format::Crc32c => Self::Crc32c,
+            Format::Nvme64 | Format::Crc64 => Self::Crc64,
+        }
+    }
+
+    /// The guard of no bytes. A wide CRC's usual seed is all ones, and its result is inverted.
+    #[inline]
+    pub(crate) fn empty_guard(self, invert_seed: bool) -> u64 {
+        match (self, invert_seed) {
+            (Self::IpChecksum, false) | (Self::Crc16 | Self::Xor, true) => u16::MAX.into(),
+            (Self::Crc32 | Self::Crc32c, true) => u32::MAX.into(),
+            (Self::Crc64, true) => u64::MAX,
+            _ => 0,
+        }
+    }
 }
 
 /// The guard of the part of a block that has been seen.
 #[derive(Clone, Copy, Debug)]
-#[repr(align(4))]
 pub(crate) struct RunningGuard {
-    pub(crate) algorithm: Algorithm,
-    /// Whether the next byte is the second of a word of an IP checksum.
-    mid_word: bool,
     /// What the guard would be if the block ended here. Without an algorithm it may be anything.
-    pub(crate) value: Guard,
+    pub(crate) value: u64,
+    pub(crate) algorithm: Algorithm,
+    /// Whether the next byte is the second of a word, for an IP checksum or an XOR.
+    mid_word: bool,
 }
 
 impl RunningGuard {
-    pub(crate) const UNWANTED: Self = Self {
-        algorithm: Algorithm::None,
-        mid_word: false,
-        value: 0,
-    };
+    pub(crate) const UNWANTED: Self = Self::new(Algorithm::None, 0);
 
-    pub(crate) fn new(guard_type: GuardType, seed: Guard) -> Self {
-        let (algorithm, value) = match guard_type {
-            GuardType::Crc => (Algorithm::Crc, seed),
-            GuardType::IpChecksum => (Algorithm::IpChecksum, !seed),
-        };
+    #[inline]
+    pub(crate) const fn new(algorithm: Algorithm, empty_guard: u64) -> Self {
         Self {
+            value: empty_guard,
             algorithm,
             mid_word: false,
-            value,
         }
     }
 
     #[inline]
-    pub(crate) fn update(&mut self, crc16: &(impl Crcs + ?Sized), bytes: &[u8]) {
+    pub(crate) fn restart(&mut self, empty_guard: u64) {
+        (self.value, self.mid_word) = (empty_guard, false);
+    }
+
+    #[inline]
+    pub(crate) fn update(&mut self, crcs: &(impl Crcs + ?Sized), bytes: &[u8]) {
         match self.algorithm {
             Algorithm::None => {}
-            Algorithm::Crc => self.value = crc16.crc16(self.value, bytes),
-            Algorithm::IpChecksum => {
-                self.add_words(sum_le_words(bytes));
-                self.mid_word ^= bytes.len() % 2 == 1;
-            }
+            Algorithm::Crc16 => self.value = crcs.crc16(self.value as u16, bytes).into(),
+            _ => self.update_other(crcs, bytes),
         }
+    }
+
+    #[inline(never)]
+    fn update_other(&mut self, crcs: &(impl Crcs + ?Sized), bytes: &[u8]) {
+        match self.algorithm {
+            Algorithm::None | Algorithm::Crc16 => {}
+            Algorithm::IpChecksum => self.add_words(sum_le_words(bytes)),
+            Algorithm::Xor => self.xor_words(fold_le_words(bytes, 0, |all, word| all ^ word)),
+            Algorithm::Crc32 => self.value = (!crcs.crc32(!self.value as u32, bytes)).into(),
+            Algorithm::Crc32c => self.value = (!crcs.crc32c(!self.value as u32, bytes)).into(),
+            Algorithm::Crc64 => self.value = !crcs.crc64(!self.value, bytes),
+        }
+        self.mid_word ^= bytes.len() % 2 == 1;
     }
 
     /// Adds a sum of little-endian words to an IP checksum.
     #[inline]
     pub(crate) fn add_words(&mut self, words: u32) {
-        // Swapping the bytes of such a sum is the same as swapping those of every word.
-        let piece = fold(words);
-        let piece = if self.mid_word {
-            piece
-        } else {
-            piece.swap_bytes()
-        };
         // The guard is the complement of the sum.
-        let (value, borrow) = self.value.overflowing_sub(piece);
-        self.value = value.wrapping_sub(borrow.into());
+        let (value, borrow) = (self.value as u16).overflowing_sub(self.in_place(fold(words)));
+        self.value = value.wrapping_sub(borrow.into()).into();
+    }
+
+    /// Adds an XOR of little-endian words to an XOR guard.
+    #[inline]
+    pub(crate) fn xor_words(&mut self, words: u64) {
+        let words = words ^ (words >> u32::BITS);
+        self.value ^= u64::from(self.in_place((words ^ (words >> u16::BITS)) as u16));
+    }
+
+    /// Swapping the bytes of a sum or an XOR is the same as swapping those of every word.
+    #[inline]
+    fn in_place(&self, little_endian: u16) -> u16 {
+        match self.mid_word {
+            true => little_endian,
+            false => little_endian.swap_bytes(),
+        }
     }
 }
 
@@ -115,20 +160,24 @@ impl Guards<'_> {
     }
 }
 
-/// The ones' complement sum of little-endian 32-bit words, taken two at a time.
-fn sum_le_words(mut bytes: &[u8]) -> u32 {
-    // The upper half collects the carries, so the additions never wrap.
-    let mut sum = 0u128;
-    while let Some((words, rest)) = bytes.split_first_chunk() {
-        sum = sum.wrapping_add(u64::from_le_bytes(*words).into());
+/// Folds the little-endian 64-bit words of `bytes`, the last one padded with zeros.
+#[inline]
+fn fold_le_words<T>(mut bytes: &[u8], mut all: T, add: impl Fn(T, u64) -> T) -> T {
+    while let Some((word, rest)) = bytes.split_first_chunk() {
+        all = add(all, u64::from_le_bytes(*word));
         bytes = rest;
     }
+    let tail = bytes.iter().rev();
+    add(
+        all,
+        tail.fold(0, |word, &byte| (word << 8) | u64::from(byte)),
+    )
+}
 
-    let mut tail = [0; size_of::<u64>()];
-    tail.iter_mut()
-        .zip(bytes)
-        .for_each(|(to, from)| *to = *from);
-    sum = sum.wrapping_add(u64::from_le_bytes(tail).into());
+/// The ones' complement sum of little-endian 32-bit words, taken two at a time.
+fn sum_le_words(bytes: &[u8]) -> u32 {
+    // The upper half collects the carries, so the additions never wrap.
+    let sum = fold_le_words(bytes, 0u128, |sum, words| sum.wrapping_add(words.into()));
     let sum = (sum.wrapping_add(sum.rotate_left(u64::BITS)) >> u64::BITS) as u64;
     (sum.wrapping_add(sum.rotate_left(u32::BITS)) >> u32::BITS) as u32
 }

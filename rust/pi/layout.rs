@@ -3,12 +3,11 @@
 //! A validated registration, and where its bytes lie in memory and on the wire.
 
 use crate::{
-    attrs::Dif,
     caps::Caps,
+    pairing::Pairing,
     refusal::Refusal,
-    rules::{Pairing, Rules},
+    rules::Rules,
     signature::{Domain, Signature},
-    tuple::TUPLE_SIZE,
 };
 use core::num::NonZeroUsize;
 
@@ -20,60 +19,67 @@ pub struct Layout {
     pub(crate) mem: Option<Rules>,
     pub(crate) wire: Option<Rules>,
     pub(crate) pairing: Option<Pairing>,
-    /// Whether the data list also holds the tuples, each after its block.
+    /// Whether the data list also holds the metadata, after each block.
     pub(crate) interleaved: bool,
+    /// Whether a domain's metadata is anything but a T10 tuple.
+    pub(crate) is_wide: bool,
     wire_len: usize,
 }
 
 impl Layout {
     /// Validates `signature` for a data list of `data_len` bytes and a protection list of `prot_len`.
     ///
-    /// If memory is protected and `prot_len` is zero, the tuples are interleaved in the data list.
+    /// If memory is protected and `prot_len` is zero, the metadata is interleaved in the data list.
     pub fn new(signature: &Signature, data_len: usize, prot_len: usize) -> Result<Self, Refusal> {
         Caps::ALL.admits(signature)?;
-        let uncopied = Signature {
-            copy_mask: None,
-            ..*signature
-        };
-        Caps::T10.admits(&uncopied)?;
-        let attrs = uncopied.to_t10().ok_or(Refusal::UnsupportedCopyMask)?;
-        let validate = |domain, dif: Option<Dif>| {
-            dif.map(|dif| Rules::new(domain, dif, attrs.check_mask))
-                .transpose()
-        };
-        let mem = validate(Domain::Mem, attrs.mem)?;
-        let wire = validate(Domain::Wire, attrs.wire)?;
+        let mut mem = signature.mem.as_ref().map(Rules::new);
+        let mut wire = signature.wire.as_ref().map(Rules::new);
         if data_len == 0 {
             return Err(Refusal::NoData);
         }
 
-        let payload_len = payload_len(mem, data_len, prot_len)?;
-        let wire_len = match wire {
+        let payload_len = payload_len(mem.as_ref(), data_len, prot_len)?;
+        let wire_len = match &wire {
             None => payload_len,
             Some(wire) => whole_blocks(Domain::Wire, payload_len, wire.interval())?
                 .checked_mul(wire.stride().get())
                 .ok_or(Refusal::TooLong)?,
         };
-        let both = attrs.mem.zip(attrs.wire);
-        let mut pairing = both.and_then(|(mem, wire)| Pairing::between(&mem, &wire));
-        if let (Some(pairing), Some(mask)) = (&mut pairing, signature.copy_mask) {
-            *pairing = Pairing::from_mask((mask >> 8) as u8).ok_or(Refusal::UnsupportedCopyMask)?;
-        }
+        let sides = (signature.mem.as_ref().zip(mem.as_mut()))
+            .zip(signature.wire.as_ref().zip(wire.as_mut()));
+        let pairing = sides
+            .filter(|((mem, _), (wire, _))| mem.block_size == wire.block_size)
+            .map(|(mem, wire)| Pairing::new(mem, wire, signature.copy_mask));
         Ok(Self {
             mem,
             wire,
             pairing,
             interleaved: mem.is_some() && prot_len == 0,
+            is_wide: !mem.iter().chain(&wire).all(Rules::is_narrow),
             wire_len,
         })
     }
 
-    /// Where block number `index` of the memory domain, which has `format`, is in the data list.
-    pub(crate) fn block_start(&self, format: &Rules, index: usize) -> usize {
+    /// Memory's rules, if the extra bytes of the metadata are copied between the domains.
+    #[inline]
+    pub(crate) fn extra_source(&self) -> Option<&Rules> {
+        let is_copied = self.pairing.is_some_and(|pairing| pairing.copies_extra);
+        self.mem.as_ref().filter(|_| is_copied)
+    }
+
+    /// Whether the same extra bytes lead the tuple in both domains.
+    #[inline]
+    pub(crate) fn shares_lead(&self) -> bool {
+        let both = self.extra_source().zip(self.wire.as_ref());
+        both.is_some_and(|(mem, wire)| mem.lead::<true>() != 0 && wire.lead::<true>() != 0)
+    }
+
+    /// Where block number `index` of the memory domain, which has `rules`, is in the data list.
+    pub(crate) fn block_start(&self, rules: &Rules, index: usize) -> usize {
         if self.interleaved {
-            format.block_offset(index)
+            rules.block_offset(index)
         } else {
-            index.saturating_mul(format.interval().get())
+            index.saturating_mul(rules.interval().get())
         }
     }
 
@@ -86,7 +92,7 @@ impl Layout {
     /// The metadata bytes for each block of `domain`, the tuple included, if it has blocks.
     #[inline]
     pub fn meta_size(&self, domain: Domain) -> Option<usize> {
-        self.rules(domain).map(|_| TUPLE_SIZE)
+        self.rules(domain).map(Rules::meta_size::<true>)
     }
 
     #[inline]
@@ -104,8 +110,8 @@ impl Layout {
     }
 }
 
-/// The length of the data without any tuples.
-fn payload_len(mem: Option<Rules>, data_len: usize, prot_len: usize) -> Result<usize, Refusal> {
+/// The length of the data without any metadata.
+fn payload_len(mem: Option<&Rules>, data_len: usize, prot_len: usize) -> Result<usize, Refusal> {
     match (mem, prot_len) {
         (None, 0) => Ok(data_len),
         (None, _) => Err(Refusal::UnusedProtection),
@@ -115,10 +121,10 @@ fn payload_len(mem: Option<Rules>, data_len: usize, prot_len: usize) -> Result<u
         }
         (Some(mem), _) => {
             let blocks = whole_blocks(Domain::Mem, data_len, mem.interval())?;
-            if prot_len != blocks.saturating_mul(TUPLE_SIZE) {
+            if prot_len != blocks.saturating_mul(mem.meta_size::<true>()) {
                 return Err(Refusal::ProtectionLength);
             }
-            // Error offsets count data and tuples together.
+            // Error offsets count data and metadata together.
             data_len.checked_add(prot_len).ok_or(Refusal::TooLong)?;
             Ok(data_len)
         }

@@ -1,22 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! T10 protection information (PI) as a streaming transform between memory and the wire.
+//! Protection information (PI) as a streaming transform between memory and the wire.
 //!
 //! A signature registration has two *domains*: local memory, and the stream of packet payloads.
-//! In each, the data is either plain or cut into *blocks*, each with a *tuple* that holds a guard,
-//! an application tag and a reference tag. The *input* domain is the one that bytes come from:
-//! memory when sending, the wire when receiving. Its tuples are checked. Those of the *output*
-//! domain are copied from the input or generated.
+//! In each, the data is either plain or cut into *blocks*, each with *metadata*. That is or holds a
+//! *tuple* in some [`Format`]: a guard, and mostly tags. The *input* domain is the one that bytes
+//! come from: memory when sending, the wire when receiving. Its tuples are checked. Those of the
+//! *output* domain are copied from the input or generated.
 //!
 //! A bad block never leaves with a tuple that was made good here. Unless its tuple is copied whole,
 //! each output block that overlaps it gets a *spoilt* tuple, in which every field is wrong.
 //!
-//! 1. Describe both domains in [`Signature`].
+//! 1. Describe both domains in a [`Signature`], or convert T10's [`Attrs`] to one.
 //! 2. Validate them against the lengths of the registered lists with [`Layout::new`].
 //! 3. Pass each packet's payload through a [`Transform`], and keep the first [`BadBlock`].
 //!
 //! The crate uses only `core`, and no input makes it panic. It reaches memory through [`Memory`]
-//! and the CRC through [`Crcs`], so the same code runs in the kernel and in native tests. Its only
+//! and the CRCs through [`Crcs`], so the same code runs in the kernel and in native tests. Its only
 //! unsafe code is in [`vector`], which in user space also asks `std` what the CPU has.
 
 // librsigdv is built so.
@@ -39,6 +39,7 @@ mod guard;
 mod layout;
 mod memory;
 mod outcome;
+mod pairing;
 mod refusal;
 mod rules;
 mod signature;

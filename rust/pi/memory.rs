@@ -12,7 +12,7 @@ pub struct Fault;
 ///
 /// Its owner may change the bytes at any time, so they are only ever copied, never borrowed.
 /// Accesses stay within the length given to the [`Layout`](crate::Layout), and while packets are in
-/// order each one starts where the previous one ended.
+/// order each one starts where the previous one ended, or within the same block's metadata.
 pub trait Memory {
     /// Fills `dst` with the bytes at `offset`.
     fn read(&mut self, offset: usize, dst: &mut [u8]) -> Result<(), Fault>;

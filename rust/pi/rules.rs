@@ -1,68 +1,95 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! The rules of one protected domain: its block size, and how its tuples are made and checked.
+//!
+//! Where a function takes `WIDE`, that may be false if [`Rules::is_narrow`].
 
 use crate::{
-    attrs::{Attrs, Dif},
-    format::Field,
-    guard::RunningGuard,
+    caps::Caps,
+    format::{Field, TUPLE_SIZE},
+    guard::{Algorithm, RunningGuard},
     outcome::{BadBlock, Outcome},
-    refusal::Refusal,
-    signature::Domain,
-    tuple::{AppTag, Guard, RefTag, Tuple, TUPLE_SIZE},
+    signature::Protection,
+    tuple::{Shape, Tuple},
 };
 use core::num::{NonZeroU16, NonZeroUsize};
 
-/// The block sizes that mlx5 can encode, so that what works here also works on a card.
-/// They are in ascending order.
-const INTERVALS: [u16; 4] = [512, 520, 4096, 4160];
-const GUARD_SEEDS: [Guard; 2] = [0, Guard::MAX];
-
 /// The most blocks of one domain that can end within a block of the other.
 pub(crate) const MOST_ENDS: usize = {
-    let [shortest, .., longest] = INTERVALS;
+    let [shortest, .., longest] = Caps::BLOCK_SIZES;
     longest.div_ceil(shortest) as usize
 };
 
 /// The bits flipped to make a guard wrong. Some of each byte, since a check mask may select only
 /// one. Not all, since in ones' complement 0x0000 and 0xffff are the same number.
-const SPOILER: u16 = 0xbaad;
+const SPOILER: u64 = 0xbaad_baad_baad_baad;
 
-/// A validated [`Dif`].
+const NARROW_GUARD_BITS: u8 = 16;
+
+/// A validated [`Protection`].
+///
+/// A block's metadata is its tuple, and *extra* bytes that either *lead* or *trail* that. The guard
+/// covers those that lead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Rules {
-    dif: Dif,
-    interval: NonZeroU16,
+    /// The first block's tuple, without a guard.
+    first: Tuple,
+    /// The bits that count the blocks.
+    counter: Tuple,
     /// The bits to compare when this is the input domain.
     checked: Tuple,
-    /// A tuple that has all of these bits set is not checked.
-    exempt: Option<Tuple>,
+    /// If `has_exemption`, a tuple that has all of these bits set is not checked.
+    exempt: Tuple,
+    /// The bits to take from the input's tuple when this is the output domain.
+    pub(crate) copied: Tuple,
+    /// The guard of no bytes.
+    pub(crate) empty_guard: u64,
+    pub(crate) shape: Shape,
+    interval: NonZeroU16,
+    meta_size: u16,
+    lead: u16,
+    tuple_size: u8,
+    algorithm: Algorithm,
+    has_exemption: bool,
+    checks_guard: bool,
 }
 
 impl Rules {
-    pub(crate) fn new(domain: Domain, dif: Dif, check_mask: u8) -> Result<Self, Refusal> {
-        let interval = NonZeroU16::new(dif.interval).ok_or(Refusal::ZeroInterval(domain))?;
-        if !INTERVALS.contains(&dif.interval) {
-            return Err(Refusal::UnsupportedInterval(domain));
-        }
-        if !GUARD_SEEDS.contains(&dif.guard_seed) {
-            return Err(Refusal::UnsupportedSeed(domain));
-        }
-
-        let checked = Tuple::new(Guard::MAX, dif.apptag_check_mask, RefTag::MAX)
-            .masked(Tuple::from_byte_mask(check_mask));
-        let exempt = match (checked, dif.app_escape, dif.ref_escape) {
-            (Tuple::NONE, _, _) => Some(Tuple::NONE),
-            (_, true, true) => Some(Tuple::new(0, AppTag::MAX, RefTag::MAX)),
-            (_, true, false) => Some(Tuple::new(0, AppTag::MAX, 0)),
-            (_, false, _) => None,
+    /// [`Caps::ALL`] must admit `protection`. Nothing is copied yet.
+    pub(crate) fn new(protection: &Protection) -> Self {
+        let Protection { format, check, .. } = *protection;
+        let shape = Shape::of(protection);
+        let app_mask = check.app_tag.into();
+        let checked = shape.tuple([check.guard, app_mask, check.storage_tag, check.ref_tag]);
+        let has_escape = protection.app_escape && format.tags_bits() != 0;
+        let exempt = match (checked != Tuple::NONE && has_escape, protection.ref_escape) {
+            (true, true) => shape.mask(|field| field != Field::Guard),
+            (true, false) => shape.mask(|field| field == Field::AppTag),
+            (false, _) => Tuple::NONE,
         };
-        Ok(Self {
-            dif,
-            interval,
+        let app_tag = protection.app_tag.into();
+        let algorithm = Algorithm::of(format);
+        Self {
+            first: shape.tuple([0, app_tag, protection.storage_tag, protection.ref_tag]),
+            counter: shape.mask(|field| field == Field::RefTag && protection.ref_remap),
             checked,
             exempt,
-        })
+            copied: Tuple::NONE,
+            empty_guard: algorithm.empty_guard(protection.invert_seed),
+            shape,
+            interval: NonZeroU16::new(protection.block_size as u16).unwrap_or(NonZeroU16::MAX),
+            meta_size: protection.meta_len() as u16,
+            lead: protection.lead_len() as u16,
+            tuple_size: format.tuple_size() as u8,
+            algorithm,
+            has_exemption: has_escape || checked == Tuple::NONE,
+            checks_guard: shape.get(checked, Field::Guard) != 0,
+        }
+    }
+
+    /// Whether the metadata is just a T10 tuple.
+    pub(crate) fn is_narrow(&self) -> bool {
+        self.meta_size::<true>() == TUPLE_SIZE && self.guard_bits::<true>() == NARROW_GUARD_BITS
     }
 
     /// The length of a block's data.
@@ -71,59 +98,117 @@ impl Rules {
         self.interval.into()
     }
 
-    /// The length of a block's data and tuple together.
-    pub(crate) fn stride(&self) -> NonZeroUsize {
-        self.interval().saturating_add(TUPLE_SIZE)
+    #[inline(always)]
+    pub(crate) fn meta_size<const WIDE: bool>(&self) -> usize {
+        if WIDE {
+            self.meta_size.into()
+        } else {
+            TUPLE_SIZE
+        }
     }
 
-    /// Where `block` starts, if each block is followed by its tuple.
+    #[inline(always)]
+    pub(crate) fn tuple_size<const WIDE: bool>(&self) -> usize {
+        if WIDE {
+            self.tuple_size.into()
+        } else {
+            TUPLE_SIZE
+        }
+    }
+
+    #[inline(always)]
+    fn guard_bits<const WIDE: bool>(&self) -> u8 {
+        if WIDE {
+            self.shape.bits(Field::Guard)
+        } else {
+            NARROW_GUARD_BITS
+        }
+    }
+
+    /// How many extra bytes there are.
+    #[inline(always)]
+    pub(crate) fn extra<const WIDE: bool>(&self) -> usize {
+        (self.meta_size::<WIDE>()).wrapping_sub(self.tuple_size::<WIDE>())
+    }
+
+    /// How many bytes lead the tuple: all the extra ones, or none.
+    #[inline(always)]
+    pub(crate) fn lead<const WIDE: bool>(&self) -> usize {
+        if WIDE {
+            self.lead.into()
+        } else {
+            0
+        }
+    }
+
+    /// Where extra byte number `index` is in the metadata.
+    #[inline]
+    pub(crate) fn extra_offset(&self, index: usize) -> usize {
+        match self.lead {
+            0 => index.wrapping_add(self.tuple_size.into()),
+            _ => index,
+        }
+    }
+
+    /// The length of a block's data and metadata together.
+    #[inline]
+    pub(crate) fn stride(&self) -> NonZeroUsize {
+        self.interval().saturating_add(self.meta_size.into())
+    }
+
+    /// Where `block` starts, if each block is followed by its metadata.
+    #[inline]
     pub(crate) fn block_offset(&self, block: usize) -> usize {
         block.saturating_mul(self.stride().get())
     }
 
+    #[inline]
     pub(crate) fn checks_guard(&self) -> bool {
-        self.checked.guard() != 0
+        self.checks_guard
     }
 
+    #[inline]
     pub(crate) fn start_guard(&self) -> RunningGuard {
-        RunningGuard::new(self.dif.guard_type, self.dif.guard_seed)
+        RunningGuard::new(self.algorithm, self.empty_guard)
     }
 
-    /// The correct tuple for `block`, whose data has this `guard`.
-    #[inline]
-    pub(crate) fn tuple(&self, block: usize, guard: Guard) -> Tuple {
-        // Truncating is right, since reference tags wrap.
-        let step = (block as RefTag).wrapping_mul(self.dif.ref_remap.into());
-        Tuple::new(guard, self.dif.app_tag, self.dif.ref_tag.wrapping_add(step))
+    /// The correct tuple for `block`, which has this `guard`.
+    #[inline(always)]
+    pub(crate) fn tuple<const WIDE: bool>(&self, block: usize, guard: u64) -> Tuple {
+        let tags = self.first.counted(self.counter, block as u64);
+        tags.guarded(guard, self.guard_bits::<WIDE>()).cut::<WIDE>()
     }
 
-    /// A tuple that fails any check of `block`, whose data has this `guard`.
-    pub(crate) fn spoilt_tuple(&self, block: usize, guard: Guard) -> Tuple {
-        let right = self.tuple(block, guard);
-        let app_tag = match !right.app_tag() {
+    /// A tuple that fails any check of `block`, which has this `guard`.
+    pub(crate) fn spoilt_tuple(&self, block: usize, guard: u64) -> Tuple {
+        let right = self.tuple::<true>(block, 0);
+        let get = |tuple, field| self.shape.get(tuple, field);
+        let app_tag = match get(right, Field::AppTag) {
             // All ones would be an escape. Of the two stand-ins, one differs in a compared bit.
-            AppTag::MAX if self.checked.app_tag() & SPOILER != 0 => SPOILER,
-            AppTag::MAX => !SPOILER,
-            inverted => inverted,
+            0 if get(self.checked, Field::AppTag) & SPOILER != 0 => SPOILER,
+            0 => !SPOILER,
+            tag => !tag,
         };
-        Tuple::new(guard ^ SPOILER, app_tag, !right.ref_tag())
+        let (storage_tag, ref_tag) = (get(right, Field::StorageTag), get(right, Field::RefTag));
+        (self.shape).tuple([guard ^ SPOILER, app_tag, !storage_tag, !ref_tag])
     }
 
-    /// Checks the tuple that came with `block`, whose data has this `guard`. Returns if it passes.
-    #[inline]
-    pub(crate) fn check(
+    /// Checks the tuple that came with `block`, which has this `guard`. Returns if it passes.
+    #[inline(always)]
+    pub(crate) fn check<const WIDE: bool>(
         &self,
         block: usize,
-        guard: Guard,
+        guard: u64,
         actual: Tuple,
         outcome: &mut Outcome,
     ) -> bool {
-        if self.exempt.is_some_and(|bits| actual.masked(bits) == bits) {
+        let (actual, exempt) = (actual.cut::<WIDE>(), self.exempt.cut::<WIDE>());
+        if self.has_exemption && actual.masked(exempt) == exempt {
             return true;
         }
 
         outcome.record_checked();
-        let expected = self.tuple(block, guard);
+        let expected = self.tuple::<WIDE>(block, guard);
         if expected.difference(actual).masked(self.checked) != Tuple::NONE {
             self.report(block, expected, actual, outcome);
             return false;
@@ -134,14 +219,13 @@ impl Rules {
     #[cold]
     fn report(&self, block: usize, expected: Tuple, actual: Tuple, outcome: &mut Outcome) {
         let wrong = expected.difference(actual).masked(self.checked);
-        let kind = [Field::Guard, Field::AppTag]
-            .into_iter()
-            .find(|&kind| field(wrong, kind) != 0)
-            .unwrap_or(Field::RefTag);
+        let is_wrong = |&field: &Field| self.shape.get(wrong, field) != 0;
+        let field = Field::ALL.into_iter().find(is_wrong);
+        let field = field.unwrap_or(Field::RefTag);
         outcome.record_error(BadBlock {
-            field: kind,
-            expected: field(expected, kind),
-            actual: field(actual, kind),
+            field,
+            expected: self.shape.get(expected, field),
+            actual: self.shape.get(actual, field),
             offset: self.block_offset(block) as u64,
         });
     }
@@ -154,60 +238,5 @@ impl Rules {
             actual: 0,
             offset: self.block_offset(block) as u64,
         }
-    }
-}
-
-fn field(tuple: Tuple, kind: Field) -> u64 {
-    match kind {
-        Field::Guard => tuple.guard().into(),
-        Field::AppTag => tuple.app_tag().into(),
-        Field::StorageTag => 0,
-        Field::RefTag => tuple.ref_tag().into(),
-    }
-}
-
-/// How tuples cross between two domains whose blocks coincide.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Pairing {
-    /// The bits of whole fields.
-    copied: Tuple,
-}
-
-impl Pairing {
-    /// Follows mlx5, where the seeds, `ref_remap` and the check mask have no say in what is copied.
-    pub(crate) fn between(mem: &Dif, wire: &Dif) -> Option<Self> {
-        let copy = |alike, field| if alike { field } else { 0 };
-        let mask = copy(mem.guard_type == wire.guard_type, Attrs::CHECK_GUARD)
-            | copy(mem.app_tag == wire.app_tag, Attrs::CHECK_APP_TAG)
-            | copy(mem.ref_tag == wire.ref_tag, Attrs::CHECK_REF_TAG);
-        Self::from_mask(mask).filter(|_| mem.interval == wire.interval)
-    }
-
-    /// Copies the fields in `mask`, unless it has only part of one.
-    pub(crate) fn from_mask(mask: u8) -> Option<Self> {
-        let fields = [
-            Attrs::CHECK_GUARD,
-            Attrs::CHECK_APP_TAG,
-            Attrs::CHECK_REF_TAG,
-        ];
-        let is_whole = |field| mask & field == 0 || mask & field == field;
-        fields.into_iter().all(is_whole).then(|| Self {
-            copied: Tuple::from_byte_mask(mask),
-        })
-    }
-
-    pub(crate) fn copies_guard(self) -> bool {
-        self.copied.guard() != 0
-    }
-
-    #[inline]
-    pub(crate) fn copies_all(self) -> bool {
-        self.copied == Tuple::ALL
-    }
-
-    /// The output tuple, with each field taken from `input` or from `generated`.
-    #[inline]
-    pub(crate) fn merge(self, input: Tuple, generated: Tuple) -> Tuple {
-        generated.with(self.copied, input)
     }
 }

@@ -66,7 +66,7 @@ impl Masks {
 
 /// The big-endian number of `len` bytes, each all ones if it has a bit in `mask`, bit 15 first.
 #[inline]
-fn spread(mask: u16, len: usize) -> u128 {
+pub(crate) fn spread(mask: u16, len: usize) -> u128 {
     (0..len as u32).fold(0, |bytes, index| match mask.wrapping_shl(index) >> 15 {
         0 => bytes << 8,
         _ => (bytes << 8) | 0xff,
@@ -172,6 +172,15 @@ impl Protection {
         match self.meta_size {
             0 => self.format.tuple_size(),
             size => size as usize,
+        }
+    }
+
+    /// The metadata bytes before the tuple, which the guard covers.
+    #[inline]
+    pub(crate) const fn lead_len(&self) -> usize {
+        match self.tuple_first {
+            true => 0,
+            false => self.meta_len().saturating_sub(self.format.tuple_size()),
         }
     }
 

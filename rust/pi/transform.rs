@@ -5,6 +5,7 @@
 mod block;
 mod cursor;
 mod lists;
+mod meta;
 mod overlap;
 mod receive;
 mod send;
@@ -38,7 +39,7 @@ impl From<Fault> for AccessError {
 
 /// Moves packet payloads out of and into one registration.
 ///
-/// Blocks and tuples may straddle packets. What must carry over is kept here, separately for each
+/// Blocks and metadata may straddle packets. What must carry over is kept here, separately for each
 /// direction; no data is buffered. Start a new `Transform` for each registration.
 #[derive(Clone, Copy, Debug)]
 pub struct Transform<C> {
@@ -87,24 +88,19 @@ impl<C: Crcs> Transform<C> {
 
         let (layout, crc, cursor) = (&self.layout, &self.crc, &mut self.sent);
         let mut outcome = Outcome::default();
+        let mut lists = Lists::<_, _, _, false> {
+            layout,
+            crc,
+            data,
+            prot,
+        };
         let mut result = Ok(());
         if cursor.wire_offset != wire_offset {
-            result = Lists {
-                layout,
-                crc,
-                data,
-                prot,
-            }
-            .seek(cursor, wire_offset);
+            result = lists.wide().seek(cursor, wire_offset);
         }
-        result = result.and_then(|()| {
-            Lists {
-                layout,
-                crc,
-                data,
-                prot,
-            }
-            .send(cursor, dst, &mut outcome)
+        result = result.and_then(|()| match layout.is_wide {
+            true => lists.wide().send_wide(cursor, dst, &mut outcome),
+            false => lists.send(cursor, dst, &mut outcome),
         });
         if result.is_err() {
             // The next call finds its place anew.
@@ -137,19 +133,22 @@ impl<C: Crcs> Transform<C> {
         }
 
         let (layout, crc, cursor) = (&self.layout, &self.crc, &mut self.received);
-        let before = *cursor;
+        let before = cursor.mark();
         let mut outcome = Outcome::default();
         if cursor.wire_offset != wire_offset {
             receive::jump(layout, cursor, wire_offset, &mut outcome);
         }
-        Lists {
+        let mut lists = Lists::<_, _, _, false> {
             layout,
             crc,
             data,
             prot,
+        };
+        match layout.is_wide {
+            true => lists.wide().receive_wide(cursor, src, &mut outcome),
+            false => lists.receive(cursor, src, &mut outcome),
         }
-        .receive(cursor, src, &mut outcome)
-        .inspect_err(|_| *cursor = before)?;
+        .inspect_err(|_| cursor.go_back(&before))?;
         Ok(outcome)
     }
 
@@ -160,6 +159,7 @@ impl<C: Crcs> Transform<C> {
         self.received.incomplete_block(&self.layout)
     }
 
+    #[inline]
     fn check_range(&self, wire_offset: usize, len: usize) -> Result<(), AccessError> {
         match wire_offset.checked_add(len) {
             Some(end) if end <= self.layout.wire_len() => Ok(()),

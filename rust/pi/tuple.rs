@@ -1,74 +1,175 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The tuple's fields and their encoding. Their widths are named here only.
+//! A tuple's bits, and where its fields lie in them.
 
-pub(crate) type Guard = u16;
-pub(crate) type AppTag = u16;
-pub(crate) type RefTag = u32;
+use crate::{
+    format::{ones, Field},
+    signature::Protection,
+};
 
-pub(crate) use crate::format::TUPLE_SIZE;
+/// The bytes in the longest tuple.
+pub(crate) const LONGEST: usize = size_of::<Tuple>();
 
-pub(crate) type TupleBytes = [u8; TUPLE_SIZE];
-
-const GUARD_SHIFT: u32 = APP_TAG_SHIFT + AppTag::BITS;
-const APP_TAG_SHIFT: u32 = RefTag::BITS;
-
-/// A block's protection information, or a mask over its bits, as one big-endian number.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Tuple(u64);
+/// A block's protection information, or a mask over its bits, as two big-endian words.
+///
+/// A shorter tuple is followed by zeros, so the guard is always at the top. A `u128` would make
+/// each structure that holds one more aligned, and so larger.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Tuple(u64, u64);
 
 impl Tuple {
-    pub(crate) const NONE: Self = Self(0);
-    pub(crate) const ALL: Self = Self(u64::MAX);
+    pub(crate) const NONE: Self = Self(0, 0);
 
+    /// The tuple that starts with `bytes`.
+    #[inline(always)]
+    pub(crate) fn from_bytes<const N: usize>(bytes: [u8; N]) -> Self {
+        let mut all = [0; LONGEST];
+        if let Some(start) = all.first_chunk_mut() {
+            *start = bytes;
+        }
+        Self::from_number(u128::from_be_bytes(all))
+    }
+
+    /// Its first bytes.
+    #[inline(always)]
+    pub(crate) fn to_bytes<const N: usize>(self) -> [u8; N] {
+        let all = self.number().to_be_bytes();
+        all.first_chunk().copied().unwrap_or([0; N])
+    }
+
+    /// Widens a mask of one bit per byte, bit 15 first.
     #[inline]
-    pub(crate) fn new(guard: Guard, app_tag: AppTag, ref_tag: RefTag) -> Self {
-        let tags = (u64::from(app_tag) << APP_TAG_SHIFT) | u64::from(ref_tag);
-        Self((u64::from(guard) << GUARD_SHIFT) | tags)
+    pub(crate) fn from_byte_mask(mask: u16) -> Self {
+        Self::from_number(crate::signature::spread(mask, LONGEST))
     }
 
-    #[inline]
-    pub(crate) fn from_bytes(bytes: TupleBytes) -> Self {
-        Self(u64::from_be_bytes(bytes))
+    #[inline(always)]
+    fn from_number(number: u128) -> Self {
+        Self((number >> u64::BITS) as u64, number as u64)
     }
 
-    #[inline]
-    pub(crate) fn to_bytes(self) -> TupleBytes {
-        self.0.to_be_bytes()
+    #[inline(always)]
+    fn number(self) -> u128 {
+        (u128::from(self.0) << u64::BITS) | u128::from(self.1)
     }
 
-    /// Widens a mask of one bit per byte, bit 7 first, to a mask over the fields.
-    pub(crate) fn from_byte_mask(mask: u8) -> Self {
-        let bits = [0x80, 0x40, 0x20, 0x10, 8, 4, 2, 1];
-        Self::from_bytes(bits.map(|bit| if mask & bit == 0 { 0 } else { u8::MAX }))
+    /// The same tuple, if it is short unless `WIDE`. That spares the work on the second word.
+    #[inline(always)]
+    pub(crate) fn cut<const WIDE: bool>(self) -> Self {
+        Self(self.0, if WIDE { self.1 } else { 0 })
     }
 
-    pub(crate) fn guard(self) -> Guard {
-        (self.0 >> GUARD_SHIFT) as Guard
-    }
-
-    pub(crate) fn app_tag(self) -> AppTag {
-        (self.0 >> APP_TAG_SHIFT) as AppTag
-    }
-
-    pub(crate) fn ref_tag(self) -> RefTag {
-        self.0 as RefTag
+    /// Becomes `other`. Both must be short unless `WIDE`.
+    #[inline(always)]
+    pub(crate) fn set<const WIDE: bool>(&mut self, other: Self) {
+        self.0 = other.0;
+        if WIDE {
+            self.1 = other.1;
+        }
     }
 
     #[inline]
     pub(crate) fn masked(self, mask: Self) -> Self {
-        Self(self.0 & mask.0)
+        Self(self.0 & mask.0, self.1 & mask.1)
     }
 
     /// The bits in which the two differ.
     #[inline]
     pub(crate) fn difference(self, other: Self) -> Self {
-        Self(self.0 ^ other.0)
+        Self(self.0 ^ other.0, self.1 ^ other.1)
     }
 
     /// This, with the bits in `mask` taken from `other`.
     #[inline]
     pub(crate) fn with(self, mask: Self, other: Self) -> Self {
-        Self(self.0 & !mask.0 | other.0 & mask.0)
+        self.difference(self.difference(other).masked(mask))
+    }
+
+    /// This, with `step` added to the field in `mask`, which must end one of the words.
+    #[inline]
+    pub(crate) fn counted(self, mask: Self, step: u64) -> Self {
+        let sums = Self(self.0.wrapping_add(step), self.1.wrapping_add(step));
+        self.with(mask, sums)
+    }
+
+    /// This, which has no guard yet, with one that is `bits` wide.
+    #[inline]
+    pub(crate) fn guarded(self, guard: u64, bits: u8) -> Self {
+        let shift = u32::from(bits).wrapping_neg();
+        Self(self.0 | guard.wrapping_shl(shift), self.1)
     }
 }
+
+/// The width of each field, and how many bits follow it in a [`Tuple`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Shape([(u8, u8); Field::ALL.len()]);
+
+impl Shape {
+    #[inline]
+    pub(crate) fn of(protection: &Protection) -> Self {
+        let format = protection.format;
+        let mut rest = u128::BITS as u8;
+        let mut next = |bits| {
+            rest = rest.wrapping_sub(bits);
+            (bits, rest)
+        };
+        Self([
+            next(format.guard_bits()),
+            next(if format.tags_bits() == 0 { 0 } else { 16 }),
+            next(protection.storage_tag_bits),
+            next(protection.ref_tag_bits()),
+        ])
+    }
+
+    #[inline(always)]
+    fn place(&self, field: Field) -> (u8, u8) {
+        self.0.get(field as usize).copied().unwrap_or_default()
+    }
+
+    #[inline(always)]
+    pub(crate) fn bits(&self, field: Field) -> u8 {
+        self.place(field).0
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, tuple: Tuple, field: Field) -> u64 {
+        let (bits, shift) = self.place(field);
+        tuple.number().wrapping_shr(shift.into()) as u64 & ones(bits)
+    }
+
+    /// The tuple in which each field has as much of its `value` as fits.
+    #[inline(never)]
+    pub(crate) fn tuple(&self, values: [u64; Field::ALL.len()]) -> Tuple {
+        let fields = self.0.iter().zip(values);
+        Tuple::from_number(fields.fold(0, |number, (&(bits, shift), value)| {
+            number | u128::from(value & ones(bits)).wrapping_shl(shift.into())
+        }))
+    }
+
+    /// All bits of the fields that are `wanted`.
+    #[inline]
+    pub(crate) fn mask(&self, wanted: impl Fn(Field) -> bool) -> Tuple {
+        self.tuple(Field::ALL.map(|field| if wanted(field) { u64::MAX } else { 0 }))
+    }
+}
+
+/// Evaluates `$body` with the constant `$n` as the size of a tuple, so that no copy is a call.
+macro_rules! with_size {
+    ($n:ident = $size:expr, $body:block) => {
+        match $size {
+            4 => {
+                const $n: usize = 4;
+                $body
+            }
+            8 => {
+                const $n: usize = 8;
+                $body
+            }
+            _ => {
+                const $n: usize = $crate::tuple::LONGEST;
+                $body
+            }
+        }
+    };
+}
+pub(crate) use with_size;

@@ -31,7 +31,11 @@ mod avx512;
 mod crc32;
 mod pass;
 mod polynomial;
+#[cfg(target_arch = "x86_64")]
+mod reflected;
 mod span;
+#[cfg(target_arch = "x86_64")]
+mod xor;
 
 pub use span::{Span, Spans};
 
@@ -49,7 +53,8 @@ pub enum Path {
     Avx2,
     /// The same with multiplications of twice the width, which need VPCLMULQDQ.
     WideAvx2,
-    /// Needs AVX2 and PCLMULQDQ too, and AVX-512 F and BW, GFNI and BMI2.
+    /// Needs all that too, and AVX-512 F and BW, GFNI and BMI2. They serve the CRC16 and the IP
+    /// checksum; the other guards are computed as by [`Path::WideAvx2`].
     Avx512,
 }
 
@@ -95,7 +100,7 @@ impl Unit<'_> {
         let usable = match path {
             Path::Avx2 => true,
             Path::WideAvx2 => has!("vpclmulqdq"),
-            Path::Avx512 => has!("avx512bw") && has!("gfni") && has!("bmi2"),
+            Path::Avx512 => has!("vpclmulqdq") && has!("avx512bw") && has!("gfni") && has!("bmi2"),
         };
         // SAFETY: The features were just detected, and a process owns its registers.
         (usable && has!("avx2") && has!("pclmulqdq")).then(|| unsafe { Self::new(path) })
@@ -134,16 +139,18 @@ impl Unit<'_> {
     /// As for [`Unit::pass`]. `private` must be whichever of the two pointers nobody else writes.
     #[inline(always)]
     unsafe fn copy(self, words: Words, private: *const u8, Guards { mem, wire, .. }: Guards<'_>) {
-        use Algorithm::{Crc, IpChecksum, None};
+        use Algorithm::{Crc16 as Crc, IpChecksum, None};
 
         let with_crc = |words, guard: &mut RunningGuard| {
-            // SAFETY: By the safety requirements. A second pass stores the same bytes again.
-            guard.value = unsafe { self.pass::<true, false>(words, guard.value) }.crc;
+            // SAFETY: By the safety requirements.
+            guard.value = unsafe { self.pass::<true, false>(words, guard.value as u16) }
+                .crc
+                .into();
         };
         let with_both = |crc: &mut RunningGuard, ip: &mut RunningGuard| {
             // SAFETY: By the safety requirements.
-            let sums = unsafe { self.pass::<true, true>(words, crc.value) };
-            crc.value = sums.crc;
+            let sums = unsafe { self.pass::<true, true>(words, crc.value as u16) };
+            crc.value = sums.crc.into();
             ip.add_words(sums.words);
         };
         match (mem.algorithm, wire.algorithm) {
@@ -151,21 +158,69 @@ impl Unit<'_> {
             (Crc, None) => with_crc(words, mem),
             (IpChecksum, Crc) => with_both(wire, mem),
             (Crc, IpChecksum) => with_both(mem, wire),
-            (Crc, Crc) => {
-                with_crc(words, mem);
-                with_crc(
+            (None | IpChecksum, None | IpChecksum) => {
+                // SAFETY: By the safety requirements.
+                let sums = unsafe { self.pass::<false, true>(words, 0) };
+                mem.add_words(sums.words);
+                wire.add_words(sums.words);
+            }
+            // SAFETY: By the safety requirements.
+            (None, _) => unsafe { self.copy_one(words, wire) },
+            // SAFETY: By the safety requirements.
+            (_, None) => unsafe { self.copy_one(words, mem) },
+            // SAFETY: By the safety requirements. The second pass stores the same bytes again.
+            _ => unsafe {
+                self.copy_one(words, mem);
+                self.copy_one(
                     Words {
                         src: private,
                         ..words
                     },
                     wire,
                 );
-            }
-            (None | IpChecksum, None | IpChecksum) => {
-                // SAFETY: By the safety requirements.
-                let sums = unsafe { self.pass::<false, true>(words, 0) };
-                mem.add_words(sums.words);
-                wire.add_words(sums.words);
+            },
+        }
+    }
+
+    /// Copies the words, and adds them to one guard.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Unit::pass`].
+    #[inline(always)]
+    unsafe fn copy_one(self, Words { dst, src, len }: Words, guard: &mut RunningGuard) {
+        // SAFETY: By the safety requirements.
+        unsafe { self.copy_any(dst, src, len, guard) }
+    }
+
+    /// [`Unit::copy_one`], with its arguments in registers.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Unit::pass`].
+    #[inline(never)]
+    unsafe fn copy_any(self, dst: *mut u8, src: *const u8, len: usize, guard: &mut RunningGuard) {
+        let (words, value) = (Words { dst, src, len }, guard.value);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: By the safety requirements and the type invariant.
+        unsafe {
+            let reflected = |table| match self.path {
+                Path::Avx2 => reflected::copy::<false>(dst, src, len, value, table),
+                Path::WideAvx2 | Path::Avx512 => {
+                    reflected::copy::<true>(dst, src, len, value, table)
+                }
+            };
+            match guard.algorithm {
+                Algorithm::Crc16 => {
+                    guard.value = self.pass::<true, false>(words, value as u16).crc.into();
+                }
+                Algorithm::None | Algorithm::IpChecksum => {
+                    guard.add_words(self.pass::<false, true>(words, 0).words);
+                }
+                Algorithm::Xor => guard.xor_words(xor::copy(dst, src, len)),
+                Algorithm::Crc32 => guard.value = reflected(&reflected::CRC32),
+                Algorithm::Crc32c => guard.value = reflected(&reflected::CRC32C),
+                Algorithm::Crc64 => guard.value = reflected(&reflected::CRC64),
             }
         }
     }

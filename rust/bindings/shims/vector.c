@@ -15,6 +15,7 @@ bool shim_cpu_runs_avx512(void)
 {
 	return shim_cpu_runs_avx2() && boot_cpu_has(X86_FEATURE_AVX512BW) &&
 	       boot_cpu_has(X86_FEATURE_GFNI) &&
+	       boot_cpu_has(X86_FEATURE_VPCLMULQDQ) &&
 	       boot_cpu_has(X86_FEATURE_BMI2) &&
 	       !boot_cpu_has(X86_FEATURE_PREFER_YMM) &&
 	       cpu_has_xfeatures(XFEATURE_MASK_AVX512, NULL);

@@ -12,8 +12,6 @@ pub(super) struct Block {
     /// The tuple that came with an input block, or that is being sent in parts.
     pub(super) tuple: Tuple,
     pub(super) guard: RunningGuard,
-    /// The guard of an empty block.
-    fresh_guard: RunningGuard,
     /// Whether the guard misses data, or covers data that cannot be checked.
     pub(super) torn: bool,
 }
@@ -25,32 +23,31 @@ impl Block {
         room: usize::MAX,
         tuple: Tuple::NONE,
         guard: RunningGuard::UNWANTED,
-        fresh_guard: RunningGuard::UNWANTED,
         torn: false,
     };
 
     /// Block number `index`, with a guard that knows nothing of the first `filled` bytes.
-    pub(super) fn new(format: &Rules, index: usize, filled: usize, needs_guard: bool) -> Self {
+    #[inline]
+    pub(super) fn new(rules: &Rules, index: usize, filled: usize, needs_guard: bool) -> Self {
         let guard = if needs_guard {
-            format.start_guard()
+            rules.start_guard()
         } else {
             RunningGuard::UNWANTED
         };
         Self {
             index,
-            room: format.interval().get().saturating_sub(filled),
+            room: rules.interval().get().saturating_sub(filled),
             guard,
-            fresh_guard: guard,
             ..Self::ENDLESS
         }
     }
 
     /// Moves on to the start of the next block.
     #[inline]
-    pub(super) fn advance(&mut self, format: &Rules) {
+    pub(super) fn advance(&mut self, rules: &Rules) {
         self.index = self.index.wrapping_add(1);
-        self.room = format.interval().get();
-        self.guard = self.fresh_guard;
+        self.room = rules.interval().get();
+        self.guard.restart(rules.empty_guard);
         self.torn = false;
     }
 
@@ -59,29 +56,30 @@ impl Block {
         self.room == 0
     }
 
-    pub(super) fn is_begun(&self, format: &Rules) -> bool {
-        self.room != format.interval().get()
+    #[inline]
+    pub(super) fn is_begun(&self, rules: &Rules) -> bool {
+        self.room != rules.interval().get()
     }
 
     /// How much data precedes the block.
-    pub(super) fn payload_offset(&self, format: &Rules) -> usize {
-        self.index.saturating_mul(format.interval().get())
+    pub(super) fn payload_offset(&self, rules: &Rules) -> usize {
+        self.index.saturating_mul(rules.interval().get())
     }
 
     /// Checks a full input block against the tuple that came with it. Returns if it passes.
-    #[inline]
-    pub(super) fn check(&self, format: &Rules, outcome: &mut Outcome) -> bool {
-        format.check(self.index, self.guard.value, self.tuple, outcome)
+    #[inline(always)]
+    pub(super) fn check<const WIDE: bool>(&self, rules: &Rules, outcome: &mut Outcome) -> bool {
+        rules.check::<WIDE>(self.index, self.guard.value, self.tuple, outcome)
     }
 
     /// The tuple for a full output block, before any field is copied over it.
-    #[inline]
-    pub(super) fn generate(&self, format: &Rules) -> Tuple {
-        format.tuple(self.index, self.guard.value)
+    #[inline(always)]
+    pub(super) fn generate<const WIDE: bool>(&self, rules: &Rules) -> Tuple {
+        rules.tuple::<WIDE>(self.index, self.guard.value)
     }
 
     /// The tuple for a full output block that must not pass a check.
-    pub(super) fn spoil(&self, format: &Rules) -> Tuple {
-        format.spoilt_tuple(self.index, self.guard.value)
+    pub(super) fn spoil(&self, rules: &Rules) -> Tuple {
+        rules.spoilt_tuple(self.index, self.guard.value)
     }
 }

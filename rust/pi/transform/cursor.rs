@@ -7,13 +7,11 @@ use crate::{
     guard::{Crcs, Guards},
     layout::Layout,
     outcome::BadBlock,
-    rules::{Pairing, Rules},
+    rules::{Rules, MOST_ENDS},
     signature::Domain,
-    tuple::TUPLE_SIZE,
 };
-use core::ops::Range;
 
-/// A wire block stays open until its tuple has passed. So does a memory block that is paired with
+/// A wire block stays open until its metadata has passed. So does a memory block that is paired with
 /// it; any other memory block closes with its last data byte.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Cursor {
@@ -22,21 +20,21 @@ pub(super) struct Cursor {
     pub(super) data_offset: usize,
     pub(super) mem: Block,
     pub(super) wire: Block,
-    /// How much of the wire block's tuple is behind us.
-    tuple_offset: usize,
+    /// How much of the wire block's metadata is behind us.
+    pub(super) meta_offset: usize,
     pub(super) overlap: Overlap,
 }
 
 impl Cursor {
     /// The position `wire_offset`, with guards that cover nothing before it.
     pub(super) fn at(layout: &Layout, input: Domain, wire_offset: usize) -> Self {
-        let open = |domain, format: &Rules, index, filled| {
+        let open = |domain, rules: &Rules, index, filled| {
             let needs_guard = if domain == input {
-                format.checks_guard()
+                rules.checks_guard()
             } else {
-                !layout.pairing.is_some_and(Pairing::copies_guard)
+                !layout.pairing.is_some_and(|pairing| pairing.copies_guard)
             };
-            Block::new(format, index, filled, needs_guard)
+            Block::new(rules, index, filled, needs_guard)
         };
 
         let mut cursor = Self {
@@ -44,25 +42,25 @@ impl Cursor {
             data_offset: wire_offset,
             mem: Block::ENDLESS,
             wire: Block::ENDLESS,
-            tuple_offset: 0,
+            meta_offset: 0,
             overlap: Overlap::default(),
         };
         let mut filled = 0;
-        if let Some(format) = &layout.wire {
-            let within = wire_offset % format.stride();
-            filled = within.min(format.interval().get());
-            cursor.wire = open(Domain::Wire, format, wire_offset / format.stride(), filled);
-            cursor.data_offset = cursor.wire.payload_offset(format).saturating_add(filled);
-            cursor.tuple_offset = within.saturating_sub(filled);
+        if let Some(rules) = &layout.wire {
+            let within = wire_offset % rules.stride();
+            filled = within.min(rules.interval().get());
+            cursor.wire = open(Domain::Wire, rules, wire_offset / rules.stride(), filled);
+            cursor.data_offset = cursor.wire.payload_offset(rules).saturating_add(filled);
+            cursor.meta_offset = within.saturating_sub(filled);
         }
-        if let Some(format) = &layout.mem {
+        if let Some(rules) = &layout.mem {
             let mut index = cursor.wire.index;
             if layout.pairing.is_none() {
-                index = cursor.data_offset / format.interval();
-                filled = cursor.data_offset % format.interval();
+                index = cursor.data_offset / rules.interval();
+                filled = cursor.data_offset % rules.interval();
             }
-            cursor.mem = open(Domain::Mem, format, index, filled);
-            cursor.data_offset = layout.block_start(format, index).saturating_add(filled);
+            cursor.mem = open(Domain::Mem, rules, index, filled);
+            cursor.data_offset = layout.block_start(rules, index).saturating_add(filled);
         }
         cursor
     }
@@ -72,18 +70,18 @@ impl Cursor {
         &'a self,
         layout: &'a Layout,
     ) -> impl Iterator<Item = (&'a Rules, &'a Block)> {
-        let wire = layout.wire.as_ref().map(|format| (format, &self.wire));
-        let mem = layout.mem.as_ref().map(|format| (format, &self.mem));
+        let wire = layout.wire.as_ref().map(|rules| (rules, &self.wire));
+        let mem = layout.mem.as_ref().map(|rules| (rules, &self.mem));
         wire.into_iter().chain(mem)
     }
 
     /// The error for a received stream that starts or ends here, unless both domains are between
     /// blocks.
     pub(super) fn incomplete_block(&self, layout: &Layout) -> Option<BadBlock> {
-        let (format, reported) = self.blocks(layout).next()?;
+        let (rules, reported) = self.blocks(layout).next()?;
         self.blocks(layout)
-            .any(|(format, block)| block.is_begun(format))
-            .then(|| format.torn(reported.index))
+            .any(|(rules, block)| block.is_begun(rules))
+            .then(|| rules.torn(reported.index))
     }
 
     /// How many of the next `len` bytes are data that lies within one block of each domain.
@@ -107,24 +105,48 @@ impl Cursor {
 
     /// Moves on to the start of the next memory block.
     #[inline]
-    pub(super) fn advance_mem(&mut self, layout: &Layout, format: &Rules) {
-        self.mem.advance(format);
+    pub(super) fn advance_mem<const WIDE: bool>(&mut self, layout: &Layout, rules: &Rules) {
+        self.mem.advance(rules);
         if layout.interleaved {
-            self.data_offset = self.data_offset.wrapping_add(TUPLE_SIZE);
+            self.data_offset = self.data_offset.wrapping_add(rules.meta_size::<WIDE>());
         }
     }
 
-    /// Whether a part of the wire block's tuple is behind us, but not all of it.
-    #[inline]
-    pub(super) fn splits_tuple(&self) -> bool {
-        self.tuple_offset != 0
+    /// Whether the wire block's metadata is just a tuple, all of which is in the next `len` bytes.
+    #[inline(always)]
+    pub(super) fn has_whole_tuple<const WIDE: bool>(&self, wire: &Rules, len: usize) -> bool {
+        len >= wire.tuple_size::<WIDE>() && self.meta_offset == 0 && wire.extra::<WIDE>() == 0
     }
 
-    /// Moves past up to `len` bytes of the wire block's tuple, and says which they are.
-    pub(super) fn pass_tuple(&mut self, len: usize) -> Range<usize> {
-        let start = self.tuple_offset;
-        let end = start.saturating_add(len).min(TUPLE_SIZE);
-        self.tuple_offset = end % TUPLE_SIZE;
-        start..end
+    /// What it takes to come back here after receiving.
+    #[inline(always)]
+    pub(super) fn mark(&self) -> Mark {
+        let Overlap { held, tainted, .. } = self.overlap;
+        Mark {
+            offsets: [self.wire_offset, self.data_offset, self.meta_offset],
+            blocks: [self.mem, self.wire],
+            held,
+            tainted,
+            guards: (held != 0).then(|| self.overlap.guards),
+        }
     }
+
+    #[inline(always)]
+    pub(super) fn go_back(&mut self, mark: &Mark) {
+        [self.wire_offset, self.data_offset, self.meta_offset] = mark.offsets;
+        [self.mem, self.wire] = mark.blocks;
+        (self.overlap.held, self.overlap.tainted) = (mark.held, mark.tainted);
+        if let Some(guards) = mark.guards {
+            self.overlap.guards = guards;
+        }
+    }
+}
+
+/// A receiving [`Cursor`]. Each packet makes one, so it has the guards only if some are in use.
+pub(super) struct Mark {
+    offsets: [usize; 3],
+    blocks: [Block; 2],
+    held: u8,
+    tainted: bool,
+    guards: Option<[u64; MOST_ENDS]>,
 }

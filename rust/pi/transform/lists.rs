@@ -1,27 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Finds data and tuples in the two lists, whether protection is separate or interleaved.
+//! Finds data and metadata in the two lists, whether protection is separate or interleaved.
 
 use super::{block::Block, cursor::Cursor};
 use crate::{
     guard::{Crcs, Guards, RunningGuard},
     layout::Layout,
     memory::{Fault, Memory},
-    rules::{Pairing, Rules},
-    tuple::{Tuple, TupleBytes, TUPLE_SIZE},
+    pairing::Pairing,
+    rules::Rules,
+    tuple::{with_size, Tuple},
 };
 
 /// How much is read at a time when only its guard is wanted. It lives on a kernel stack.
 pub(super) const SCRATCH_SIZE: usize = 256;
 
-pub(super) struct Lists<'a, C, D: ?Sized, P: ?Sized> {
+/// Unless `WIDE`, all metadata is known to be T10 tuples, so that those pay nothing for the other
+/// formats. Rare paths exist only as `WIDE`, which is right for any layout.
+pub(super) struct Lists<'a, C, D: ?Sized, P: ?Sized, const WIDE: bool> {
     pub(super) layout: &'a Layout,
     pub(super) crc: &'a C,
     pub(super) data: &'a mut D,
     pub(super) prot: &'a mut P,
 }
 
-impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
+impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_, C, D, P, WIDE> {
     /// Fills `dst` with the data at `cursor`, and moves that on.
     #[inline(always)]
     pub(super) fn read_data(&mut self, cursor: &mut Cursor, dst: &mut [u8]) -> Result<(), Fault> {
@@ -38,31 +41,61 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
         self.data.write_guarded(offset, src, guards)
     }
 
+    /// Where the metadata of memory block number `index`, whose data ends at `data_end`, is in the
+    /// list that has it.
+    #[inline(always)]
+    pub(super) fn place(&self, mem: &Rules, index: usize, data_end: usize) -> usize {
+        match self.layout.interleaved {
+            true => data_end,
+            false => index.wrapping_mul(mem.meta_size::<WIDE>()),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn read_meta(&mut self, place: usize, dst: &mut [u8]) -> Result<(), Fault> {
+        match self.layout.interleaved {
+            true => self.data.read(place, dst),
+            false => self.prot.read(place, dst),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn write_meta(&mut self, place: usize, src: &[u8]) -> Result<(), Fault> {
+        match self.layout.interleaved {
+            true => self.data.write(place, src),
+            false => self.prot.write(place, src),
+        }
+    }
+
     /// Reads the tuple of memory block number `index`, whose data ends at `data_end`.
     #[inline(always)]
-    pub(super) fn read_tuple(&mut self, index: usize, data_end: usize) -> Result<Tuple, Fault> {
-        let mut bytes = TupleBytes::default();
-        if self.layout.interleaved {
-            self.data.read(data_end, &mut bytes)?;
-        } else {
-            self.prot.read(prot_offset(index), &mut bytes)?;
-        }
-        Ok(Tuple::from_bytes(bytes))
+    pub(super) fn read_tuple(
+        &mut self,
+        mem: &Rules,
+        index: usize,
+        data_end: usize,
+    ) -> Result<Tuple, Fault> {
+        let place = (self.place(mem, index, data_end)).wrapping_add(mem.lead::<WIDE>());
+        with_size!(N = mem.tuple_size::<WIDE>(), {
+            let mut bytes = [0; N];
+            self.read_meta(place, &mut bytes)?;
+            Ok(Tuple::from_bytes(bytes))
+        })
     }
 
     /// Stores the tuple of memory block number `index`, whose data ends at `data_end`.
     #[inline(always)]
     pub(super) fn write_tuple(
         &mut self,
+        mem: &Rules,
         index: usize,
         data_end: usize,
         tuple: Tuple,
     ) -> Result<(), Fault> {
-        if self.layout.interleaved {
-            self.data.write(data_end, &tuple.to_bytes())
-        } else {
-            self.prot.write(prot_offset(index), &tuple.to_bytes())
-        }
+        let place = (self.place(mem, index, data_end)).wrapping_add(mem.lead::<WIDE>());
+        with_size!(N = mem.tuple_size::<WIDE>(), {
+            self.write_meta(place, &tuple.to_bytes::<N>())
+        })
     }
 
     /// Adds the `len` bytes at `offset` in the data list to `guard`.
@@ -87,44 +120,9 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
         Ok(())
     }
 
-    /// A spoilt tuple in `format` for block number `index`, whose data ends at `data_end`.
-    ///
-    /// It reads the data again, as any value but a changed right guard could be right by chance.
-    #[cold]
-    pub(super) fn spoil_from_memory(
-        mut self,
-        format: &Rules,
-        index: usize,
-        data_end: usize,
-    ) -> Result<Tuple, Fault> {
-        let (mut guard, len) = (format.start_guard(), format.interval().get());
-        self.scan(data_end.saturating_sub(len), len, &mut guard)?;
-        Ok(format.spoilt_tuple(index, guard.value))
-    }
-
-    /// The tuple for the full output `block`, whose paired block came with `input` and is bad.
-    #[cold]
-    pub(super) fn pass_on_bad_block(
-        self,
-        pairing: Pairing,
-        format: &Rules,
-        block: &Block,
-        input: Tuple,
-        data_end: usize,
-    ) -> Result<Tuple, Fault> {
-        if pairing.copies_all() {
-            Ok(input)
-        } else if pairing.copies_guard() {
-            // No guard was computed for the output.
-            self.spoil_from_memory(format, block.index, data_end)
-        } else {
-            Ok(block.spoil(format))
-        }
-    }
-
     /// A copy for a call that is not inlined, which lets the original stay in registers.
     #[inline(always)]
-    pub(super) fn reborrow(&mut self) -> Lists<'_, C, D, P> {
+    pub(super) fn reborrow<const W: bool>(&mut self) -> Lists<'_, C, D, P, W> {
         Lists {
             layout: self.layout,
             crc: self.crc,
@@ -132,15 +130,60 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
             prot: self.prot,
         }
     }
+
+    /// The same for a rare path.
+    #[inline(always)]
+    pub(super) fn wide(&mut self) -> Lists<'_, C, D, P, true> {
+        self.reborrow()
+    }
 }
 
-#[inline]
-fn prot_offset(index: usize) -> usize {
-    index.wrapping_mul(TUPLE_SIZE)
+impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P, true> {
+    /// A spoilt tuple in `rules` for block number `index`, whose data ends at `data_end`.
+    ///
+    /// It reads the data again, as any value but a changed right guard could be right by chance.
+    #[cold]
+    pub(super) fn spoil_from_memory(
+        mut self,
+        rules: &Rules,
+        index: usize,
+        data_end: usize,
+    ) -> Result<Tuple, Fault> {
+        let (mut guard, len) = (rules.start_guard(), rules.interval().get());
+        self.scan(data_end.saturating_sub(len), len, &mut guard)?;
+        self.rescan_lead(rules, index, data_end, &mut guard)?;
+        Ok(rules.spoilt_tuple(index, guard.value))
+    }
+
+    /// The tuple for the full output `block`, whose paired `input` block is bad.
+    #[cold]
+    pub(super) fn pass_on_bad_block(
+        self,
+        pairing: Pairing,
+        rules: &Rules,
+        block: &Block,
+        input: &Block,
+        data_end: usize,
+    ) -> Result<Tuple, Fault> {
+        if pairing.copies_all {
+            Ok(input.tuple)
+        } else if pairing.copies_guard {
+            // No guard was computed for the output.
+            self.spoil_from_memory(rules, block.index, data_end)
+        } else {
+            Ok(block.spoil(rules))
+        }
+    }
 }
 
 /// Splits off the first `len` bytes, or all of them if there are fewer.
 #[inline]
 pub(super) fn split_mut(bytes: &mut [u8], len: usize) -> (&mut [u8], &mut [u8]) {
     bytes.split_at_mut(len.min(bytes.len()))
+}
+
+/// Splits off the first `len` bytes, or all of them if there are fewer.
+#[inline]
+pub(super) fn split(bytes: &[u8], len: usize) -> (&[u8], &[u8]) {
+    bytes.split_at(len.min(bytes.len()))
 }

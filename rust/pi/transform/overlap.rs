@@ -5,7 +5,7 @@
 use super::block::Block;
 use crate::{
     rules::{Rules, MOST_ENDS},
-    tuple::{Guard, Tuple},
+    tuple::Tuple,
 };
 use core::mem::take;
 
@@ -15,7 +15,7 @@ pub(super) struct Overlap {
     ///
     /// When receiving, those of the memory blocks that wait for a good tuple. When sending, what
     /// the memory block's guard has to be at the end of each wire block, the last one first.
-    pub(super) guards: [Guard; MOST_ENDS],
+    pub(super) guards: [u64; MOST_ENDS],
     /// How many memory blocks wait. They are the latest ones.
     pub(super) held: u8,
     /// Whether the open output block overlaps a bad input block.
@@ -26,13 +26,13 @@ pub(super) struct Overlap {
 
 impl Overlap {
     /// The tuple that the full memory `block` has until the open wire block is checked.
-    pub(super) fn hold(&mut self, block: &Block, format: &Rules) -> Tuple {
+    pub(super) fn hold(&mut self, block: &Block, rules: &Rules) -> Tuple {
         let tainted = take(&mut self.tainted);
         if let (false, Some(guard)) = (tainted, self.guards.get_mut(usize::from(self.held))) {
             *guard = block.guard.value;
             self.held = self.held.saturating_add(1);
         }
-        block.spoil(format)
+        block.spoil(rules)
     }
 
     /// Takes note of the check of a memory block that has been sent.

@@ -2,15 +2,19 @@
 
 //! From the wire to memory.
 
-use super::{cursor::Cursor, lists::Lists};
+use super::{
+    cursor::Cursor,
+    lists::{split, Lists},
+};
 use crate::{
     guard::Crcs,
     layout::Layout,
     memory::{Fault, Memory},
     outcome::Outcome,
-    rules::{Pairing, Rules},
+    pairing::Pairing,
+    rules::Rules,
     signature::Domain,
-    tuple::{Tuple, TUPLE_SIZE},
+    tuple::{with_size, Tuple},
 };
 
 /// Brings `cursor` to `wire_offset`, and reports the blocks that the jump tears.
@@ -37,11 +41,25 @@ pub(super) fn jump(
         cursor.wire.torn = layout.wire.is_some();
         cursor.mem.torn = layout
             .mem
-            .is_some_and(|format| cursor.mem.is_begun(&format));
+            .as_ref()
+            .is_some_and(|rules| cursor.mem.is_begun(rules));
     }
 }
 
-impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
+impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P, true> {
+    /// [`Lists::receive`] as a call, which keeps it out of the narrow loop's way.
+    #[inline(never)]
+    pub(super) fn receive_wide(
+        mut self,
+        cursor: &mut Cursor,
+        src: &[u8],
+        outcome: &mut Outcome,
+    ) -> Result<(), Fault> {
+        self.receive(cursor, src, outcome)
+    }
+}
+
+impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_, C, D, P, WIDE> {
     /// Stores `src` as the stream at `cursor`, and moves that on.
     #[inline(always)]
     pub(super) fn receive(
@@ -55,8 +73,8 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
             if !cursor.wire.is_full() {
                 src = self.receive_data(cursor, src, outcome)?;
             }
-            if let (true, Some(format)) = (cursor.wire.is_full(), &self.layout.wire) {
-                src = self.receive_tuple(cursor, format, src, outcome)?;
+            if let (true, Some(rules)) = (cursor.wire.is_full(), &self.layout.wire) {
+                src = self.receive_tuple(cursor, rules, src, outcome)?;
             }
         }
         Ok(())
@@ -73,53 +91,51 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
         let (data, rest) = split(src, cursor.data_run(src.len()));
         self.write_data(cursor, data)?;
 
-        if let Some(format) = &self.layout.mem {
+        if let Some(rules) = &self.layout.mem {
             // A good guard must not vouch for data whose own guard will never be checked.
             cursor.mem.torn |= cursor.wire.torn;
             if cursor.mem.is_full() && self.layout.pairing.is_none() {
-                self.close_unpaired(cursor, format, outcome)?;
+                self.close_unpaired(cursor, rules, outcome)?;
             }
         }
         Ok(rest)
     }
 
-    /// Takes what `src` has of the wire block's tuple, and returns the rest of `src`.
+    /// Takes what `src` has of the wire block's metadata, and returns the rest of `src`.
     #[inline(always)]
     fn receive_tuple<'s>(
         &mut self,
         cursor: &mut Cursor,
-        format: &Rules,
+        rules: &Rules,
         src: &'s [u8],
         outcome: &mut Outcome,
     ) -> Result<&'s [u8], Fault> {
-        let rest = match src.split_first_chunk().filter(|_| !cursor.splits_tuple()) {
-            Some((bytes, rest)) => {
-                cursor.wire.tuple = Tuple::from_bytes(*bytes);
+        let rest = if cursor.has_whole_tuple::<WIDE>(rules, src.len()) {
+            with_size!(N = rules.tuple_size::<WIDE>(), {
+                let (bytes, rest) = src.split_first_chunk::<N>().ok_or(Fault)?;
+                cursor.wire.tuple.set::<WIDE>(Tuple::from_bytes(*bytes));
                 rest
+            })
+        } else if src.is_empty() {
+            return Ok(src);
+        } else {
+            let (_, rest) = split(src, self.wide().receive_meta(cursor, rules, src)?);
+            if cursor.meta_offset < rules.meta_size::<WIDE>() {
+                return Ok(rest);
             }
-            None => {
-                let part = cursor.pass_tuple(src.len());
-                let (piece, rest) = split(src, part.len());
-                let mut bytes = cursor.wire.tuple.to_bytes();
-                let places = bytes.iter_mut().skip(part.start);
-                places.zip(piece).for_each(|(to, from)| *to = *from);
-                cursor.wire.tuple = Tuple::from_bytes(bytes);
-                if part.end < TUPLE_SIZE {
-                    return Ok(rest);
-                }
-                rest
-            }
+            cursor.meta_offset = 0;
+            rest
         };
 
-        let passed = !cursor.wire.torn && cursor.wire.check(format, outcome);
+        let passed = !cursor.wire.torn && cursor.wire.check::<WIDE>(rules, outcome);
         match (self.layout.pairing, &self.layout.mem) {
             (_, None) => {}
             (Some(pairing), Some(mem)) => {
-                self.close_paired(cursor, pairing, mem, passed, outcome)?
+                self.close_paired(cursor, pairing, [rules, mem], passed, outcome)?
             }
             (None, Some(mem)) => self.settle(cursor, mem, passed)?,
         }
-        cursor.wire.advance(format);
+        cursor.wire.advance(rules);
         Ok(rest)
     }
 
@@ -129,24 +145,27 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
         &mut self,
         cursor: &mut Cursor,
         pairing: Pairing,
-        format: &Rules,
+        [wire, rules]: [&Rules; 2],
         passed: bool,
         outcome: &mut Outcome,
     ) -> Result<(), Fault> {
-        let (block, input, data_end) = (&cursor.mem, cursor.wire.tuple, cursor.data_offset);
+        if rules.extra::<WIDE>() != 0 {
+            self.wide().clear_extra(cursor, rules)?;
+        }
+        let (block, input, data_end) = (&cursor.mem, &cursor.wire, cursor.data_offset);
         let tuple = if passed {
-            pairing.merge(input, block.generate(format))
+            pairing.merge::<WIDE>((wire, input.tuple), (rules, block.generate::<WIDE>(rules)))
         } else if block.torn {
-            self.reborrow()
-                .spoil_from_memory(format, block.index, data_end)?
+            self.wide()
+                .spoil_from_memory(rules, block.index, data_end)?
         } else {
-            self.reborrow()
-                .pass_on_bad_block(pairing, format, block, input, data_end)?
+            self.wide()
+                .pass_on_bad_block(pairing, rules, block, input, data_end)?
         };
-        if !block.torn && !pairing.copies_all() {
+        if !block.torn && !pairing.copies_all {
             outcome.record_generated();
         }
-        self.close(cursor, format, tuple)
+        self.close(cursor, rules, tuple)
     }
 
     /// Stores the tuple of the memory block, which is full and has no wire block of its own.
@@ -154,33 +173,30 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
     fn close_unpaired(
         &mut self,
         cursor: &mut Cursor,
-        format: &Rules,
+        rules: &Rules,
         outcome: &mut Outcome,
     ) -> Result<(), Fault> {
+        if rules.extra::<WIDE>() != 0 {
+            self.wide().clear_extra(cursor, rules)?;
+        }
         let (block, data_end) = (&cursor.mem, cursor.data_offset);
         let tuple = if block.torn {
-            self.reborrow()
-                .spoil_from_memory(format, block.index, data_end)?
+            self.wide()
+                .spoil_from_memory(rules, block.index, data_end)?
         } else {
             outcome.record_generated();
             match self.layout.wire {
-                None => block.generate(format),
-                Some(_) => cursor.overlap.hold(block, format),
+                None => block.generate::<WIDE>(rules),
+                Some(_) => cursor.overlap.hold(block, rules),
             }
         };
-        self.close(cursor, format, tuple)
+        self.close(cursor, rules, tuple)
     }
 
     #[inline(always)]
-    fn close(&mut self, cursor: &mut Cursor, format: &Rules, tuple: Tuple) -> Result<(), Fault> {
-        self.write_tuple(cursor.mem.index, cursor.data_offset, tuple)?;
-        cursor.advance_mem(self.layout, format);
+    fn close(&mut self, cursor: &mut Cursor, rules: &Rules, tuple: Tuple) -> Result<(), Fault> {
+        self.write_tuple(rules, cursor.mem.index, cursor.data_offset, tuple)?;
+        cursor.advance_mem::<WIDE>(self.layout, rules);
         Ok(())
     }
-}
-
-/// Splits off the first `len` bytes, or all of them if there are fewer.
-#[inline]
-fn split(bytes: &[u8], len: usize) -> (&[u8], &[u8]) {
-    bytes.split_at(len.min(bytes.len()))
 }

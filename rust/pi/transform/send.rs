@@ -11,12 +11,23 @@ use crate::{
     layout::Layout,
     memory::{Fault, Memory},
     outcome::Outcome,
-    rules::{Pairing, Rules},
+    rules::Rules,
     signature::Domain,
-    tuple::{Tuple, TUPLE_SIZE},
+    tuple::{with_size, Tuple},
 };
 
-impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
+impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P, true> {
+    /// [`Lists::send`] as a call, which keeps it out of the narrow loop's way.
+    #[inline(never)]
+    pub(super) fn send_wide(
+        mut self,
+        cursor: &mut Cursor,
+        dst: &mut [u8],
+        outcome: &mut Outcome,
+    ) -> Result<(), Fault> {
+        self.send(cursor, dst, outcome)
+    }
+
     /// Brings `cursor` to `wire_offset` by sending the start of the blocks there to nowhere.
     #[cold]
     pub(super) fn seek(mut self, cursor: &mut Cursor, wire_offset: usize) -> Result<(), Fault> {
@@ -27,11 +38,14 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
         for offset in (cursor.wire_offset..wire_offset).step_by(SCRATCH_SIZE) {
             let (piece, _) = split_mut(&mut scratch, wire_offset.saturating_sub(offset));
             // Whichever call sends these bytes reports on them.
-            self.send(cursor, piece, &mut Outcome::default())?;
+            self.wide()
+                .send_wide(cursor, piece, &mut Outcome::default())?;
         }
         Ok(())
     }
+}
 
+impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_, C, D, P, WIDE> {
     /// Fills `dst` with the stream at `cursor`, and moves that on.
     #[inline(always)]
     pub(super) fn send(
@@ -45,8 +59,8 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
             if !cursor.wire.is_full() {
                 dst = self.send_data(cursor, dst, outcome)?;
             }
-            if let (true, Some(format)) = (cursor.wire.is_full(), &self.layout.wire) {
-                dst = self.send_tuple(cursor, format, dst, outcome)?;
+            if let (true, Some(rules)) = (cursor.wire.is_full(), &self.layout.wire) {
+                dst = self.send_tuple(cursor, rules, dst, outcome)?;
             }
         }
         Ok(())
@@ -64,94 +78,86 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
         let (data, rest) = split_mut(dst, cursor.data_run(dst.len()));
         self.read_data(cursor, data)?;
 
-        if let (true, Some(format)) = (cursor.mem.is_full(), &layout.mem) {
-            cursor.mem.tuple = self.read_tuple(cursor.mem.index, cursor.data_offset)?;
+        if let (true, Some(rules)) = (cursor.mem.is_full(), &layout.mem) {
+            if rules.lead::<WIDE>() != 0 {
+                if layout.shares_lead() {
+                    // Those bytes are read once, as they are sent, and the tuple after them.
+                    return Ok(rest);
+                }
+                (self.wide()).scan_lead(rules, &mut cursor.mem, cursor.data_offset)?;
+            }
+            let tuple = self.read_tuple(rules, cursor.mem.index, cursor.data_offset)?;
+            cursor.mem.tuple.set::<WIDE>(tuple);
             if layout.pairing.is_none() {
-                cursor.overlap.close_sent(cursor.mem.check(format, outcome));
-                cursor.advance_mem(layout, format);
+                cursor
+                    .overlap
+                    .close_sent(cursor.mem.check::<WIDE>(rules, outcome));
+                cursor.advance_mem::<WIDE>(layout, rules);
             }
         }
         Ok(rest)
     }
 
-    /// Sends what fits of the wire block's tuple, and returns the rest of `dst`.
+    /// Sends what fits of the wire block's metadata, and returns the rest of `dst`.
     #[inline(always)]
     fn send_tuple<'d>(
         &mut self,
         cursor: &mut Cursor,
-        format: &Rules,
+        rules: &Rules,
         dst: &'d mut [u8],
         outcome: &mut Outcome,
     ) -> Result<&'d mut [u8], Fault> {
-        if dst.len() < TUPLE_SIZE || cursor.splits_tuple() {
-            let len = self.reborrow().send_part(cursor, format, dst, outcome)?;
+        if !cursor.has_whole_tuple::<WIDE>(rules, dst.len()) {
+            if dst.is_empty() {
+                return Ok(dst);
+            }
+            let len = self.wide().send_meta(cursor, rules, dst, outcome)?;
             return Ok(split_mut(dst, len).1);
         }
-        let (piece, rest) = split_mut(dst, TUPLE_SIZE);
-        piece.copy_from_slice(&self.wire_tuple(cursor, format, outcome)?.to_bytes());
-        self.close_sent(cursor, format, outcome);
-        Ok(rest)
+        let tuple = self.wire_tuple(cursor, rules, outcome)?;
+        self.close_sent(cursor, rules, outcome);
+        with_size!(N = rules.tuple_size::<WIDE>(), {
+            let (piece, rest) = dst.split_first_chunk_mut::<N>().ok_or(Fault)?;
+            *piece = tuple.to_bytes();
+            Ok(rest)
+        })
     }
 
-    /// Sends what fits of a tuple that packets split, and returns how much that is.
-    #[cold]
-    #[inline(never)]
-    fn send_part(
-        mut self,
-        cursor: &mut Cursor,
-        format: &Rules,
-        dst: &mut [u8],
-        outcome: &mut Outcome,
-    ) -> Result<usize, Fault> {
-        // Made once, so that its parts fit together even if memory changes between them.
-        if !cursor.splits_tuple() && !dst.is_empty() {
-            cursor.wire.tuple = self.wire_tuple(cursor, format, &mut Outcome::default())?;
-        }
-        let part = cursor.pass_tuple(dst.len());
-        let bytes = cursor.wire.tuple.to_bytes().into_iter().skip(part.start);
-        dst.iter_mut().zip(bytes).for_each(|(to, from)| *to = from);
-        if part.end == TUPLE_SIZE {
-            // The call that sends the last part reports on the block.
-            if let (Some(_), Some(mem)) = (self.layout.pairing, &self.layout.mem) {
-                cursor.mem.check(mem, outcome);
-            }
-            self.close_sent(cursor, format, outcome);
-        }
-        Ok(part.len())
-    }
-
-    /// Moves past the wire block, whose tuple has been sent.
+    /// Moves past the wire block, whose metadata has been sent.
     #[inline(always)]
-    fn close_sent(&self, cursor: &mut Cursor, format: &Rules, outcome: &mut Outcome) {
+    pub(super) fn close_sent(&self, cursor: &mut Cursor, rules: &Rules, outcome: &mut Outcome) {
         let layout = self.layout;
-        if let (Some(_), Some(format)) = (layout.pairing, &layout.mem) {
-            cursor.advance_mem(layout, format);
+        if let (Some(_), Some(rules)) = (layout.pairing, &layout.mem) {
+            cursor.advance_mem::<WIDE>(layout, rules);
         }
-        if !layout.pairing.is_some_and(Pairing::copies_all) {
+        if !layout.pairing.is_some_and(|pairing| pairing.copies_all) {
             outcome.record_generated();
         }
-        cursor.wire.advance(format);
+        cursor.wire.advance(rules);
     }
 
     /// The tuple of the wire block, which is full. Checks the memory block if the two are paired.
     #[inline(always)]
-    fn wire_tuple(
+    pub(super) fn wire_tuple(
         &mut self,
         cursor: &mut Cursor,
-        format: &Rules,
+        rules: &Rules,
         outcome: &mut Outcome,
     ) -> Result<Tuple, Fault> {
         match (self.layout.pairing, &self.layout.mem) {
-            (_, None) => Ok(cursor.wire.generate(format)),
+            (_, None) => Ok(cursor.wire.generate::<WIDE>(rules)),
             (Some(pairing), Some(mem)) => {
-                if cursor.mem.check(mem, outcome) {
-                    return Ok(pairing.merge(cursor.mem.tuple, cursor.wire.generate(format)));
+                if cursor.mem.check::<WIDE>(mem, outcome) {
+                    let generated = cursor.wire.generate::<WIDE>(rules);
+                    return Ok(pairing.merge::<WIDE>((mem, cursor.mem.tuple), (rules, generated)));
                 }
-                let (block, input) = (&cursor.wire, cursor.mem.tuple);
-                self.reborrow()
-                    .pass_on_bad_block(pairing, format, block, input, cursor.data_offset)
+                let (block, input) = (&cursor.wire, &cursor.mem);
+                self.wide()
+                    .pass_on_bad_block(pairing, rules, block, input, cursor.data_offset)
             }
-            (None, Some(mem)) => self.reborrow().unpaired_wire_tuple(cursor, mem, format),
+            (None, Some(mem)) => self
+                .reborrow::<WIDE>()
+                .unpaired_wire_tuple(cursor, mem, rules),
         }
     }
 }
@@ -161,10 +167,10 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
 fn rewind(layout: &Layout, wire_offset: usize) -> usize {
     let target = Cursor::at(layout, Domain::Mem, wire_offset);
     let start = (target.blocks(layout).next())
-        .map_or(wire_offset, |(format, block)| block.payload_offset(format));
-    let within = layout.mem.map_or(0, |mem| start % mem.interval());
+        .map_or(wire_offset, |(rules, block)| block.payload_offset(rules));
+    let within = layout.mem.as_ref().map_or(0, |mem| start % mem.interval());
     let payload_offset = start.saturating_sub(within);
-    layout.wire.map_or(payload_offset, |wire| {
+    layout.wire.as_ref().map_or(payload_offset, |wire| {
         wire.block_offset(payload_offset / wire.interval())
             .saturating_add(payload_offset % wire.interval())
     })

@@ -15,7 +15,7 @@ use crate::{
 };
 use core::mem::take;
 
-impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
+impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_, C, D, P, WIDE> {
     /// Applies the check of the received wire block to the memory blocks that overlap it.
     #[inline(always)]
     pub(super) fn settle(
@@ -29,7 +29,7 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
             // A torn block is spoilt anyway, and does not pass through `hold`.
             cursor.overlap.tainted = cursor.mem.is_begun(mem) && !cursor.mem.torn;
         } else if held != 0 {
-            self.reborrow().release(cursor, mem, held)?;
+            self.reborrow::<WIDE>().release(cursor, mem, held)?;
         }
         Ok(())
     }
@@ -41,7 +41,7 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
         for (index, &guard) in blocks.zip(&cursor.overlap.guards) {
             let start = self.layout.block_start(mem, index);
             let data_end = start.saturating_add(mem.interval().get());
-            self.write_tuple(index, data_end, mem.tuple(index, guard))?;
+            self.write_tuple(mem, index, data_end, mem.tuple::<WIDE>(index, guard))?;
         }
         Ok(())
     }
@@ -65,7 +65,7 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
         }
         Ok(match take(&mut cursor.overlap.tainted) {
             true => cursor.wire.spoil(wire),
-            false => cursor.wire.generate(wire),
+            false => cursor.wire.generate::<WIDE>(wire),
         })
     }
 
@@ -88,8 +88,11 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P> {
             }
             block.room = block.room.saturating_sub(len);
         }
-        block.tuple = self.read_tuple(block.index, data_end)?;
+        if mem.lead::<WIDE>() != 0 {
+            self.wide().scan_lead(mem, &mut block, data_end)?;
+        }
+        block.tuple = self.read_tuple(mem, block.index, data_end)?;
         // The call that sends the block's last byte reports on it.
-        Ok(block.check(mem, &mut Outcome::default()))
+        Ok(block.check::<WIDE>(mem, &mut Outcome::default()))
     }
 }

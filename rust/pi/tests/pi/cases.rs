@@ -3,10 +3,10 @@
 //! Random registrations and traffic for the property tests.
 
 use crate::{
-    harness::{noise, units, Region, Shape},
-    reference::{wire_offset, Image},
+    harness::{noise, protected, units, Region, Shape},
+    reference::{block_len, meta_len, tuple_range, wire_offset, Image},
 };
-use pi::{Attrs, Dif, GuardType};
+use pi::{Caps, Format, Masks, Protection, Signature};
 use proptest::{
     collection::vec,
     option,
@@ -42,10 +42,10 @@ pub(crate) type TestResult = Result<(), TestCaseError>;
 #[derive(Clone, Debug)]
 enum Damage {
     DataBit(u8),
-    TupleBit(usize, u8),
-    AppTagOnes,
-    RefTagOnes,
-    BothTagsOnes,
+    TupleBit(Index, u8),
+    MetaBit(Index, u8),
+    /// Whether the application, storage and reference tags become all ones.
+    Ones([bool; 3]),
 }
 
 #[derive(Clone, Debug)]
@@ -56,7 +56,7 @@ enum Fill {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Case {
-    pub(crate) attrs: Attrs,
+    pub(crate) signature: Signature,
     pub(crate) shape: Shape,
     pub(crate) packet_sizes: Vec<usize>,
     /// The shortest data that is whole blocks in both domains.
@@ -67,25 +67,33 @@ pub(crate) struct Case {
 }
 
 impl Case {
-    /// The input of a transfer from the domain `dif`, with some blocks damaged.
-    pub(crate) fn input(&self, dif: Option<Dif>) -> Image {
+    /// The input of a transfer from the domain `domain`, with some blocks damaged.
+    pub(crate) fn input(&self, domain: Option<Protection>) -> Image {
         let len = self.unit * self.units;
         let payload = match self.fill {
             Fill::Byte(byte) => vec![byte; len],
             Fill::Noise(seed) => noise(seed, len),
         };
-        let mut image = Image::protect(dif, &payload);
-        let Some(dif) = dif else { return image };
+        let mut image = protected(domain, &payload);
+        let Some(domain) = domain else { return image };
 
         for (place, damage) in &self.damage {
             let at = place.index(len);
-            let tuple = &mut image.tuples[at / usize::from(dif.interval)];
+            let k = at / block_len(&domain);
+            let meta = &mut image.metas[k];
             match *damage {
                 Damage::DataBit(bit) => image.payload[at] ^= 1 << bit,
-                Damage::TupleBit(byte, bit) => tuple[byte] ^= 1 << bit,
-                Damage::AppTagOnes => tuple[2..4].fill(0xff),
-                Damage::RefTagOnes => tuple[4..].fill(0xff),
-                Damage::BothTagsOnes => tuple[2..].fill(0xff),
+                Damage::TupleBit(byte, bit) => {
+                    *byte.get_mut(&mut meta[tuple_range(&domain)]) ^= 1 << bit
+                }
+                Damage::MetaBit(byte, bit) => *byte.get_mut(meta) ^= 1 << bit,
+                Damage::Ones(wanted) => {
+                    let mut fields = image.fields(&domain, k);
+                    for (tag, ones) in fields[1..].iter_mut().zip(wanted) {
+                        *tag |= u64::MAX * u64::from(ones);
+                    }
+                    image.set_tuple(&domain, k, fields);
+                }
             }
         }
         image
@@ -93,74 +101,143 @@ impl Case {
 
     /// What memory holds before anything is received: other data, with valid tuples.
     pub(crate) fn stale(&self) -> Image {
-        Image::protect(self.attrs.mem, &noise(1, self.unit * self.units))
+        protected(self.signature.mem, &noise(1, self.unit * self.units))
     }
 
     pub(crate) fn region(&self, image: &Image) -> Region {
-        Region::new(&self.attrs, image, &self.shape)
+        Region::new(&self.signature, image, &self.shape)
     }
 
     /// The wire offset of a byte: anywhere, or close to a block boundary of either domain.
     pub(crate) fn offset(&self, (anywhere, nudge, near): &Place) -> usize {
         let len = self.unit * self.units;
-        let wire_len = wire_offset(&self.attrs, len);
-        match [self.attrs.mem, self.attrs.wire, None][*near] {
+        let wire_len = wire_offset(&self.signature, len);
+        match [self.signature.mem, self.signature.wire, None][*near] {
             None => anywhere.index(wire_len),
-            Some(dif) => {
-                let interval = usize::from(dif.interval);
+            Some(domain) => {
+                let interval = block_len(&domain);
                 let boundary = anywhere.index(len / interval + 1) * interval;
-                let offset = wire_offset(&self.attrs, boundary).saturating_add_signed(*nudge);
+                let meta = self.signature.wire.map_or(0, |wire| meta_len(&wire));
+                let offset = (wire_offset(&self.signature, boundary) + 2)
+                    .saturating_sub(nudge.index(meta + 5));
                 offset.min(wire_len - 1)
             }
         }
     }
 }
 
-pub(crate) type Place = (Index, isize, usize);
+pub(crate) type Place = (Index, Index, usize);
 
 pub(crate) fn place() -> impl Strategy<Value = Place> {
-    (any::<Index>(), -10..3isize, 0..3usize)
+    (any::<Index>(), any::<Index>(), 0..3usize)
+}
+
+fn masks() -> impl Strategy<Value = Masks> {
+    let mask = || {
+        let one_bit = (0..64).prop_map(|bit| 1u64 << bit);
+        prop_oneof![2 => Just(u64::MAX), 2 => Just(0), 1 => one_bit, 2 => any::<u64>()]
+    };
+    let mixed =
+        [mask(), mask(), mask(), mask()].prop_map(|[guard, storage_tag, ref_tag, app_tag]| Masks {
+            guard,
+            storage_tag,
+            ref_tag,
+            app_tag: app_tag as u16,
+        });
+    prop_oneof![4 => Just(Masks::ALL), 1 => Just(Masks::NONE), 5 => mixed]
 }
 
 /// Tags come mostly from small sets, so that domains often agree, escapes occur and counts wrap.
-fn dif() -> impl Strategy<Value = Dif> {
+/// Unless `is_wide`, the metadata is a T10 tuple, which has code of its own.
+fn protection(is_wide: bool) -> impl Strategy<Value = Protection> {
+    let formats = if is_wide {
+        &Format::ALL[..]
+    } else {
+        &Format::ALL[..3]
+    };
+    let extras: &[u16] = if is_wide {
+        &[0, 0, 0, 0, 8, 8, 8, 5, 5, 240]
+    } else {
+        &[0]
+    };
+    let tag = || prop_oneof![3 => Just(u64::MAX - 1), 1 => Just(u64::MAX), 1 => any::<u64>()];
     (
-        select(&[GuardType::Crc, GuardType::IpChecksum][..]),
-        select(&[512, 520, 4096, 4160][..]),
-        select(&[0, 0xffff][..]),
+        (
+            select(formats),
+            select(&Caps::BLOCK_SIZES[..]),
+            select(extras),
+        ),
         prop_oneof![3 => Just(0x1234), 2 => Just(0), 1 => Just(0xffff), 1 => any::<u16>()],
-        prop_oneof![3 => Just(u32::MAX - 1), 1 => Just(u32::MAX), 1 => any::<u32>()],
-        any::<[bool; 3]>(),
-        prop_oneof![2 => Just(0xffff), 1 => Just(0), 2 => any::<u16>()],
+        prop_oneof![3 => Just(0), 2 => Just(16), 1 => Just(64), 1 => 0..64u8],
+        [tag(), tag()],
+        masks(),
+        0..32u32,
     )
         .prop_map(
-            |(guard_type, interval, guard_seed, app_tag, ref_tag, flags, mask)| Dif {
-                guard_type,
-                interval,
-                guard_seed,
-                app_tag,
-                ref_tag,
-                ref_remap: flags[0],
-                app_escape: flags[1],
-                ref_escape: flags[2],
-                apptag_check_mask: mask,
+            |((format, block_size, extra), app_tag, bits, tags, check, flags)| {
+                let widths = format.storage_tag_bits();
+                let protection = Protection {
+                    meta_size: if extra == 0 {
+                        0
+                    } else {
+                        format.tuple_size() as u16 + extra
+                    },
+                    app_tag,
+                    storage_tag_bits: bits.clamp(*widths.start(), *widths.end()),
+                    storage_tag: tags[0],
+                    ref_tag: tags[1],
+                    check,
+                    ..Protection::new(format, block_size)
+                };
+                protection.with_flags(flags).unwrap()
             },
         )
 }
 
-fn attrs() -> impl Strategy<Value = Attrs> {
-    let domain = || option::weighted(0.8, dif());
-    let one_bit = (0..8).prop_map(|bit| 1u8 << bit);
-    let check_mask = prop_oneof![4 => Just(0xff), 1 => Just(0), 2 => one_bit, 3 => any::<u8>()];
-    (domain(), domain(), check_mask, any::<bool>()).prop_map(|(mem, mut wire, check_mask, same)| {
-        if let (Some(mem), Some(wire), true) = (mem, &mut wire, same) {
-            wire.interval = mem.interval;
-        }
-        Attrs {
+/// The shortest data that is whole blocks in both domains.
+fn unit(signature: &Signature) -> usize {
+    match [signature.mem, signature.wire].map(|domain| domain.as_ref().map(block_len)) {
+        [Some(mem), Some(wire)] => (1..).map(|n| n * mem).find(|n| n % wire == 0).unwrap(),
+        [mem, wire] => mem.or(wire).unwrap_or(333),
+    }
+}
+
+fn signature() -> impl Strategy<Value = Signature> {
+    let domains = |is_wide| [(); 2].map(|()| option::weighted(0.85, protection(is_wide)));
+    let domains = prop_oneof![1 => domains(false), 2 => domains(true)];
+    let copy_mask = option::weighted(0.3, prop_oneof![Just(0), Just(0xffff), any::<u16>()]);
+    (domains, 0..6, copy_mask).prop_map(|([mem, wire], likeness, copy_mask)| {
+        let mut signature = Signature {
             mem,
             wire,
-            check_mask,
+            copy_mask,
+        };
+        // Some sizes meet only after a megabyte.
+        let is_slow = unit(&signature) > 300_000;
+        if let (Some(mem), Some(wire)) = (mem, &mut signature.wire) {
+            match likeness {
+                0 | 1 if !is_slow => {}
+                0..=3 => wire.block_size = mem.block_size,
+                4 => {
+                    *wire = Protection {
+                        ref_tag: wire.ref_tag,
+                        ..mem
+                    }
+                    .with_flags(wire.flags())
+                    .unwrap()
+                }
+                _ => {
+                    *wire = Protection {
+                        check: wire.check,
+                        ..mem
+                    }
+                }
+            }
         }
+        if Caps::ALL.admits(&signature).is_err() {
+            signature.copy_mask = None;
+        }
+        signature
     })
 }
 
@@ -185,22 +262,18 @@ fn case() -> impl Strategy<Value = Case> {
     ];
     let damage = prop_oneof![
         2 => (0..8u8).prop_map(Damage::DataBit),
-        8 => (0..8usize, 0..8u8).prop_map(|(byte, bit)| Damage::TupleBit(byte, bit)),
-        1 => Just(Damage::AppTagOnes),
-        1 => Just(Damage::RefTagOnes),
-        1 => Just(Damage::BothTagsOnes),
+        8 => (any::<Index>(), 0..8u8).prop_map(|(byte, bit)| Damage::TupleBit(byte, bit)),
+        2 => (any::<Index>(), 0..8u8).prop_map(|(byte, bit)| Damage::MetaBit(byte, bit)),
+        2 => any::<[bool; 3]>().prop_map(Damage::Ones),
+        1 => Just(Damage::Ones([true; 3])),
     ];
     let damage = vec((any::<Index>(), damage), 0..6);
 
-    (attrs(), shape, sizes(), 1..6usize, fill, damage).prop_map(
-        |(attrs, shape, packet_sizes, units, fill, damage)| {
-            let interval = |dif: Option<Dif>| dif.map(|dif| usize::from(dif.interval));
-            let unit = match (interval(attrs.mem), interval(attrs.wire)) {
-                (Some(mem), Some(wire)) => (1..).map(|n| n * mem).find(|n| n % wire == 0).unwrap(),
-                (mem, wire) => mem.or(wire).unwrap_or(333),
-            };
+    (signature(), shape, sizes(), 1..6usize, fill, damage).prop_map(
+        |(signature, shape, packet_sizes, units, fill, damage)| {
+            let unit = unit(&signature);
             Case {
-                attrs,
+                signature,
                 shape,
                 packet_sizes,
                 unit,

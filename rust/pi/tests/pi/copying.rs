@@ -1,28 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! `Layout::copying`, which overrides the choice of copied fields.
+//! The copy mask, which overrides the choice of copied fields.
 
 use crate::{
-    harness::{attrs, dif, Region, TableCrc},
+    harness::Region,
     reference::Image,
+    t10_form::{attrs, dif},
 };
-use pi::{Attrs, Dif, GuardType, Layout, Transform};
+use pi::{Attrs, Dif, GuardType, Layout};
 
-const GUARD: u8 = Attrs::CHECK_GUARD;
-const APP: u8 = Attrs::CHECK_APP_TAG;
 const REF: u8 = Attrs::CHECK_REF_TAG;
-
-/// Every mask of whole fields, in ascending order.
-const WHOLE_FIELDS: [u8; 8] = [
-    0,
-    REF,
-    APP,
-    APP | REF,
-    GUARD,
-    GUARD | REF,
-    GUARD | APP,
-    GUARD | APP | REF,
-];
 
 fn copying(attrs: &Attrs, mask: u8) -> pi::Signature {
     pi::Signature {
@@ -43,23 +30,13 @@ fn accepted_masks(mem: Option<u16>, wire: Option<u16>) -> Vec<u8> {
 fn region(mem: Dif, wire: Dif, mask: u8, check_mask: u8) -> Region {
     let image = Image {
         payload: vec![0xff; 512],
-        tuples: vec![[9; 8]],
+        metas: vec![vec![9; 8]],
     };
     let attrs = Attrs {
         check_mask,
         ..attrs(Some(mem), Some(wire))
     };
-    let mut region = Region::flat(&attrs, &image);
-    region.transform = Transform::new(
-        Layout::new(&copying(&attrs, mask), 512, 8).unwrap(),
-        TableCrc,
-    );
-    region
-}
-
-#[test]
-fn only_whole_fields_are_copied() {
-    assert_eq!(accepted_masks(Some(512), Some(512)), WHOLE_FIELDS);
+    Region::flat(&copying(&attrs, mask), &image)
 }
 
 #[test]
@@ -97,7 +74,7 @@ fn the_mask_decides_whether_or_not_the_domains_agree() {
         (dif(512), REF),
         (different, 0xff),
     ] {
-        for mask in WHOLE_FIELDS {
+        for mask in 0..=u8::MAX {
             let mut expected: Vec<_> = (generated.into_iter().enumerate())
                 .map(|(i, byte)| if mask & (0x80 >> i) == 0 { byte } else { 9 })
                 .collect();

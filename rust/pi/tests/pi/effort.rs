@@ -3,10 +3,10 @@
 //! How much CRC work a transfer does, which no result shows.
 
 use crate::{
-    harness::{attrs, dif},
+    harness::{between, t10, type1},
     reference,
 };
-use pi::{Attrs, Crcs, Layout, Transform};
+use pi::{Crcs, Format, Layout, Masks, Protection, Signature, Transform};
 use std::cell::RefCell;
 
 /// Records the length of each call.
@@ -17,14 +17,17 @@ impl Crcs for &Calls {
     }
 
     fn crc32(&self, crc: u32, bytes: &[u8]) -> u32 {
+        self.0.borrow_mut().push(bytes.len());
         reference::crc32(crc, bytes)
     }
 
     fn crc32c(&self, crc: u32, bytes: &[u8]) -> u32 {
+        self.0.borrow_mut().push(bytes.len());
         reference::crc32c(crc, bytes)
     }
 
     fn crc64(&self, crc: u64, bytes: &[u8]) -> u64 {
+        self.0.borrow_mut().push(bytes.len());
         reference::crc64(crc, bytes)
     }
 }
@@ -33,10 +36,11 @@ impl Crcs for &Calls {
 struct Calls(RefCell<Vec<usize>>);
 
 /// The CRC calls of sending two blocks in one packet, and then of receiving them.
-fn crc_calls(attrs: Attrs) -> Vec<usize> {
-    let (mut data, mut prot) = (vec![0; 1024], vec![0; attrs.mem.map_or(0, |_| 16)]);
+fn crc_calls(signature: Signature) -> Vec<usize> {
+    let image = reference::Image::protect(signature.mem, &[0; 1024]);
+    let (mut prot, mut data) = (image.metas.concat(), image.payload);
     let (data, prot) = (data.as_mut_slice(), prot.as_mut_slice());
-    let layout = Layout::new(&(&attrs).try_into().unwrap(), data.len(), prot.len()).unwrap();
+    let layout = Layout::new(&signature, data.len(), prot.len()).unwrap();
     let (calls, mut packet) = (Calls::default(), vec![0; layout.wire_len()]);
     let mut transform = Transform::new(layout, &calls);
     let _ = transform.send(0, &mut packet, false, data, prot).unwrap();
@@ -46,18 +50,34 @@ fn crc_calls(attrs: Attrs) -> Vec<usize> {
 
 #[test]
 fn each_block_takes_one_call_in_each_direction() {
-    let dif = Some(dif(512));
-    for (mem, wire) in [(dif, dif), (dif, None), (None, dif)] {
-        assert_eq!(crc_calls(attrs(mem, wire)), [512; 4]);
+    let domain = Some(t10(512));
+    for (mem, wire) in [(domain, domain), (domain, None), (None, domain)] {
+        assert_eq!(crc_calls(between(mem, wire)), [512; 4]);
     }
 }
 
 #[test]
 fn a_guard_that_is_copied_unchecked_is_not_computed() {
-    let dif = Some(dif(512));
-    let tags_only = Attrs {
-        check_mask: Attrs::CHECK_APP_TAG | Attrs::CHECK_REF_TAG,
-        ..attrs(dif, dif)
+    let check = Masks {
+        guard: 0,
+        ..Masks::ALL
     };
-    assert_eq!(crc_calls(tags_only), []);
+    for format in Format::ALL {
+        let tags_only = Some(Protection {
+            check,
+            ..type1(format, 512)
+        });
+        assert_eq!(crc_calls(between(tags_only, tags_only)), []);
+    }
+}
+
+#[test]
+fn a_guard_that_two_formats_share_is_computed_once() {
+    for (mem, wire) in [
+        (Format::Nvme32, Format::Crc32c),
+        (Format::Crc64, Format::Nvme64),
+    ] {
+        let signature = between(Some(type1(mem, 512)), Some(type1(wire, 512)));
+        assert_eq!(crc_calls(signature), [512; 4]);
+    }
 }

@@ -5,7 +5,8 @@
 use crate::reference::{self, Image};
 use pi::{
     vector::{Path, Span, Spans, Unit, Vectored},
-    AccessError, Attrs, BadBlock, Crcs, Dif, Fault, Field, Layout, Memory, Outcome, Transform,
+    AccessError, BadBlock, Crcs, Fault, Field, Format, Layout, Memory, Outcome, Protection,
+    Signature, Transform,
 };
 use std::ops::Range;
 
@@ -147,7 +148,7 @@ impl Shape {
         if self.interleaved {
             (image.stream(), Vec::new())
         } else {
-            (image.payload.clone(), image.tuples.concat())
+            (image.payload.clone(), image.metas.concat())
         }
     }
 }
@@ -161,9 +162,9 @@ pub(crate) struct Region {
 }
 
 impl Region {
-    pub(crate) fn new(attrs: &Attrs, image: &Image, shape: &Shape) -> Self {
+    pub(crate) fn new(signature: &Signature, image: &Image, shape: &Shape) -> Self {
         let (data, prot) = shape.lists(image);
-        let layout = Layout::new(&attrs.try_into().unwrap(), data.len(), prot.len()).unwrap();
+        let layout = Layout::new(signature, data.len(), prot.len()).unwrap();
         Self {
             transform: Transform::new(layout, TableCrc),
             data: List::new(&data, &shape.data_entries),
@@ -173,14 +174,14 @@ impl Region {
     }
 
     /// A region with separate protection, and one entry per list.
-    pub(crate) fn flat(attrs: &Attrs, image: &Image) -> Self {
+    pub(crate) fn flat(signature: &Signature, image: &Image) -> Self {
         let shape = Shape {
             interleaved: false,
             data_entries: vec![usize::MAX],
             prot_entries: vec![usize::MAX],
             unit: None,
         };
-        Self::new(attrs, image, &shape)
+        Self::new(signature, image, &shape)
     }
 
     pub(crate) fn all(&self) -> Range<usize> {
@@ -228,25 +229,37 @@ impl Region {
     }
 }
 
-/// Type 1 protection with a CRC guard.
-pub(crate) fn dif(interval: u16) -> Dif {
-    Dif {
-        interval,
+/// Type 1 protection, of which everything is checked.
+pub(crate) fn type1(format: Format, block_size: u32) -> Protection {
+    Protection {
         app_tag: 0x1234,
         ref_tag: 100,
         ref_remap: true,
-        apptag_check_mask: 0xffff,
-        ..Dif::default()
+        ..Protection::new(format, block_size)
     }
 }
 
-/// Attributes that check every field.
-pub(crate) fn attrs(mem: Option<Dif>, wire: Option<Dif>) -> Attrs {
-    Attrs {
+/// The same with T10's CRC.
+pub(crate) fn t10(block_size: u32) -> Protection {
+    type1(Format::T10Crc, block_size)
+}
+
+pub(crate) fn between(mem: Option<Protection>, wire: Option<Protection>) -> Signature {
+    Signature {
         mem,
         wire,
-        check_mask: Attrs::CHECK_GUARD | Attrs::CHECK_APP_TAG | Attrs::CHECK_REF_TAG,
+        copy_mask: None,
     }
+}
+
+/// `payload` with correct tuples, and noise as any other metadata.
+pub(crate) fn protected(domain: Option<Protection>, payload: &[u8]) -> Image {
+    Image::with_extras(domain, payload, |k, extra| {
+        extra.copy_from_slice(&noise(
+            ((k as u64) << 56) | u64::from(payload[k]),
+            extra.len(),
+        ))
+    })
 }
 
 /// Data in which no two blocks are alike.

@@ -2,10 +2,12 @@
 
 //! Tests of the `pi` crate through its public interface.
 
+mod caps;
 mod cases;
 mod copying;
 mod crc32;
 mod effort;
+mod formats;
 mod harness;
 mod known_answers;
 mod properties;
@@ -14,4 +16,5 @@ mod refusals;
 mod semantics;
 mod spoiling;
 mod streaming;
+mod t10_form;
 mod vector;

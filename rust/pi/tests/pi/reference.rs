@@ -2,14 +2,8 @@
 
 //! A naive model that works on whole buffers and shares no logic with the crate.
 
-use pi::{Attrs, BadBlock, Dif, Field, GuardType, Outcome};
+use pi::{BadBlock, Field, Format, Masks, Outcome, Protection, Signature};
 use std::{ops::Range, sync::LazyLock};
-
-const FIELDS: [(Field, Range<usize>); 3] = [
-    (Field::Guard, 0..2),
-    (Field::AppTag, 2..4),
-    (Field::RefTag, 4..8),
-];
 
 pub(crate) fn crc16(crc: u16, bytes: &[u8]) -> u16 {
     static TABLE: LazyLock<Vec<u16>> = LazyLock::new(|| {
@@ -49,64 +43,256 @@ pub(crate) fn crc64(crc: u64, bytes: &[u8]) -> u64 {
     reflected(&TABLE, crc, bytes)
 }
 
-pub(crate) fn guard(dif: &Dif, block: &[u8]) -> u16 {
-    match dif.guard_type {
-        GuardType::Crc => crc16(dif.guard_seed, block),
-        GuardType::IpChecksum => !block.chunks(2).fold(dif.guard_seed, |sum, word| {
-            let (sum, carry) = sum.overflowing_add(u16::from_be_bytes([word[0], word[1]]));
+/// The guard of `bytes`.
+pub(crate) fn guard(domain: &Protection, bytes: &[u8]) -> u64 {
+    let seed = if domain.invert_seed { u64::MAX } else { 0 };
+    let word = |word: &[u8]| u16::from_be_bytes([word[0], *word.get(1).unwrap_or(&0)]);
+    let words = bytes.chunks(2).map(word);
+    match domain.format {
+        Format::T10Crc => crc16(seed as u16, bytes).into(),
+        Format::T10Checksum => u64::from(!words.fold(seed as u16, |sum, word| {
+            let (sum, carry) = sum.overflowing_add(word);
             sum + u16::from(carry)
-        }),
+        })),
+        Format::T10Xor => words.fold(seed as u16, |all, word| all ^ word).into(),
+        Format::Crc32 => u64::from(!crc32(!seed as u32, bytes)),
+        Format::Nvme32 | Format::Crc32c => u64::from(!crc32c(!seed as u32, bytes)),
+        Format::Nvme64 | Format::Crc64 => !crc64(!seed, bytes),
     }
 }
 
-/// What a bad block gets in place of the `right` tuple.
-pub(crate) fn spoilt(dif: &Dif, check_mask: u8, right: [u8; 8]) -> [u8; 8] {
-    let mut tuple = right.map(|byte| !byte);
-    tuple[..2].copy_from_slice(&[right[0] ^ 0xba, right[1] ^ 0xad]);
-    if dif.app_tag == 0 {
-        tuple[2..4].copy_from_slice(&[0xba, 0xad]);
-        if (2..4).all(|byte| tuple[byte] & compared(dif, check_mask, byte) == 0) {
-            tuple[2..4].copy_from_slice(&[0x45, 0x52]);
-        }
+/// A guard, an application tag, a storage tag and a reference tag.
+pub(crate) type Fields = [u64; 4];
+
+fn widths(domain: &Protection) -> [u32; 4] {
+    let storage = domain.storage_tag_bits.into();
+    match domain.format {
+        Format::T10Crc | Format::T10Checksum | Format::T10Xor => [16, 16, storage, 32 - storage],
+        Format::Nvme32 => [32, 16, storage, 80 - storage],
+        Format::Nvme64 => [64, 16, storage, 48 - storage],
+        Format::Crc32 | Format::Crc32c => [32, 0, 0, 0],
+        Format::Crc64 => [64, 0, 0, 0],
     }
-    tuple
 }
 
-/// The contents of one domain. A plain one has no tuples.
+/// The tuple that has as much of each field as fits.
+pub(crate) fn pack(domain: &Protection, fields: Fields) -> Vec<u8> {
+    let fields = widths(domain).into_iter().zip(fields);
+    let number = fields.fold(0, |number, (width, field)| {
+        number * (1 << width) + u128::from(field) % (1 << width)
+    });
+    number.to_be_bytes()[16 - tuple_range(domain).len()..].to_vec()
+}
+
+pub(crate) fn unpack(domain: &Protection, tuple: &[u8]) -> Fields {
+    let mut number = (tuple.iter()).fold(0, |number, &byte| number * 256 + u128::from(byte));
+    let mut fields = [0; 4];
+    for (field, width) in fields.iter_mut().zip(widths(domain)).rev() {
+        *field = (number % (1 << width)) as u64;
+        number /= 1 << width;
+    }
+    fields
+}
+
+/// Cuts each field to its width.
+fn fit(domain: &Protection, fields: Fields) -> Fields {
+    unpack(domain, &pack(domain, fields))
+}
+
+/// The masks that compare these `bits` of a tuple.
+pub(crate) fn masks(domain: &Protection, bits: &[u8]) -> Masks {
+    let [guard, app_tag, storage_tag, ref_tag] = unpack(domain, bits);
+    Masks {
+        guard,
+        storage_tag,
+        ref_tag,
+        app_tag: app_tag as u16,
+    }
+}
+
+/// The bits of each field that a check compares.
+pub(crate) fn compared(domain: &Protection) -> Fields {
+    let Masks {
+        guard,
+        storage_tag,
+        ref_tag,
+        app_tag,
+    } = domain.check;
+    fit(domain, [guard, app_tag.into(), storage_tag, ref_tag])
+}
+
+pub(crate) fn block_len(domain: &Protection) -> usize {
+    domain.block_size as usize
+}
+
+pub(crate) fn meta_len(domain: &Protection) -> usize {
+    usize::from(domain.meta_size).max(widths(domain).iter().sum::<u32>() as usize / 8)
+}
+
+/// Where the tuple is in a block's metadata.
+pub(crate) fn tuple_range(domain: &Protection) -> Range<usize> {
+    let size = widths(domain).iter().sum::<u32>() as usize / 8;
+    let start = if domain.tuple_first {
+        0
+    } else {
+        meta_len(domain) - size
+    };
+    start..start + size
+}
+
+/// Where the rest of the metadata is.
+pub(crate) fn extra_range(domain: &Protection) -> Range<usize> {
+    match domain.tuple_first {
+        true => tuple_range(domain).end..meta_len(domain),
+        false => 0..tuple_range(domain).start,
+    }
+}
+
+/// The contents of one domain. A plain one has no metadata.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Image {
     pub(crate) payload: Vec<u8>,
-    pub(crate) tuples: Vec<[u8; 8]>,
+    pub(crate) metas: Vec<Vec<u8>>,
 }
 
 impl Image {
-    /// `payload` with correct tuples.
-    pub(crate) fn protect(dif: Option<Dif>, payload: &[u8]) -> Self {
-        let mut tuples = Vec::new();
-        if let Some(dif) = dif {
-            let mut ref_tag = dif.ref_tag;
-            for block in payload.chunks(dif.interval.into()) {
-                let mut tuple = [0; 8];
-                tuple[..2].copy_from_slice(&guard(&dif, block).to_be_bytes());
-                tuple[2..4].copy_from_slice(&dif.app_tag.to_be_bytes());
-                tuple[4..].copy_from_slice(&ref_tag.to_be_bytes());
-                tuples.push(tuple);
-                ref_tag = ref_tag.wrapping_add(dif.ref_remap.into());
-            }
-        }
-        let payload = payload.to_vec();
-        Self { payload, tuples }
+    /// `payload` with correct tuples, and zeros as any other metadata.
+    pub(crate) fn protect(domain: Option<Protection>, payload: &[u8]) -> Self {
+        Self::with_extras(domain, payload, |_, _| ())
     }
 
-    /// Each block followed by its tuple.
+    /// The same, with other metadata that `fill` makes for each block's number.
+    pub(crate) fn with_extras(
+        domain: Option<Protection>,
+        payload: &[u8],
+        fill: impl Fn(usize, &mut [u8]),
+    ) -> Self {
+        let mut image = Self {
+            payload: payload.to_vec(),
+            metas: Vec::new(),
+        };
+        let Some(domain) = &domain else { return image };
+        for k in 0..payload.len() / block_len(domain) {
+            image.metas.push(vec![0; meta_len(domain)]);
+            fill(k, &mut image.metas[k][extra_range(domain)]);
+            image.set_tuple(domain, k, image.right_fields(domain, k));
+        }
+        image
+    }
+
+    /// What the tuple of block number `k` should have.
+    pub(crate) fn right_fields(&self, domain: &Protection, k: usize) -> Fields {
+        let lead = &self.metas[k][..tuple_range(domain).start];
+        let guard = guard(domain, &[&self.payload[bytes_of(domain, k)], lead].concat());
+        let step = if domain.ref_remap { k as u64 } else { 0 };
+        let ref_tag = domain.ref_tag.wrapping_add(step);
+        fit(
+            domain,
+            [guard, domain.app_tag.into(), domain.storage_tag, ref_tag],
+        )
+    }
+
+    pub(crate) fn fields(&self, domain: &Protection, k: usize) -> Fields {
+        unpack(domain, &self.metas[k][tuple_range(domain)])
+    }
+
+    pub(crate) fn set_tuple(&mut self, domain: &Protection, k: usize, fields: Fields) {
+        self.metas[k][tuple_range(domain)].copy_from_slice(&pack(domain, fields));
+    }
+
+    /// Gives block number `k` the tuple of a bad block.
+    pub(crate) fn spoil(&mut self, domain: &Protection, k: usize) {
+        let [guard, app_tag, storage_tag, ref_tag] = self.right_fields(domain, k);
+        let app_tag = match (app_tag, domain.check.app_tag & 0xbaad) {
+            (0, 0) => 0x4552,
+            (0, _) => 0xbaad,
+            _ => !app_tag,
+        };
+        let guard = guard ^ 0xbaad_baad_baad_baad;
+        self.set_tuple(domain, k, [guard, app_tag, !storage_tag, !ref_tag]);
+    }
+
+    /// Each block followed by its metadata.
     pub(crate) fn stream(&self) -> Vec<u8> {
-        if self.tuples.is_empty() {
+        if self.metas.is_empty() {
             return self.payload.clone();
         }
-        let blocks = self.payload.chunks(self.payload.len() / self.tuples.len());
-        let pairs = blocks.zip(&self.tuples);
-        let pieces: Vec<_> = pairs.flat_map(|(block, tuple)| [block, tuple]).collect();
+        let blocks = self.payload.chunks(self.payload.len() / self.metas.len());
+        let pairs = blocks.zip(&self.metas);
+        let pieces: Vec<_> = pairs.flat_map(|(block, meta)| [block, meta]).collect();
         pieces.concat()
+    }
+}
+
+/// What crosses from an input block to its output block.
+#[derive(Default)]
+pub(crate) struct Copied {
+    /// The bits of each field.
+    pub(crate) bits: Fields,
+    /// All of the input's tuple is all of the output's.
+    pub(crate) whole: bool,
+    pub(crate) extra: bool,
+}
+
+pub(crate) fn copied(signature: &Signature) -> Copied {
+    let (Some(mem), Some(wire)) = (&signature.mem, &signature.wire) else {
+        return Copied::default();
+    };
+    if mem.block_size != wire.block_size {
+        return Copied::default();
+    }
+
+    // All that decides a guard, and then the tags.
+    let settings = |domain: &Protection| {
+        let (name, has_own_seed) = match domain.format {
+            Format::T10Crc => ("crc16", false),
+            Format::T10Checksum => ("ip", false),
+            Format::T10Xor => ("xor", true),
+            Format::Crc32 => ("crc32", true),
+            Format::Nvme32 | Format::Crc32c => ("crc32c", true),
+            Format::Nvme64 | Format::Crc64 => ("crc64", true),
+        };
+        let guard = (
+            name,
+            has_own_seed && domain.invert_seed,
+            tuple_range(domain).start,
+        );
+        let tags = [0, domain.app_tag.into(), domain.storage_tag, domain.ref_tag];
+        (guard, fit(domain, tags), fit(domain, [u64::MAX; 4]))
+    };
+    let (mem_guard, mem_tags, mem_bits) = settings(mem);
+    let (wire_guard, wire_tags, wire_bits) = settings(wire);
+    let bits = match signature.copy_mask {
+        Some(mask) => {
+            let byte = |at| if mask & (0x8000u16 >> at) == 0 { 0 } else { 0xff };
+            let bytes: Vec<_> = (0..tuple_range(mem).len()).map(byte).collect();
+            unpack(mem, &bytes)
+        }
+        None => [0, 1, 2, 3].map(|f| {
+            let alike = (mem_bits[f], mem_tags[f]) == (wire_bits[f], wire_tags[f]);
+            mem_bits[f] * u64::from(alike && (f != 0 || mem_guard == wire_guard))
+        }),
+    };
+    Copied {
+        bits,
+        whole: bits == mem_bits && tuple_range(mem).len() == tuple_range(wire).len(),
+        extra: extra_range(mem).len() == extra_range(wire).len() && !extra_range(mem).is_empty(),
+    }
+}
+
+/// An input `tuple` as it is copied: byte by byte with a copy mask, and otherwise field by field.
+fn carry(signature: &Signature, from: &Protection, to: &Protection, tuple: &[u8]) -> Vec<u8> {
+    match signature.copy_mask {
+        Some(1..) => tuple.to_vec(),
+        _ => pack(to, unpack(from, tuple)),
+    }
+}
+
+/// The bits of a tuple of the output domain `to` that are copied.
+pub(crate) fn copied_bits(signature: &Signature, to: &Protection) -> Vec<u8> {
+    match (signature.copy_mask, &signature.mem) {
+        (Some(1..), Some(mem)) => pack(mem, copied(signature).bits),
+        _ => pack(to, copied(signature).bits),
     }
 }
 
@@ -125,53 +311,56 @@ pub(crate) struct Transfer {
 }
 
 impl Transfer {
-    pub(crate) fn send(attrs: &Attrs, mem: &Image) -> Self {
-        Self::new(attrs, attrs.mem, attrs.wire, mem)
+    pub(crate) fn send(signature: &Signature, mem: &Image) -> Self {
+        Self::new(signature, signature.mem, signature.wire, mem)
     }
 
-    pub(crate) fn receive(attrs: &Attrs, wire: &Image) -> Self {
-        Self::new(attrs, attrs.wire, attrs.mem, wire)
+    pub(crate) fn receive(signature: &Signature, wire: &Image) -> Self {
+        Self::new(signature, signature.wire, signature.mem, wire)
     }
 
-    fn new(attrs: &Attrs, from: Option<Dif>, to: Option<Dif>, input: &Image) -> Self {
-        let mut output = Image::protect(to, &input.payload);
+    fn new(
+        signature: &Signature,
+        from: Option<Protection>,
+        to: Option<Protection>,
+        input: &Image,
+    ) -> Self {
+        let copied = copied(signature);
+        let mut output = Image::with_extras(to, &input.payload, |k, extra| {
+            if let (true, Some(from)) = (copied.extra, &from) {
+                extra.copy_from_slice(&input.metas[k][extra_range(from)]);
+            }
+        });
         let mut events = Vec::new();
         let mut is_bad = vec![false; input.payload.len()];
         let mut spoils_a_copied_guard = false;
 
-        if let Some(from) = from {
-            let correct = Image::protect(Some(from), &input.payload).tuples;
-            for (k, (expected, actual)) in correct.iter().zip(&input.tuples).enumerate() {
-                let outcome = check(&from, attrs.check_mask, k, expected, actual);
+        if let Some(from) = &from {
+            for k in 0..input.metas.len() {
+                let outcome = check(from, input, k);
                 if outcome.first_error.is_some() {
-                    is_bad[bytes_of(&from, k)].fill(true);
+                    is_bad[bytes_of(from, k)].fill(true);
                 }
-                let end = block_end(attrs, &from, k);
+                let end = block_end(signature, from, k);
                 events.push(Event { end, outcome });
             }
         }
-        if let Some(to) = to {
-            let copied = match from {
-                Some(from) if from.interval == to.interval => [
-                    from.guard_type == to.guard_type,
-                    from.app_tag == to.app_tag,
-                    from.ref_tag == to.ref_tag,
-                ],
-                _ => [false; 3],
-            };
-            for (k, tuple) in output.tuples.iter_mut().enumerate() {
-                let right = *tuple;
-                for ((_, bytes), _) in FIELDS.into_iter().zip(copied).filter(|(_, copy)| *copy) {
-                    tuple[bytes.clone()].copy_from_slice(&input.tuples[k][bytes]);
-                }
-                if copied.contains(&false) && is_bad[bytes_of(&to, k)].contains(&true) {
-                    *tuple = spoilt(&to, attrs.check_mask, right);
-                    spoils_a_copied_guard |= copied[0];
+        if let Some(to) = &to {
+            let bits = copied_bits(signature, to);
+            for k in 0..output.metas.len() {
+                if !copied.whole && is_bad[bytes_of(to, k)].contains(&true) {
+                    output.spoil(to, k);
+                    spoils_a_copied_guard |= copied.bits[0].count_ones() == widths(to)[0];
+                } else if let (true, Some(from)) = (copied.bits != [0; 4], &from) {
+                    let source = carry(signature, from, to, &input.metas[k][tuple_range(from)]);
+                    for (at, byte) in output.metas[k][tuple_range(to)].iter_mut().enumerate() {
+                        *byte = *byte & !bits[at] | source[at] & bits[at];
+                    }
                 }
                 events.push(Event {
-                    end: block_end(attrs, &to, k),
+                    end: block_end(signature, to, k),
                     outcome: Outcome {
-                        generated: copied.contains(&false).into(),
+                        generated: (!copied.whole).into(),
                         ..Outcome::default()
                     },
                 });
@@ -203,63 +392,52 @@ pub(crate) fn total(outcomes: impl Iterator<Item = Outcome>) -> Outcome {
 }
 
 /// The wire offset of data byte number `n`.
-pub(crate) fn wire_offset(attrs: &Attrs, n: usize) -> usize {
-    n + attrs.wire.map_or(0, |w| n / usize::from(w.interval) * 8)
+pub(crate) fn wire_offset(signature: &Signature, n: usize) -> usize {
+    n + (signature.wire).map_or(0, |wire| n / block_len(&wire) * meta_len(&wire))
 }
 
 /// Which data bytes block number `k` has.
-pub(crate) fn bytes_of(dif: &Dif, k: usize) -> Range<usize> {
-    k * usize::from(dif.interval)..(k + 1) * usize::from(dif.interval)
+pub(crate) fn bytes_of(domain: &Protection, k: usize) -> Range<usize> {
+    k * block_len(domain)..(k + 1) * block_len(domain)
 }
 
 /// Which blocks of `image` fail their check.
-pub(crate) fn failures(dif: &Dif, check_mask: u8, image: &Image) -> Vec<bool> {
-    let correct = Image::protect(Some(*dif), &image.payload).tuples;
-    let pairs = correct.iter().zip(&image.tuples);
-    let outcomes = pairs.map(|(expected, actual)| check(dif, check_mask, 0, expected, actual));
+pub(crate) fn failures(domain: &Protection, image: &Image) -> Vec<bool> {
+    let outcomes = (0..image.metas.len()).map(|k| check(domain, image, k));
     outcomes.map(|o| o.first_error.is_some()).collect()
 }
 
-fn block_end(attrs: &Attrs, dif: &Dif, k: usize) -> usize {
-    let last_byte = wire_offset(attrs, (k + 1) * usize::from(dif.interval) - 1);
-    let tuple_on_wire = attrs.wire.is_some_and(|w| w.interval == dif.interval);
-    last_byte + 1 + if tuple_on_wire { 8 } else { 0 }
+fn block_end(signature: &Signature, domain: &Protection, k: usize) -> usize {
+    let last_byte = wire_offset(signature, bytes_of(domain, k).end - 1);
+    let own_wire_block = signature.wire.filter(|w| w.block_size == domain.block_size);
+    last_byte + 1 + own_wire_block.map_or(0, |wire| meta_len(&wire))
 }
 
-/// The bits of a tuple's `byte` that a check compares.
-fn compared(dif: &Dif, check_mask: u8, byte: usize) -> u8 {
-    match byte {
-        _ if check_mask & (0x80 >> byte) == 0 => 0,
-        2 | 3 => dif.apptag_check_mask.to_be_bytes()[byte - 2],
-        _ => 0xff,
-    }
-}
-
-fn check(dif: &Dif, check_mask: u8, k: usize, expected: &[u8; 8], actual: &[u8; 8]) -> Outcome {
-    let escaped = match (dif.app_escape, dif.ref_escape) {
-        (false, _) => false,
-        (true, false) => actual[2..4] == [0xff; 2],
-        (true, true) => actual[2..] == [0xff; 6],
+fn check(domain: &Protection, image: &Image, k: usize) -> Outcome {
+    let (expected, actual) = (image.right_fields(domain, k), image.fields(domain, k));
+    let escaped = match (domain.app_escape && actual[1] == 0xffff, domain.ref_escape) {
+        (true, true) => actual[2..] == fit(domain, [u64::MAX; 4])[2..],
+        (escaped, _) => escaped,
     };
-    let bits = |byte| compared(dif, if escaped { 0 } else { check_mask }, byte);
-    let value = |bytes: &[u8]| bytes.iter().fold(0, |v, &byte| v * 256 + u64::from(byte));
+    let bits = if escaped { [0; 4] } else { compared(domain) };
 
-    let first_error = FIELDS
-        .into_iter()
-        .find(|(_, bytes)| (bytes.clone()).any(|i| expected[i] & bits(i) != actual[i] & bits(i)))
-        .map(|(kind, bytes)| BadBlock {
-            field: kind,
-            expected: value(&expected[bytes.clone()]),
-            actual: value(&actual[bytes]),
-            offset: k as u64 * (u64::from(dif.interval) + 8),
-        });
-    let failed = |kind| first_error.is_some_and(|error| error.field == kind).into();
+    let wrong = (0..4).find(|&f| expected[f] & bits[f] != actual[f] & bits[f]);
     Outcome {
-        checked: (0..8).any(|byte| bits(byte) != 0).into(),
+        checked: (bits != [0; 4]).into(),
         generated: 0,
-        guard_errors: failed(Field::Guard),
-        app_tag_errors: failed(Field::AppTag),
-        ref_tag_errors: failed(Field::RefTag),
-        first_error,
+        guard_errors: (wrong == Some(0)).into(),
+        app_tag_errors: (wrong == Some(1)).into(),
+        ref_tag_errors: (wrong >= Some(2)).into(),
+        first_error: wrong.map(|f| BadBlock {
+            field: [
+                Field::Guard,
+                Field::AppTag,
+                Field::StorageTag,
+                Field::RefTag,
+            ][f],
+            expected: expected[f],
+            actual: actual[f],
+            offset: (k * (block_len(domain) + meta_len(domain))) as u64,
+        }),
     }
 }

@@ -2,7 +2,7 @@
 
 //! What makes a layout, and what does not.
 
-use crate::harness::{attrs, dif};
+use crate::t10_form::{attrs, dif};
 use pi::{
     Dif,
     Domain::{Mem, Wire},

@@ -3,8 +3,9 @@
 //! The rules for tuples, pinned to literal values in case the reference shares a mistake.
 
 use crate::{
-    harness::{attrs, dif, Region},
+    harness::{t10, Region},
     reference::Image,
+    t10_form::{attrs, dif},
 };
 use pi::{Attrs, BadBlock, Dif, Field, GuardType, Outcome};
 
@@ -15,9 +16,9 @@ const GOOD: [u8; 8] = [0xe6, 0xa1, 0x12, 0x34, 0, 0, 0, 100];
 fn send(attrs: Attrs, tuples: &[[u8; 8]]) -> (Vec<u8>, Outcome) {
     let image = Image {
         payload: vec![0xff; 512 * tuples.len()],
-        tuples: tuples.to_vec(),
+        metas: tuples.iter().map(Vec::from).collect(),
     };
-    let mut region = Region::flat(&attrs, &image);
+    let mut region = Region::flat(&(&attrs).try_into().unwrap(), &image);
     region.send(region.all(), false)
 }
 
@@ -169,7 +170,8 @@ fn a_bad_block_keeps_a_tuple_that_is_copied_whole_and_any_other_is_spoilt() {
 
 #[test]
 fn unequal_intervals_copy_nothing_and_count_offsets_in_the_input() {
-    let mut tuples = Image::protect(Some(dif(512)), &[0xff; 4096]).tuples;
+    let metas = Image::protect(Some(t10(512)), &[0xff; 4096]).metas;
+    let mut tuples: Vec<_> = metas.into_iter().map(|t| t.try_into().unwrap()).collect();
     let attrs = attrs(Some(dif(512)), Some(dif(4096)));
     assert_eq!(send(attrs, &tuples).0[4098..], GOOD[2..]);
 

@@ -3,16 +3,19 @@
 //! Bounds, faults, and packets that do not continue where the last one ended.
 
 use crate::{
-    harness::{attrs, dif, noise, torn, Region, TableCrc},
+    harness::{between, noise, t10, torn, Region, TableCrc},
     reference::Image,
 };
 use pi::{AccessError, Fault, Layout, Memory, Outcome, Transform};
 
 /// Four 512-byte blocks, protected in memory and on the wire, and their wire stream.
 fn pass_through() -> (Region, Vec<u8>) {
-    let dif = Some(dif(512));
-    let image = Image::protect(dif, &noise(7, 2048));
-    (Region::flat(&attrs(dif, dif), &image), image.stream())
+    let domain = Some(t10(512));
+    let image = Image::protect(domain, &noise(7, 2048));
+    (
+        Region::flat(&between(domain, domain), &image),
+        image.stream(),
+    )
 }
 
 fn traffic(region: &Region) -> usize {
@@ -75,9 +78,9 @@ fn a_call_that_faults_can_be_repeated() {
 
 #[test]
 fn a_stripped_block_is_checked_with_its_last_data_byte() {
-    let mut image = Image::protect(Some(dif(512)), &noise(7, 512));
+    let mut image = Image::protect(Some(t10(512)), &noise(7, 512));
     image.payload[0] ^= 1;
-    let mut region = Region::flat(&attrs(Some(dif(512)), None), &image);
+    let mut region = Region::flat(&between(Some(t10(512)), None), &image);
     assert_eq!(region.send(0..511, false).1, Outcome::default());
     assert_eq!(region.send(511..512, false).1.guard_errors, 1);
     assert_eq!(region.send(511..512, true).1, Outcome::default());
@@ -164,12 +167,7 @@ fn the_end_of_the_longest_layout_is_reachable() {
     }
 
     let blocks = usize::MAX / 520;
-    let layout = Layout::new(
-        &(&attrs(None, Some(dif(512)))).try_into().unwrap(),
-        blocks * 512,
-        0,
-    )
-    .unwrap();
+    let layout = Layout::new(&between(None, Some(t10(512))), blocks * 512, 0).unwrap();
     let mut tuple = [0; 8];
     let mut transform = Transform::new(layout, TableCrc);
     let sent = transform.send(blocks * 520 - 8, &mut tuple, false, &mut Zeros, &mut Zeros);

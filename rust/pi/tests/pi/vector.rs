@@ -3,12 +3,12 @@
 //! The vector paths at each length. They also run the property tests.
 
 use crate::{
-    harness::{attrs, dif, noise, units, Region, Shape, TableCrc},
+    harness::{between, noise, t10, type1, units, Region, Shape, TableCrc},
     reference::{Image, Transfer},
 };
 use pi::{
     vector::{Path, Span, Spans, Unit, Vectored},
-    AccessError, Attrs, Dif, Fault, GuardType, Layout, Memory, Transform,
+    AccessError, Fault, Format, Layout, Memory, Protection, Signature, Transform,
 };
 
 const LONGEST: u16 = 4160;
@@ -19,23 +19,30 @@ fn vector_units() -> Vec<Unit<'static>> {
     found
 }
 
-/// One for each routine of a path, and one that takes two passes.
-fn conversions() -> [Attrs; 4] {
-    let with = |guard_type, guard_seed| {
-        Some(Dif {
-            guard_type,
-            guard_seed,
-            ..dif(LONGEST)
+/// One for each routine of a path, and some that take two passes.
+fn conversions() -> Vec<Signature> {
+    let with = |format, invert_seed| {
+        Some(Protection {
+            invert_seed,
+            ..type1(format, LONGEST.into())
         })
     };
-    let (crc, ip) = (with(GuardType::Crc, 0xffff), with(GuardType::IpChecksum, 0));
-    [
+    let (crc, ip) = (with(Format::T10Crc, true), with(Format::T10Checksum, false));
+    let pairs = [
         (None, crc),
         (None, ip),
+        (None, with(Format::T10Xor, true)),
+        (None, with(Format::Crc32, false)),
+        (with(Format::Nvme32, true), None),
         (ip, crc),
-        (with(GuardType::Crc, 0), crc),
-    ]
-    .map(|(mem, wire)| attrs(mem, wire))
+        (ip, with(Format::Nvme64, false)),
+        (with(Format::T10Crc, false), crc),
+    ];
+    let generated = |(mem, wire)| Signature {
+        copy_mask: Some(0),
+        ..between(mem, wire)
+    };
+    pairs.map(generated).into()
 }
 
 #[test]
@@ -45,13 +52,13 @@ fn a_block_may_be_cut_after_any_word() {
     // Ones make the largest sums.
     let payloads = [noise(7, LONGEST.into()), vec![0xff; LONGEST.into()]];
     for unit in units() {
-        for (attrs, payload) in conversions()
+        for (signature, payload) in conversions()
             .iter()
             .flat_map(|a| payloads.iter().map(move |p| (a, p)))
         {
-            let mem = Image::protect(attrs.mem, payload);
-            let stream = Transfer::send(attrs, &mem).output.stream();
-            let mut region = Region::flat(attrs, &mem);
+            let mem = Image::protect(signature.mem, payload);
+            let stream = Transfer::send(signature, &mem).output.stream();
+            let mut region = Region::flat(signature, &mem);
             region.unit = unit;
 
             for cut in (8..=LONGEST.into()).step_by(8) {
@@ -85,7 +92,7 @@ fn the_paths_found_are_those_that_the_kernel_lists() {
     for (unit, flags) in [
         (Unit::detect(Path::Avx2), "avx2 pclmulqdq"),
         (Unit::detect(Path::WideAvx2), "avx2 pclmulqdq vpclmulqdq"),
-        (Unit::detect(Path::Avx512), "avx512bw gfni bmi2 pclmulqdq"),
+        (Unit::detect(Path::Avx512), "avx512bw gfni bmi2 vpclmulqdq"),
     ] {
         assert_eq!(unit.is_some(), flags.split(' ').all(has), "{flags}");
     }
@@ -95,7 +102,7 @@ fn the_paths_found_are_those_that_the_kernel_lists() {
 fn a_scattered_block_takes_one_pass_for_each_entry() {
     const ENTRIES: usize = 4;
 
-    let attrs = attrs(None, Some(dif(4096)));
+    let signature = between(None, Some(t10(4096)));
     let mem = Image::protect(None, &noise(7, 4096));
     for unit in vector_units() {
         let shape = Shape {
@@ -104,7 +111,7 @@ fn a_scattered_block_takes_one_pass_for_each_entry() {
             prot_entries: vec![usize::MAX],
             unit: Some(unit),
         };
-        let [mut sender, mut receiver] = [(); 2].map(|()| Region::new(&attrs, &mem, &shape));
+        let [mut sender, mut receiver] = [(); 2].map(|()| Region::new(&signature, &mem, &shape));
         let (stream, _) = sender.send(sender.all(), false);
         assert_eq!(receiver.receive(&stream, receiver.all()).first_error, None);
 
@@ -138,7 +145,7 @@ impl Spans for ReadOnly {
 
 #[test]
 fn a_read_only_span_is_never_written() {
-    let layout = Layout::new(&(&attrs(None, Some(dif(512)))).try_into().unwrap(), 512, 0).unwrap();
+    let layout = Layout::new(&between(None, Some(t10(512))), 512, 0).unwrap();
     for unit in vector_units() {
         let mut memory = ReadOnly(noise(7, 512));
         let (mut data, prot) = (Vectored::new(unit, &mut memory), &mut [][..]);

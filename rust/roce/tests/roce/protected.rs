@@ -2,31 +2,31 @@
 
 //! Protected blocks under loss: `pi` at each end, given the accesses that the transport has made.
 
-use crate::harness::{attrs, dif, noise, Region};
+use crate::harness::{between, noise, t10, Region};
 use crate::reference::{total, Image, Transfer};
 use crate::support::endpoint::Endpoint;
 use crate::support::network::Network;
 use crate::support::random::Random;
 use crate::support::workload::{Kind, Workload};
-use pi::{Attrs, Dif, GuardType};
+use pi::{Format, Protection, Signature};
 
 /// Enough for a READ to take two requests.
 const BLOCKS: usize = 24;
 const BAD_BLOCK: usize = 17;
 
 /// Memory has another kind of guard than the wire, so that both ends check one and compute one.
-fn both_ends() -> Attrs {
-    let mem = Dif {
-        guard_type: GuardType::IpChecksum,
-        ..dif(512)
+fn both_ends() -> Signature {
+    let mem = Protection {
+        format: Format::T10Checksum,
+        ..t10(512)
     };
-    attrs(Some(mem), Some(dif(512)))
+    between(Some(mem), Some(t10(512)))
 }
 
 fn transfer(kind: Kind, source: &Image, doomed: Option<u32>) -> Network {
-    let attrs = both_ends();
-    let sent = Transfer::send(&attrs, source);
-    let received = Transfer::receive(&attrs, &sent.output);
+    let signature = both_ends();
+    let sent = Transfer::send(&signature, source);
+    let received = Transfer::receive(&signature, &sent.output);
     let stream = sent.output.stream();
 
     let mut network = Network::new([(); 2].map(|()| Endpoint::new()), Random(1));
@@ -38,7 +38,7 @@ fn transfer(kind: Kind, source: &Image, doomed: Option<u32>) -> Network {
 
     let from = usize::from(matches!(kind, Kind::Read));
     let [sender, receiver] = [from, 1 - from].map(|side| &network.nodes[side].endpoint.host);
-    let mut region = Region::flat(&attrs, source);
+    let mut region = Region::flat(&signature, source);
     let outcomes = sender.fetched.iter().map(|(packet, replay)| {
         let (bytes, outcome) = region.send(packet.clone(), *replay);
         assert!(bytes == stream[packet.clone()]);
@@ -46,13 +46,16 @@ fn transfer(kind: Kind, source: &Image, doomed: Option<u32>) -> Network {
     });
     assert_eq!(total(outcomes), sent.outcome(&region.all()));
 
-    let mut region = Region::flat(&attrs, &Image::protect(attrs.mem, &[0; BLOCKS * 512]));
+    let mut region = Region::flat(
+        &signature,
+        &Image::protect(signature.mem, &[0; BLOCKS * 512]),
+    );
     let packets = receiver.stored.iter().cloned();
     let outcome = total(packets.map(|packet| region.receive(&stream, packet)));
     assert_eq!(outcome, received.outcome(&region.all()));
     assert_eq!(outcome.checked as usize, BLOCKS);
     assert_eq!(outcome.first_error.is_some(), *source != clean());
-    assert!(region.lists() == (source.payload.clone(), received.output.tuples.concat()));
+    assert!(region.lists() == (source.payload.clone(), received.output.metas.concat()));
     network
 }
 
@@ -63,7 +66,7 @@ fn clean() -> Image {
 #[test]
 fn any_one_lost_packet_neither_causes_nor_hides_an_error() {
     let mut damaged = clean();
-    damaged.tuples[BAD_BLOCK][7] ^= 1;
+    damaged.metas[BAD_BLOCK][7] ^= 1;
 
     for kind in [Kind::Send(None), Kind::Write(None), Kind::Read] {
         let mut restarts_inside_a_block = 0;

@@ -2,17 +2,17 @@
 
 //! The streaming transform against the whole-buffer reference, with faults between packets.
 
-use crate::harness::{units, Region, Shape};
+use crate::harness::{protected, units, Region, Shape};
 use crate::input::{noise, Input};
-use crate::reference::{wire_offset, Image, Transfer};
-use pi::{AccessError, Attrs, Dif, GuardType, Outcome};
+use crate::reference::{block_len, copied, meta_len, tuple_range, wire_offset, Image, Transfer};
+use pi::{AccessError, Caps, Format, Masks, Outcome, Protection, Signature};
 use std::ops::Range;
 
 /// Blocks that meet only after more bytes than this would make a run too slow.
 const LONGEST_UNIT: usize = 40_000;
 
 struct Registration {
-    attrs: Attrs,
+    signature: Signature,
     shape: Shape,
     /// The shortest data that is whole blocks in both domains.
     unit: usize,
@@ -30,17 +30,37 @@ pub fn check(bytes: &[u8]) {
     }
 }
 
-fn dif(input: &mut Input) -> Option<Dif> {
-    (!input.rarely()).then(|| Dif {
-        guard_type: input.pick(&[GuardType::Crc, GuardType::IpChecksum]),
-        interval: input.pick(&[512, 512, 520, 4096, 4160]),
-        guard_seed: input.pick(&[0, 0xffff]),
-        app_tag: input.pick(&[0x1234, 0xffff, 0x12ff, 0]),
-        ref_tag: u32::MAX - input.mostly(1, u32::MAX),
-        ref_remap: input.flag(),
-        app_escape: input.flag(),
-        ref_escape: input.flag(),
-        apptag_check_mask: !input.mostly(0, 0x1_0000) as u16,
+fn mask(input: &mut Input) -> u64 {
+    match input.rarely() {
+        true => u64::from(input.u8()) << input.below(64),
+        false => input.pick(&[u64::MAX, u64::MAX, u64::MAX, 0]),
+    }
+}
+
+fn protection(input: &mut Input) -> Option<Protection> {
+    (!input.rarely()).then(|| {
+        let format = input.pick(&Format::ALL);
+        let (least, most) = format.storage_tag_bits().into_inner();
+        let room = u32::from(Protection::MAX_META_SIZE) - format.tuple_size() as u32;
+        let extra = match input.rarely() {
+            true => input.below(room + 1) as u16,
+            false => input.pick(&[0, 0, 8, 5]),
+        };
+        let protection = Protection {
+            meta_size: format.tuple_size() as u16 + extra,
+            app_tag: input.pick(&[0x1234, 0xffff, 0x12ff, 0]),
+            storage_tag_bits: (input.mostly(0, 65) as u8).clamp(least, most),
+            storage_tag: input.pick(&[0x0123_4567_89ab_cdef, u64::MAX, 0]),
+            ref_tag: u64::MAX - u64::from(input.mostly(1, u32::MAX)),
+            check: Masks {
+                guard: mask(input),
+                storage_tag: mask(input),
+                ref_tag: mask(input),
+                app_tag: mask(input) as u16,
+            },
+            ..Protection::new(format, input.pick(&[512, 512, 520, 4048, 4096, 4160]))
+        };
+        protection.with_flags(input.below(32)).unwrap()
     })
 }
 
@@ -76,22 +96,30 @@ fn check_out_of_range(region: &mut Region, input: &mut Input) {
 
 impl Registration {
     fn new(input: &mut Input) -> Self {
-        let (mem, mut wire) = (dif(input), dif(input));
-        let interval = |dif: Option<Dif>| dif.map(|dif| usize::from(dif.interval));
+        let (mem, mut wire) = (protection(input), protection(input));
+        if input.rarely() {
+            wire = mem;
+        }
+        let interval = |domain: Option<Protection>| domain.map(|domain| block_len(&domain));
         let step = interval(mem).or(interval(wire)).unwrap_or(333);
         let mut multiples = (step..LONGEST_UNIT).step_by(step);
         let unit = multiples.find(|unit| unit % interval(wire).unwrap_or(1) == 0);
         if let (None, Some(wire)) = (unit, &mut wire) {
-            wire.interval = step as u16;
+            wire.block_size = step as u32;
         }
         let unit = unit.unwrap_or(step);
+        let copy_mask = input.rarely().then(|| !input.mostly(0, 0x1_0000) as u16);
+        let mut signature = Signature {
+            mem,
+            wire,
+            copy_mask,
+        };
+        if Caps::ALL.admits(&signature).is_err() {
+            signature.copy_mask = Some(0);
+        }
         let mut units = units();
         Self {
-            attrs: Attrs {
-                mem,
-                wire,
-                check_mask: !input.mostly(0, 0x100) as u8,
-            },
+            signature,
             shape: Shape {
                 interleaved: input.flag(),
                 data_entries: vec![1 + input.index(16), 500 + input.index(4096)],
@@ -103,42 +131,52 @@ impl Registration {
         }
     }
 
-    /// The input of a transfer from the domain `dif`, with some blocks damaged.
-    fn image(&self, dif: Option<Dif>, input: &mut Input) -> Image {
+    /// The input of a transfer from the domain `domain`, with some blocks damaged.
+    fn image(&self, domain: Option<Protection>, input: &mut Input) -> Image {
         let mut payload = match input.rarely() {
             true => vec![input.pick(&[0, 0xff]); self.len],
             false => noise(input.index(256), self.len).to_vec(),
         };
         payload[input.index(self.len)] ^= input.u8();
-        let mut image = Image::protect(dif, &payload);
-        for _ in 0..input.below(6).min(image.tuples.len() as u32 * 3) {
+        let mut image = protected(domain, &payload);
+        let Some(domain) = &domain else { return image };
+        for _ in 0..input.below(6).min(image.metas.len() as u32 * 3) {
             let at = input.index(self.len);
-            let block = at * image.tuples.len() / self.len;
-            let tuple = &mut image.tuples[block];
-            match input.below(5) {
+            let block = at / block_len(domain);
+            let (mut fields, tuple) = (image.fields(domain, block), tuple_range(domain));
+            match input.below(6) {
                 0 => image.payload[at] ^= input.u8(),
-                1 => tuple[2..4].fill(0xff),
-                2 => tuple[4..].fill(0xff),
-                _ => tuple[input.index(8)] ^= input.u8(),
+                1 | 2 => {
+                    fields[input.pick(&[1..2, 1..4, 2..3, 3..4].each_ref()).clone()].fill(u64::MAX);
+                    image.set_tuple(domain, block, fields);
+                }
+                3 => image.metas[block][input.index(meta_len(domain))] ^= input.u8(),
+                _ => image.metas[block][tuple.start + input.index(tuple.len())] ^= input.u8(),
             }
         }
         image
     }
 
     fn stale(&self) -> Region {
-        let image = Image::protect(self.attrs.mem, noise(300, self.len));
-        Region::new(&self.attrs, &image, &self.shape)
+        let image = protected(self.signature.mem, noise(300, self.len));
+        Region::new(&self.signature, &image, &self.shape)
     }
 
     /// A wire offset, mostly close to the end of a block of either domain.
     fn offset(&self, input: &mut Input) -> usize {
-        let wire_len = wire_offset(&self.attrs, self.len);
-        let Some(dif) = input.pick(&[self.attrs.wire, self.attrs.mem, None]) else {
+        let wire_len = wire_offset(&self.signature, self.len);
+        let Some(domain) = input.pick(&[self.signature.wire, self.signature.mem, None]) else {
             return input.index(wire_len + 1);
         };
-        let interval = usize::from(dif.interval);
-        let end = wire_offset(&self.attrs, input.index(self.len / interval + 1) * interval);
-        (end + 2).saturating_sub(input.index(12)).min(wire_len)
+        let interval = block_len(&domain);
+        let end = wire_offset(
+            &self.signature,
+            input.index(self.len / interval + 1) * interval,
+        );
+        let meta = self.signature.wire.as_ref().map_or(0, meta_len);
+        (end + 2)
+            .saturating_sub(input.index(meta + 4))
+            .min(wire_len)
     }
 
     /// A packet of at most the largest MTU.
@@ -150,20 +188,20 @@ impl Registration {
         start
             ..end
                 .min(start + 4096)
-                .min(wire_offset(&self.attrs, self.len))
+                .min(wire_offset(&self.signature, self.len))
     }
 
     /// Whether `offset` is in the middle of a block of either domain.
     fn is_inside(&self, offset: usize) -> bool {
-        let protected = self.attrs.mem.or(self.attrs.wire).is_some();
-        protected && offset % wire_offset(&self.attrs, self.unit) != 0
+        let protected = self.signature.mem.or(self.signature.wire).is_some();
+        protected && offset % wire_offset(&self.signature, self.unit) != 0
     }
 
     fn send(&self, input: &mut Input) {
-        let mem = self.image(self.attrs.mem, input);
-        let model = Transfer::send(&self.attrs, &mem);
+        let mem = self.image(self.signature.mem, input);
+        let model = Transfer::send(&self.signature, &mem);
         let stream = model.output.stream();
-        let mut region = Region::new(&self.attrs, &mem, &self.shape);
+        let mut region = Region::new(&self.signature, &mem, &self.shape);
         assert_eq!(region.all(), 0..stream.len());
 
         let mut next = 0;
@@ -187,8 +225,8 @@ impl Registration {
     }
 
     fn receive(&self, input: &mut Input) {
-        let wire = self.image(self.attrs.wire, input);
-        let model = Transfer::receive(&self.attrs, &wire);
+        let wire = self.image(self.signature.wire, input);
+        let model = Transfer::receive(&self.signature, &wire);
         let stream = wire.stream();
         let mut region = self.stale();
 
@@ -212,12 +250,13 @@ impl Registration {
         }
         assert!(region.lists() == self.shape.lists(&model.output));
         assert!(region.data.bytes_read == 0 || model.spoils_a_copied_guard);
-        assert_eq!(region.prot.bytes_read, 0);
+        let may_read_extra = model.spoils_a_copied_guard && copied(&self.signature).extra;
+        assert!(region.prot.bytes_read == 0 || may_read_extra);
     }
 
     /// With good data, there is an error exactly if a block was entered or left midway.
     fn receive_with_jumps(&self, input: &mut Input) {
-        let stream = Image::protect(self.attrs.wire, noise(0, self.len)).stream();
+        let stream = protected(self.signature.wire, noise(0, self.len)).stream();
         let mut region = self.stale();
 
         let (mut next, mut torn, mut reported) = (0, false, false);

@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The reflected CRCs in a copy: one carry-less multiplication per word, or per two if wide.
+//!
+//! As for [T10's](super::polynomial), each word is multiplied by a weight that depends on its
+//! distance from the end, and the sum is reduced once. Here the lowest bit of a register is its
+//! highest power of x, so a product comes out multiplied by x, and each constant is one power less
+//! than it stands for. A 32-bit CRC is the 64-bit one whose polynomial is its own times x^32, so
+//! one routine serves all three.
+
+use super::pass::MOST_WORDS;
+use core::{arch::asm, mem::offset_of};
+
+/// What the routine needs of one polynomial G, of degree 64.
+#[repr(C, align(64))]
+pub(super) struct Table {
+    /// x^(64 d + 63) modulo G for each distance d, the longest first.
+    weights: [u64; MOST_WORDS],
+    /// For Barrett's reduction: x^127 / G, and G / x without its leading term.
+    barrett: [u64; 2],
+    /// All ones if G has the term 1, which that division has dropped.
+    odd: u64,
+    /// The bits of the CRC, which are inverted in a guard.
+    bits: u64,
+}
+
+pub(super) static CRC32: Table = Table::new(0x04c1_1db7, 32);
+pub(super) static CRC32C: Table = Table::new(0x1edc_6f41, 32);
+pub(super) static CRC64: Table = Table::new(0xad93_d235_94c9_3659, 64);
+
+#[allow(
+    clippy::arithmetic_side_effects,
+    clippy::indexing_slicing,
+    reason = "it runs at compile time"
+)]
+impl Table {
+    /// `polynomial` lacks its leading term, which is x^`degree`.
+    const fn new(polynomial: u64, degree: u32) -> Self {
+        let reflected = polynomial.reverse_bits() >> (64 - degree);
+        let mut weights = [0; MOST_WORDS];
+        // That is x^63. Each step multiplies it by x, and yields the next bit of the quotient.
+        let (mut power, mut quotient, mut step) = (1, 0, 0);
+        while step < 64 * MOST_WORDS {
+            if step % 64 == 0 {
+                weights[MOST_WORDS - 1 - step / 64] = power;
+            }
+            if step < 64 {
+                quotient |= (power & 1) << step;
+            }
+            power = (power >> 1) ^ ((power & 1) * reflected);
+            step += 1;
+        }
+        Self {
+            weights,
+            barrett: [quotient, reflected << 1],
+            odd: (reflected >> 63) * u64::MAX,
+            bits: u64::MAX >> (64 - degree),
+        }
+    }
+}
+
+/// Copies, and returns what `guard` becomes.
+///
+/// # Safety
+///
+/// As for [`Unit::pass`](super::Unit::pass), with a unit that has VPCLMULQDQ if `WIDE`.
+#[inline(never)]
+pub(super) unsafe fn copy<const WIDE: bool>(
+    dst: *mut u8,
+    src: *const u8,
+    len: usize,
+    mut guard: u64,
+    table: &Table,
+) -> u64 {
+    const WEIGHTS_END: usize = offset_of!(Table, barrett);
+
+    // SAFETY: By the safety requirements. `rcx` runs from `-len` to zero, and indexes both buffers
+    // and the weights from their ends. A load of two weights may reach into `barrett`.
+    unsafe {
+        asm!(
+            "xor rax, [r8 + {bits}]",
+            "vmovq xmm0, rax",
+            "vpclmulqdq xmm0, xmm0, [r8 + rcx], 0x00",
+            "jmp 3f",
+
+            // Single words, until the rest is whole vectors.
+            "2:",
+            "vmovq xmm4, qword ptr [rsi + rcx]",
+            "vmovq qword ptr [rdi + rcx], xmm4",
+            "vpclmulqdq xmm4, xmm4, [r8 + rcx], 0x00",
+            "vpxor xmm0, xmm0, xmm4",
+            "add rcx, 8",
+            "jz 5f",
+            "3:",
+            "test cl, 31",
+            "jnz 2b",
+
+            "4:",
+            "vmovdqu ymm4, [rsi + rcx]",
+            "vmovdqu [rdi + rcx], ymm4",
+            ".if {wide}",
+            "vmovdqa ymm5, [r8 + rcx]",
+            "vpclmulqdq ymm1, ymm4, ymm5, 0x00",
+            "vpclmulqdq ymm4, ymm4, ymm5, 0x11",
+            "vpxor ymm4, ymm4, ymm1",
+            "vpxor ymm0, ymm0, ymm4",
+            ".else",
+            "vextracti128 xmm5, ymm4, 1",
+            "vpclmulqdq xmm1, xmm4, [r8 + rcx], 0x00",
+            "vpclmulqdq xmm4, xmm4, [r8 + rcx], 0x11",
+            "vpclmulqdq xmm6, xmm5, [r8 + rcx + 16], 0x00",
+            "vpclmulqdq xmm5, xmm5, [r8 + rcx + 16], 0x11",
+            "vpxor xmm4, xmm4, xmm1",
+            "vpxor xmm5, xmm5, xmm6",
+            "vpxor xmm4, xmm4, xmm5",
+            "vpxor xmm0, xmm0, xmm4",
+            ".endif",
+            "add rcx, 32",
+            "jnz 4b",
+            ".if {wide}",
+            "vextracti128 xmm1, ymm0, 1",
+            "vpxor xmm0, xmm0, xmm1",
+            ".endif",
+
+            // The quotient of the sum by G, and then the remainder.
+            "5:",
+            "vpclmulqdq xmm1, xmm0, [r8], 0x00",
+            "vmovq rcx, xmm1",
+            "vpclmulqdq xmm1, xmm1, [r8], 0x10",
+            "vpxor xmm0, xmm0, xmm1",
+            "vpextrq rax, xmm0, 1",
+            "and rcx, [r8 + {odd}]",
+            "xor rcx, [r8 + {bits}]",
+            "xor rax, rcx",
+            "vzeroupper",
+            wide = const WIDE as u8,
+            odd = const offset_of!(Table, odd) - WEIGHTS_END,
+            bits = const offset_of!(Table, bits) - WEIGHTS_END,
+            in("rdi") dst.wrapping_add(len),
+            in("rsi") src.wrapping_add(len),
+            in("r8") core::ptr::from_ref(table).wrapping_byte_add(WEIGHTS_END),
+            inout("rcx") len.wrapping_neg() => _,
+            inout("rax") guard,
+            clobber_abi("C"),
+            options(nostack),
+        );
+    }
+    guard
+}
+
+const _: () = assert!(offset_of!(Table, barrett) == size_of::<[u64; MOST_WORDS]>());
