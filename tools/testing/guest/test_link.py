@@ -121,11 +121,11 @@ def test_debugfs_follows_a_rename(guest):
     rule = device.rule
     guest.run("rdma dev set rsig0 name storage")
     old, new = Device(guest, "storage"), add(guest, netdev="net1")
-    assert guest.names(f"{DEBUGFS}/*") == ["rsig0", "storage"]
+    assert guest.names(f"{DEBUGFS}/*") == ["rsig0", "software_path", "storage"]
     assert (old.rule, new.rule) == (rule, "off")
     old.delete()
     new.delete()
-    assert not guest.find(f"{DEBUGFS}/*")
+    assert guest.names(f"{DEBUGFS}/*") == ["software_path"]
 
 
 def test_debugfs_tells_namesakes_apart_by_their_index(guest):
@@ -144,11 +144,11 @@ def test_debugfs_tells_namesakes_apart_by_their_index(guest):
 
     index = guest.run("ip netns exec far rdma dev show rsig0").split(":")[0]
     second = Device(guest, f"rsig0.{index}")
-    assert guest.names(f"{DEBUGFS}/*") == ["rsig0", second.name]
+    assert guest.names(f"{DEBUGFS}/*") == ["rsig0", second.name, "software_path"]
     second.inject("data send")
     assert (first.rule, second.rule) == ("off", "data send block=0")
     guest.run("ip netns exec far rdma link delete rsig0")
-    assert guest.names(f"{DEBUGFS}/*") == ["rsig0"]
+    assert guest.names(f"{DEBUGFS}/*") == ["rsig0", "software_path"]
 
 
 @with_fresh_module

@@ -18,7 +18,7 @@ _OBJECTS = (
     "/sys/kernel/config/target/core/*_[0-9]*",
     "/sys/kernel/config/target/iscsi/iqn*",
     "/sys/kernel/config/target/loopback/naa*",
-    "/sys/kernel/debug/rdma_rsig/*",
+    "/sys/kernel/debug/rdma_rsig/*/",
     *(f"{folder}/iscsi/nodes/*/*" for folder in ("/etc", "/var/lib")),
 )
 
