@@ -15,6 +15,7 @@ mod reference;
 mod refusals;
 mod semantics;
 mod spoiling;
+mod staged;
 mod streaming;
 mod t10_form;
 mod vector;
