@@ -264,7 +264,13 @@ pub(crate) fn copied(signature: &Signature) -> Copied {
     let (wire_guard, wire_tags, wire_bits) = settings(wire);
     let bits = match signature.copy_mask {
         Some(mask) => {
-            let byte = |at| if mask & (0x8000u16 >> at) == 0 { 0 } else { 0xff };
+            let byte = |at| {
+                if mask & (0x8000u16 >> at) == 0 {
+                    0
+                } else {
+                    0xff
+                }
+            };
             let bytes: Vec<_> = (0..tuple_range(mem).len()).map(byte).collect();
             unpack(mem, &bytes)
         }

@@ -25,9 +25,24 @@ fn signatures() -> impl Iterator<Item = (Signature, usize)> {
         (protection(Format::Crc32c, 512, 0), 516),
         (protection(Format::Nvme64, 512, 21), 533),
     ];
-    let mems = [None, protection(Format::T10Crc, 512, 0), protection(Format::Nvme32, 4096, 0)];
-    let pairs = mems.into_iter().flat_map(move |mem| wires.map(|wire| (mem, wire)));
-    pairs.map(|(mem, (wire, stride))| (Signature { mem, wire, copy_mask: None }, stride))
+    let mems = [
+        None,
+        protection(Format::T10Crc, 512, 0),
+        protection(Format::Nvme32, 4096, 0),
+    ];
+    let pairs = mems
+        .into_iter()
+        .flat_map(move |mem| wires.map(|wire| (mem, wire)));
+    pairs.map(|(mem, (wire, stride))| {
+        (
+            Signature {
+                mem,
+                wire,
+                copy_mask: None,
+            },
+            stride,
+        )
+    })
 }
 
 #[derive(Clone, PartialEq)]
@@ -71,22 +86,39 @@ impl Region {
         for message in messages {
             wire[message.clone()].copy_from_slice(&stream[message.clone()]);
         }
-        self.stage(&mut wire, |stage| stage.empty(MARKER)).unwrap().first_error
+        self.stage(&mut wire, |stage| stage.empty(MARKER))
+            .unwrap()
+            .first_error
     }
 
     fn receive_directly(&mut self, stream: &[u8], messages: &[Range<usize>]) -> Option<BadBlock> {
         let mut transform = Transform::new(self.layout, TableCrc);
         let mut error = None;
         for message in messages {
-            let (bytes, data, prot) = (&stream[message.clone()], &mut self.data[..], &mut self.prot[..]);
-            error = error.or(transform.receive(message.start, bytes, data, prot).unwrap().first_error);
+            let (bytes, data, prot) = (
+                &stream[message.clone()],
+                &mut self.data[..],
+                &mut self.prot[..],
+            );
+            error = error.or(transform
+                .receive(message.start, bytes, data, prot)
+                .unwrap()
+                .first_error);
         }
         error.or(transform.incomplete_block())
     }
 }
 
 fn good_stream(signature: &Signature, data: Vec<u8>) -> Vec<u8> {
-    Region::new(&Signature { mem: None, ..*signature }, data).fill().0
+    Region::new(
+        &Signature {
+            mem: None,
+            ..*signature
+        },
+        data,
+    )
+    .fill()
+    .0
 }
 
 /// Returns the error, which must be the same either way, as memory must.
@@ -94,10 +126,22 @@ fn compare(signature: &Signature, stream: &[u8], messages: &[Range<usize>]) -> O
     let mut staged = Region::new(signature, noise(2, BLOCKS * 512));
     let mut direct = staged.clone();
     let error = staged.receive_staged(stream, messages);
-    assert_eq!(error, direct.receive_directly(stream, messages), "{signature:?} {messages:?}");
+    assert_eq!(
+        error,
+        direct.receive_directly(stream, messages),
+        "{signature:?} {messages:?}"
+    );
     // At the edge of a torn block, a byte that equals the marker's is not stored.
-    let unlike = staged.data.iter().zip(&direct.data).filter(|(a, b)| a != b).count();
-    assert!(unlike <= error.map_or(0, |_| 2), "{signature:?} {messages:?}");
+    let unlike = staged
+        .data
+        .iter()
+        .zip(&direct.data)
+        .filter(|(a, b)| a != b)
+        .count();
+    assert!(
+        unlike <= error.map_or(0, |_| 2),
+        "{signature:?} {messages:?}"
+    );
     assert!(unlike > 0 || staged == direct, "{signature:?} {messages:?}");
     error
 }
@@ -108,8 +152,12 @@ fn filling_gives_what_sending_does() {
         let mut region = Region::new(&signature, noise(1, BLOCKS * 512));
         let mut stream = vec![0; region.layout.wire_len()];
         let (data, prot) = (&mut region.data[..], &mut region.prot[..]);
-        let outcome = Transform::new(region.layout, TableCrc).send(0, &mut stream, false, data, prot);
-        assert_eq!(outcome.unwrap().first_error.is_some(), signature.mem.is_some());
+        let outcome =
+            Transform::new(region.layout, TableCrc).send(0, &mut stream, false, data, prot);
+        assert_eq!(
+            outcome.unwrap().first_error.is_some(),
+            signature.mem.is_some()
+        );
         assert!(region.fill() == (stream, outcome.unwrap()), "{signature:?}");
     }
 }
@@ -123,18 +171,27 @@ fn whole_blocks_arrive_and_the_others_stay() {
         for (first, count) in (0..BLOCKS).flat_map(|first| [(first, 1), (first, BLOCKS - first)]) {
             let message = first * stride..(first + count) * stride;
             let error = compare(&signature, &stream, &[message]);
-            assert_eq!(error.is_none(), are_equal || (first % 8, count % 8) == (0, 0));
+            assert_eq!(
+                error.is_none(),
+                are_equal || (first % 8, count % 8) == (0, 0)
+            );
         }
     }
 }
 
 #[test]
 fn data_that_is_like_the_marker_at_a_blocks_edge_arrives() {
-    let signature = Signature { mem: protection(Format::T10Crc, 512, 0), ..Signature::default() };
+    let signature = Signature {
+        mem: protection(Format::T10Crc, 512, 0),
+        ..Signature::default()
+    };
     let mut stream = noise(1, BLOCKS * 512);
     stream[512..519].copy_from_slice(&MARKER[..7]);
     stream[1017..1024].copy_from_slice(&MARKER[1..]);
-    assert_eq!(compare(&signature, &stream, std::slice::from_ref(&(512..1024))), None);
+    assert_eq!(
+        compare(&signature, &stream, std::slice::from_ref(&(512..1024))),
+        None
+    );
 }
 
 #[test]
@@ -143,7 +200,11 @@ fn a_gap_of_fifteen_bytes_tears_its_block() {
         let stream = good_stream(&signature, noise(1, BLOCKS * 512));
         let has_blocks = signature != Signature::default();
         // Around the ends of a block, of a step and of the stream.
-        for gap in (0..9).chain(495..540).chain(4060..4100).chain(stream.len() - 24..stream.len() - 15) {
+        for gap in (0..9)
+            .chain(495..540)
+            .chain(4060..4100)
+            .chain(stream.len() - 24..stream.len() - 15)
+        {
             let error = compare(&signature, &stream, &[0..gap, gap + 15..stream.len()]);
             assert_eq!(error.is_some(), has_blocks, "{signature:?} {gap}");
         }
@@ -155,7 +216,12 @@ fn a_bad_block_is_found() {
     for (signature, stride) in signatures().filter(|(signature, _)| signature.wire.is_some()) {
         let mut stream = good_stream(&signature, noise(1, BLOCKS * 512));
         stream[9 * stride + 100] ^= 1;
-        let error = compare(&signature, &stream, std::slice::from_ref(&(0..stream.len()))).unwrap();
+        let error = compare(
+            &signature,
+            &stream,
+            std::slice::from_ref(&(0..stream.len())),
+        )
+        .unwrap();
         assert_eq!(error.offset, 9 * stride as u64);
     }
 }

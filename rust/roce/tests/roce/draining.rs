@@ -159,9 +159,9 @@ fn limits_change_only_while_drained() {
 }
 
 /// Posts a transfer that stops the QP at byte `bad`, its fenced response, and a later SEND.
-fn pipeline(work: Work, bad: usize) -> Endpoint {
+fn pipeline(work: Work, bad: u32) -> Endpoint {
     let mut end = Endpoint::new();
-    end.host.post(work, pattern(2 * MTU)).stops_at = Some(bad);
+    end.host.post(work, pattern(2 * MTU)).stops_at = Some(bad as usize);
     end.host.post(Work::Send(None), pattern(4)).wqe.fence = true;
     end.host.post(Work::Send(None), pattern(8));
     end
