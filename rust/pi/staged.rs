@@ -4,7 +4,8 @@
 //!
 //! The device does not say which of them have arrived. So the buffer is first filled with a random
 //! marker, and whatever still holds that has not. The rest goes through a [`Transform`] in order,
-//! which finds the torn blocks as it would among packets. A gap of under 15 bytes may go unseen.
+//! which finds the torn blocks as it would among packets. A block that lacks under 15 bytes may
+//! pass for whole.
 
 use crate::{
     guard::Crcs,

@@ -196,7 +196,7 @@ fn data_that_is_like_the_marker_at_a_blocks_edge_arrives() {
 
 #[test]
 fn a_gap_of_fifteen_bytes_tears_its_block() {
-    for (signature, _) in signatures() {
+    for (signature, stride) in signatures() {
         let stream = good_stream(&signature, noise(1, BLOCKS * 512));
         let has_blocks = signature != Signature::default();
         // Around the ends of a block, of a step and of the stream.
@@ -205,7 +205,13 @@ fn a_gap_of_fifteen_bytes_tears_its_block() {
             .chain(4060..4100)
             .chain(stream.len() - 24..stream.len() - 15)
         {
-            let error = compare(&signature, &stream, &[0..gap, gap + 15..stream.len()]);
+            let messages = [0..gap, gap + 15..stream.len()];
+            let error = match gap / stride == (gap + 14) / stride {
+                true => compare(&signature, &stream, &messages),
+                // Of two blocks, the one that lacks less may pass for whole.
+                false => Region::new(&signature, noise(2, BLOCKS * 512))
+                    .receive_staged(&stream, &messages),
+            };
             assert_eq!(error.is_some(), has_blocks, "{signature:?} {gap}");
         }
     }
