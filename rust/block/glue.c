@@ -37,7 +37,10 @@ void rust_blk_set_profile(struct queue_limits *lim, bool has_ref_tags)
 	};
 }
 
-/* These two return the number of entries, which is at most @room. */
+/*
+ * These two return the number of entries, which is at most @room. Their caller
+ * is inlined into drivers.
+ */
 int rust_blk_map_data(struct request *rq, struct scatterlist *sg, size_t room)
 {
 	if (!blk_rq_nr_phys_segments(rq))
@@ -46,6 +49,7 @@ int rust_blk_map_data(struct request *rq, struct scatterlist *sg, size_t room)
 		return -EMSGSIZE;
 	return blk_rq_map_sg(rq, sg);
 }
+EXPORT_SYMBOL_GPL(rust_blk_map_data);
 
 int rust_blk_map_tuples(struct request *rq, struct scatterlist *sg,
 			size_t room)
@@ -56,6 +60,7 @@ int rust_blk_map_tuples(struct request *rq, struct scatterlist *sg,
 		return -EMSGSIZE;
 	return blk_rq_map_integrity_sg(rq, sg);
 }
+EXPORT_SYMBOL_GPL(rust_blk_map_tuples);
 
 /* Only bios that ask for the same checks are merged, so the first one tells. */
 bool rust_blk_checks(struct request *rq, bool *guard, bool *ref_tag,
