@@ -91,7 +91,7 @@ class System:
         assert not [each for each in before - self.files() if not re.search(INDEX_FILE, each)]
 
     def build_samples(self, folder: Path) -> None:
-        for sample in "c", "rust":
+        for sample in "c", "rust", "nvme_host":
             shutil.copytree(folder / sample, self.home / sample)
             self.run(blocks("install", "ulp"), f"/root/{sample}")
 
