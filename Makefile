@@ -116,7 +116,7 @@ Soaks (a list has commas, and is by default all):
   TEARDOWN_ROUNDS=100  of each kind, half on each engine, under NVMe-oF; the three
                        removals get a tenth as many again under iSER
   TEARDOWN_CYCLES=5000 connections; at least 1000
-  DEBUG_KINDS=list     debug-kernel: the same teardowns, programs, allocations
+  DEBUG_KINDS=list     debug-kernel: the same teardowns, programs, nvme_host, allocations
   DEBUG_ROUNDS=5       debug-kernel: like TEARDOWN_ROUNDS
   LOAD_MINUTES=30      on each of LOAD_ENGINES=soft,mlx5
   LOSS_MIB=16          what loss writes and verifies over each transport

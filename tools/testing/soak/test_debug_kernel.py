@@ -12,6 +12,7 @@ import pytest
 from ..harness.guest import Guest
 from ..harness.settings import number, some_of
 from ..harness.subcases import Subcases
+from ..lib import nvme_host
 from ..lib.device import ENGINES, choose
 from ..lib.leaks import expect_no_leak_by_kmemleak
 from ..lib.link import loopback
@@ -19,7 +20,7 @@ from ..lib.objects import objects, use_peers
 from ..lib.unprivileged import REMOVALS, remove_under_traffic, run_group, user_link
 from .rounds import TEARDOWNS, run_teardowns
 
-KINDS = some_of("DEBUG_KINDS", [*TEARDOWNS, "programs", "allocations"])
+KINDS = some_of("DEBUG_KINDS", [*TEARDOWNS, "programs", "nvme_host", "allocations"])
 ROUNDS = number("DEBUG_ROUNDS", 5)
 SITES = "/sys/kernel/debug/alloc_sites"
 TRIES = 3
@@ -60,6 +61,16 @@ def test_programs_leave_it_silent_and_leak_nothing(machine, guest, subcases):
     for removal in REMOVALS:
         subcases.run(removal, remove_repeatedly, removal)
     guest.load("rdma_rsig")
+    subcases.run("unloads_without_a_leak", expect_no_leak_by_kmemleak, guest)
+
+
+@pytest.mark.wanted("nvme_host" in KINDS)
+def test_rust_nvme_host_is_silent_and_leaks_nothing(machine, guest, subcases):
+    for kind in nvme_host.KINDS:
+        for removal in nvme_host.REMOVALS:
+            subcases.run(f"{kind} {removal}", nvme_host.survive, guest, kind, removal, ROUNDS)
+            machine.tidy()
+    guest.unload("rust_blk")
     subcases.run("unloads_without_a_leak", expect_no_leak_by_kmemleak, guest)
 
 
