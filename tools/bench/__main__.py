@@ -15,7 +15,7 @@ def settings_of(group: str) -> tuple[int, dict[str, str]]:
     """Returns the number of guests, and their settings."""
     if group == "growth":
         return 1, {"MODULES": str(Path(__file__).with_name("growth_module"))}
-    if group in ("cost", "congestion", "perftest-cost"):
+    if group in ("cost", "rust-host", "congestion", "perftest-cost"):
         return 1, {"ICOUNT": "1", "CPUS": "1", "APPEND": "nvme_core.multipath=0"}
     if group == "memory":
         return 2, {}
@@ -44,6 +44,8 @@ def main() -> None:
             results = growth.measure(machine.guests[0], args.rounds)
         elif args.group == "cost":
             results = cost.measure(machine, args.rounds)
+        elif args.group == "rust-host":
+            results = cost.measure_rust_host(machine, args.rounds)
         elif args.group == "congestion":
             results = congestion.measure(machine, args.rounds)
         elif args.group == "memory":

@@ -10,6 +10,7 @@ from functools import partial
 
 from testing.harness.guest import Guest
 from testing.harness.machine import Machine
+from testing.lib import nvme_host
 from testing.lib.disk import Disk, Medium, await_disk, connect
 from testing.lib.link import Link, veth
 
@@ -25,6 +26,7 @@ AGAINST_TCP: Targets = {"4K random read, depth 16": 1.25, "4K random write, dept
 AGAINST_TCP |= {"128K read, depth 16": 1, "128K write, depth 16": 1}
 AGAINST_RXE: Targets = {"4K random read, depth 1": 0.6, "4K random write, depth 1": 0.6}
 PROTECTED_AGAINST_RXE: Targets = dict.fromkeys(AGAINST_TCP | AGAINST_RXE, 0.8)
+RUST_AGAINST_STOCK: Targets = dict.fromkeys(PROTECTED_AGAINST_RXE, 1.1)
 
 
 def null_medium(guest: Guest) -> Medium:
@@ -49,6 +51,15 @@ def nvme(link: Link) -> Disk:
 def nvme_on_pi_disk(link: Link) -> Disk:
     medium = protected_medium(link.target.guest)
     return connect(link, "nvme", medium=medium, pi=link.target.provider == "rsig")
+
+
+def rust_host_on_pi_disk(link: Link) -> Disk:
+    medium = protected_medium(link.target.guest)
+    nvme_host.serve(link, medium)
+    link.target.guest.defer(link.target.guest.run, "rsig-disk down nvme")
+    disk = nvme_host.RustDisk(link, medium)
+    disk.expect_format()
+    return disk
 
 
 def nvme_over_tcp(link: Link) -> Disk:
@@ -104,3 +115,9 @@ def measure(machine: Machine, rounds: int) -> Iterator[Result]:
         pair = of(nvme, offloads=False), of(nvme_over_tcp, offloads=False)
         yield from compare(f"{title}, NVMe-oF, no offloads", "NVMe/TCP", *pair, {})
         yield from compare(f"{title}, iSER", "iSCSI/TCP", of(iser), of(iscsi_over_tcp), {})
+
+
+def measure_rust_host(machine: Machine, rounds: int) -> Iterator[Result]:
+    of = partial(costs, machine, rounds, 9000)
+    pair = of(rust_host_on_pi_disk), of(nvme_on_pi_disk)
+    yield from compare("Cost of the Rust host, PI disk", "nvme-rdma", *pair, RUST_AGAINST_STOCK)
