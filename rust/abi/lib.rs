@@ -22,6 +22,7 @@ mod fields;
 
 mod domain;
 mod list;
+mod signature;
 
 mod receive;
 mod send;
@@ -29,4 +30,5 @@ mod send;
 pub use fields::Refusal;
 pub use list::{ListLimits, Sges};
 pub use receive::Receive;
-pub use send::{opcode, Address, Configure, Detail, Send, SendLimits};
+pub use send::{opcode, Address, Configure, Detail, Formats, Send, SendLimits};
+pub use signature::{key_error_type, signature, SIGNATURE_SIZE};

@@ -6,6 +6,7 @@ use crate::{
     domain,
     fields::{require, Fields, Refusal},
     list::{ListLimits, Sges},
+    signature::signature,
 };
 use verbs::{Access, Atomic, Bind, Flush, Immediate, Notice, QpKind, Remote, Work};
 
@@ -25,6 +26,7 @@ pub mod opcode {
     pub const FLUSH: u8 = 14;
     pub const ATOMIC_WRITE: u8 = 15;
     pub const CONFIGURE_KEY: u8 = 128;
+    pub const CONFIGURE_KEY_EX: u8 = 129;
 }
 
 const FENCE: u8 = 1;
@@ -56,6 +58,15 @@ pub struct Address {
     pub qkey: u32,
 }
 
+/// The two domains of a handover, as its opcode has them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Formats {
+    /// Those of `CONFIGURE_KEY`.
+    T10(pi::Attrs),
+    /// Those of `CONFIGURE_KEY_EX`.
+    Any(pi::Signature),
+}
+
 /// A signature handover. The sizes of its lists are for its key to check.
 #[derive(Clone, Copy, Debug)]
 pub struct Configure<'a> {
@@ -64,7 +75,7 @@ pub struct Configure<'a> {
     /// Its rights.
     pub access: Access,
     /// Its two domains.
-    pub attrs: pi::Attrs,
+    pub formats: Formats,
     /// The data list and the protection list.
     pub lists: [Sges<'a>; 2],
 }
@@ -128,7 +139,9 @@ impl<'a> Send<'a> {
             }
             opcode::FLUSH => flush(&mut fields),
             opcode::BIND_MW => bind(&mut fields),
-            opcode::CONFIGURE_KEY => configure(&mut fields, core::mem::take(&mut sge_count)),
+            opcode::CONFIGURE_KEY | opcode::CONFIGURE_KEY_EX => {
+                configure(opcode, &mut fields, core::mem::take(&mut sge_count))
+            }
             _ => message(opcode, limits.kind, &mut fields),
         }?;
         let send = Self {
@@ -248,7 +261,7 @@ fn bind<'a>(fields: &mut Fields<'a>) -> Operation<'a> {
     Ok((Work::Register(key), Detail::Bind(bind)))
 }
 
-fn configure<'a>(fields: &mut Fields<'a>, sge_count: u16) -> Operation<'a> {
+fn configure<'a>(opcode: u8, fields: &mut Fields<'a>, sge_count: u16) -> Operation<'a> {
     let (key, access) = (fields.u32()?, Access::from_raw(fields.u32()? as i32));
     let (data_count, check_mask) = (fields.u16()?, fields.u8()?);
     fields.reserved::<21>()?;
@@ -262,10 +275,14 @@ fn configure<'a>(fields: &mut Fields<'a>, sge_count: u16) -> Operation<'a> {
             Sges::take(fields, data_count.into())?,
             Sges::take(fields, prot_count.into())?,
         ],
-        attrs: pi::Attrs {
-            mem: domain::take(fields)?,
-            wire: domain::take(fields)?,
-            check_mask,
+        formats: match (opcode, check_mask) {
+            (opcode::CONFIGURE_KEY, _) => Formats::T10(pi::Attrs {
+                mem: domain::take(fields)?,
+                wire: domain::take(fields)?,
+                check_mask,
+            }),
+            (_, 0) => Formats::Any(signature(&fields.array()?)?),
+            _ => return Err("check_mask is not 0, but the domains have their own"),
         },
     };
     Ok((Work::Register(key), Detail::Configure(configure)))

@@ -34,6 +34,7 @@ mod signature;
 
 mod user_counter;
 mod user_mr;
+mod user_pipeline;
 
 mod device;
 mod user_context;

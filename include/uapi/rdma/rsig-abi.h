@@ -21,6 +21,30 @@
 
 /* Driver data */
 
+enum rsig_ib_block_sizes {
+	RSIG_IB_BLOCK_512	= 1 << 0,
+	RSIG_IB_BLOCK_520	= 1 << 1,
+	RSIG_IB_BLOCK_4048	= 1 << 2,
+	RSIG_IB_BLOCK_4096	= 1 << 3,
+	RSIG_IB_BLOCK_4160	= 1 << 4,
+};
+
+enum rsig_ib_sig_features {
+	RSIG_IB_CAP_STORAGE_TAG	= 1 << 0,
+	RSIG_IB_CAP_COPY_MASK	= 1 << 1,
+	RSIG_IB_CAP_BIT_MASKS	= 1 << 2,
+	RSIG_IB_CAP_PIPELINING	= 1 << 3,
+};
+
+/* The fields mean what those of struct ib_sig_caps do. */
+struct rsig_ib_sig_caps {
+	/* 1 << each enum rsig_ib_format that has tuples. */
+	__u32 formats;
+	__u32 block_sizes;
+	__u32 features;
+	__u32 max_meta_size;
+};
+
 /* The response to a new context. */
 struct rsig_ib_context_resp {
 	__u32 max_inline_data;
@@ -29,6 +53,7 @@ struct rsig_ib_context_resp {
 	/* Bytes in both lists together. */
 	__u32 max_key_size;
 	__u32 reserved;
+	struct rsig_ib_sig_caps sig_caps;
 };
 
 /*
@@ -126,6 +151,7 @@ enum rsig_ib_opcode {
 	RSIG_IB_WR_FLUSH		= 14,
 	RSIG_IB_WR_ATOMIC_WRITE		= 15,
 	RSIG_IB_WR_CONFIGURE_KEY	= 128,
+	RSIG_IB_WR_CONFIGURE_KEY_EX	= 129,
 };
 
 enum rsig_ib_send_flags {
@@ -184,6 +210,9 @@ struct rsig_ib_bind {
  * name user MRs of the QP's PD, and need not be within the QP's max_send_sge.
  * Two &struct rsig_ib_domain follow them: memory, then wire. The key's
  * addresses start at 0, and count bytes on the wire.
+ *
+ * CONFIGURE_KEY_EX has a &struct rsig_ib_signature in place of the domains, and
+ * a @check_mask of 0. What the device lacks gets EOPNOTSUPP.
  */
 struct rsig_ib_configure {
 	__u32 key;
@@ -209,6 +238,9 @@ enum rsig_ib_domain_flags {
 	RSIG_IB_DOMAIN_REF_REMAP	= 1 << 0,
 	RSIG_IB_DOMAIN_APP_ESCAPE	= 1 << 1,
 	RSIG_IB_DOMAIN_REF_ESCAPE	= 1 << 2,
+	/* These are only for struct rsig_ib_domain_ex. */
+	RSIG_IB_DOMAIN_INVERT_SEED	= 1 << 3,
+	RSIG_IB_DOMAIN_TUPLE_FIRST	= 1 << 4,
 };
 
 /* The fields mean what those of struct ib_t10_dif_domain do, and must fit them. */
@@ -221,6 +253,50 @@ struct rsig_ib_domain {
 	__aligned_u64 ref_tag;
 	__u16 app_tag;
 	__u16 app_tag_check_mask;
+	__u32 reserved;
+};
+
+/* As enum ib_sig_format. */
+enum rsig_ib_format {
+	/* All other fields are ignored. */
+	RSIG_IB_FORMAT_NONE,
+	RSIG_IB_FORMAT_T10_CRC,
+	RSIG_IB_FORMAT_T10_CSUM,
+	RSIG_IB_FORMAT_T10_XOR,
+	RSIG_IB_FORMAT_NVME_32,
+	RSIG_IB_FORMAT_NVME_64,
+	RSIG_IB_FORMAT_CRC32,
+	RSIG_IB_FORMAT_CRC32C,
+	RSIG_IB_FORMAT_CRC64,
+};
+
+/* The fields mean what those of struct ib_sig_domain_ex do. */
+struct rsig_ib_domain_ex {
+	__u8 format;
+	__u8 storage_tag_bits;
+	__u16 flags;
+	__u16 block_size;
+	__u16 meta_size;
+	__u16 app_tag;
+	__u16 app_tag_mask;
+	__u32 reserved;
+	__aligned_u64 storage_tag;
+	__aligned_u64 ref_tag;
+	__aligned_u64 guard_mask;
+	__aligned_u64 storage_tag_mask;
+	__aligned_u64 ref_tag_mask;
+};
+
+enum rsig_ib_signature_flags {
+	RSIG_IB_SIGNATURE_COPY_MASK = 1 << 0,
+};
+
+/* The fields mean what those of struct ib_sig_attrs_ex do. */
+struct rsig_ib_signature {
+	struct rsig_ib_domain_ex mem;
+	struct rsig_ib_domain_ex wire;
+	__u16 flags;
+	__u16 copy_mask;
 	__u32 reserved;
 };
 
@@ -253,6 +329,18 @@ enum rsig_ib_objects {
 enum rsig_ib_qp_methods {
 	RSIG_IB_METHOD_POST_SEND = (1U << UVERBS_ID_NS_SHIFT),
 	RSIG_IB_METHOD_POST_RECV,
+	/* These do what the verbs in <rdma/ib_sig_pipeline.h> do, on any RC QP. */
+	RSIG_IB_METHOD_ENABLE_PIPELINING,
+	RSIG_IB_METHOD_CANCEL_SENDS,
+};
+
+enum rsig_ib_pipelining_attrs {
+	/* Both methods: the QP. */
+	RSIG_IB_ATTR_PIPELINING_HANDLE = (1U << UVERBS_ID_NS_SHIFT),
+	/* CANCEL_SENDS: a __u64. */
+	RSIG_IB_ATTR_PIPELINING_WR_ID,
+	/* Out of CANCEL_SENDS: a __u32 that says how many it has cancelled. */
+	RSIG_IB_ATTR_PIPELINING_CANCELLED,
 };
 
 enum rsig_ib_srq_methods {
@@ -299,9 +387,10 @@ enum rsig_ib_key_error_type {
 	RSIG_IB_KEY_BAD_GUARD,
 	RSIG_IB_KEY_BAD_REFTAG,
 	RSIG_IB_KEY_BAD_APPTAG,
+	RSIG_IB_KEY_BAD_STORAGETAG,
 };
 
-/* The fields mean what those of struct ib_sig_err do. */
+/* The fields mean what those of struct ib_sig_bad_block do. */
 struct rsig_ib_key_error {
 	__u32 type;
 	__u32 reserved;

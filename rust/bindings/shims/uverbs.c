@@ -6,6 +6,8 @@ struct shim_user_methods {
 	int (*post_send)(struct uverbs_attr_bundle *attrs);
 	int (*post_recv)(struct uverbs_attr_bundle *attrs);
 	int (*post_srq_recv)(struct uverbs_attr_bundle *attrs);
+	int (*enable_pipelining)(struct uverbs_attr_bundle *attrs);
+	int (*cancel_sends)(struct uverbs_attr_bundle *attrs);
 	int (*check_key)(struct uverbs_attr_bundle *attrs);
 	int (*create_counter)(struct uverbs_attr_bundle *attrs);
 	int (*bind_counter)(struct uverbs_attr_bundle *attrs);

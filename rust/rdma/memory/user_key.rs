@@ -76,7 +76,10 @@ impl UserKey {
         }
         control.unchecked = control.unchecked.or(control.signature.check(key));
         let handover = Handover {
-            formats: Formats::T10(request.attrs),
+            formats: match request.formats {
+                abi::Formats::T10(attrs) => Formats::T10(attrs),
+                abi::Formats::Any(signature) => Formats::Any(signature),
+            },
             access: request.access,
             key,
             mr_key: key,

@@ -4,8 +4,9 @@
 
 use super::{
     arguments::{no_driver_data, respond},
+    object::DeviceObject,
     traits::Provider,
-    user_counter, user_mr, user_post,
+    user_counter, user_mr, user_pipeline, user_post,
 };
 use crate::bindings;
 use kernel::{error::from_result, prelude::*};
@@ -17,6 +18,8 @@ pub(super) fn offer<P: Provider>(device: &mut bindings::ib_device) {
             post_send: Some(user_post::post_send::<P>),
             post_recv: Some(user_post::post_recv::<P>),
             post_srq_recv: Some(user_post::post_srq_recv::<P>),
+            enable_pipelining: Some(user_pipeline::enable::<P>),
+            cancel_sends: Some(user_pipeline::cancel::<P>),
             check_key: Some(user_mr::check_key::<P>),
             create_counter: Some(user_counter::create::<P>),
             destroy_counter: Some(user_counter::destroy::<P>),
@@ -44,14 +47,26 @@ pub(super) fn offer<P: Provider>(device: &mut bindings::ib_device) {
 ///
 /// Must be called by the core as this operation of a `P` device.
 unsafe extern "C" fn alloc_ucontext<P: Provider>(
-    _: *mut bindings::ib_ucontext,
+    context: *mut bindings::ib_ucontext,
     udata: *mut bindings::ib_udata,
 ) -> c_int {
+    // SAFETY: The core has set the device, which outlives its contexts.
+    let device = unsafe { DeviceObject::<P>::get((*context).device) };
+    let caps = match P::HAS_CREATE_SIGNATURE_MR {
+        true => device.provider.signature_caps(),
+        false => pi::Caps::default(),
+    };
     let response = bindings::rsig_ib_context_resp {
         max_inline_data: P::LIMITS.max_inline,
         max_key_entries: P::LIMITS.max_list_entries * u32::from(P::HAS_CREATE_SIGNATURE_MR),
         max_key_size: P::LIMITS.max_mr_size,
         reserved: 0,
+        sig_caps: bindings::rsig_ib_sig_caps {
+            formats: caps.formats,
+            block_sizes: caps.block_sizes,
+            features: caps.features,
+            max_meta_size: caps.max_meta_size,
+        },
     };
     // SAFETY: It is the command's.
     let answered = unsafe { no_driver_data(udata).and_then(|()| respond(udata, &response)) };

@@ -16,7 +16,6 @@ use crate::{
     owner::Owner,
 };
 use kernel::{error::from_result, prelude::*};
-use pi::ErrorKind;
 use verbs::Access;
 
 /// # Safety
@@ -106,11 +105,7 @@ pub(super) unsafe extern "C" fn check_key<P: Provider>(
         };
         let mut answer: rsig_ib_key_error = pin_init::zeroed();
         if let Some(error) = mr.memory.check_user_key()? {
-            answer.type_ = match pi::BlockError::from(error.block).kind {
-                ErrorKind::Guard => RSIG_IB_KEY_BAD_GUARD,
-                ErrorKind::RefTag => RSIG_IB_KEY_BAD_REFTAG,
-                ErrorKind::AppTag => RSIG_IB_KEY_BAD_APPTAG,
-            };
+            answer.type_ = abi::key_error_type(error.block.field);
             answer.expected = error.block.expected;
             answer.actual = error.block.actual;
             answer.offset = error.block.offset;

@@ -3,11 +3,11 @@
 //! Each field reaches its place.
 
 use crate::{
-    header::{constant, Structure},
+    header::{constant, names, Structure},
     requests::*,
 };
-use abi::{Address, Configure, Detail, Receive, Send};
-use pi::{Dif, GuardType};
+use abi::{Address, Configure, Detail, Formats, Receive, Send};
+use pi::{Attrs, Caps, Dif, Field, Format, GuardType, Masks, Protection, Signature};
 use verbs::{Access, Atomic, Bind, Flush, Immediate, Notice, QpKind, Work};
 
 const NEXT: &[u8] = b"the next request";
@@ -33,6 +33,31 @@ fn configuration(request: Structure) -> Configure<'static> {
         Detail::Configure(configure) => configure,
         other => panic!("{other:?}"),
     }
+}
+
+fn t10(configure: Configure<'_>) -> Attrs {
+    match configure.formats {
+        Formats::T10(attrs) => attrs,
+        other => panic!("{other:?}"),
+    }
+}
+
+fn expect_signature(given: Structure, wanted: Signature) {
+    let found = configuration(configure_ex(given));
+    assert_eq!(found.formats, Formats::Any(wanted));
+    assert_eq!(found.lists.map(|list| list.iter().len()), [1, 1]);
+}
+
+/// In either domain, while the other is ignored.
+fn expect_protection(given: Structure, wanted: Protection) {
+    let (mut ignored, plain) = (domain_ex("NONE"), Signature::default());
+    ignored.bytes[1..].fill(0xff);
+    let (mem, wire) = (Some(wanted), Some(wanted));
+    expect_signature(
+        signature(given.clone(), ignored.clone()),
+        Signature { mem, ..plain },
+    );
+    expect_signature(signature(ignored, given), Signature { wire, ..plain });
 }
 
 #[test]
@@ -194,7 +219,7 @@ fn configuration_splits_its_sges() {
         let [first, second] = found.lists.map(|list| list.iter().collect::<Vec<_>>());
         assert_eq!(sges(&lengths).split_at(data), (&first[..], &second[..]));
         assert_eq!((found.key, found.access), (KEY, access));
-        assert_eq!(found.attrs.check_mask, 0xc5);
+        assert_eq!(t10(found).check_mask, 0xc5);
     }
 }
 
@@ -230,10 +255,109 @@ fn domains() {
     for (field, name, change) in changes {
         let (given, mut wanted) = (full.clone().with(field, constant(name)), dif);
         change(&mut wanted);
-        let attrs = configuration(configure(&[1], 1, [given.clone(), ignored.clone()])).attrs;
+        let attrs = t10(configuration(configure(
+            &[1],
+            1,
+            [given.clone(), ignored.clone()],
+        )));
         assert_eq!((attrs.mem, attrs.wire), (Some(wanted), None));
-        let attrs = configuration(configure(&[1], 1, [ignored.clone(), given])).attrs;
+        let attrs = t10(configuration(configure(&[1], 1, [ignored.clone(), given])));
         assert_eq!((attrs.mem, attrs.wire), (None, Some(wanted)));
+    }
+}
+
+#[test]
+fn each_format() {
+    let formats = [
+        ("T10_CRC", Format::T10Crc),
+        ("T10_CSUM", Format::T10Checksum),
+        ("T10_XOR", Format::T10Xor),
+        ("NVME_32", Format::Nvme32),
+        ("NVME_64", Format::Nvme64),
+        ("CRC32", Format::Crc32),
+        ("CRC32C", Format::Crc32c),
+        ("CRC64", Format::Crc64),
+    ];
+    assert_eq!(names("FORMAT_").count(), formats.len() + 1);
+    for (name, format) in formats {
+        let wanted = Protection {
+            storage_tag_bits: 0,
+            check: Masks::NONE,
+            ..Protection::new(format, 0)
+        };
+        expect_protection(domain_ex(name), wanted);
+        assert_eq!(format.bit(), 1 << constant(&format!("FORMAT_{name}")));
+    }
+}
+
+#[test]
+fn extended_domains() {
+    let wide = |byte: u64| 0x0001_0203_0405_0607 + (byte << 56);
+    let full = domain_ex("NVME_32")
+        .with("storage_tag_bits", 0xa1)
+        .with("block_size", 0xf1f2)
+        .with("meta_size", 0xe1e2)
+        .with("app_tag", 0xc1c2)
+        .with("app_tag_mask", 0xb1b2)
+        .with("storage_tag", wide(0x81))
+        .with("ref_tag", wide(0x82))
+        .with("guard_mask", wide(0x83))
+        .with("storage_tag_mask", wide(0x84))
+        .with("ref_tag_mask", wide(0x85));
+    let protection = Protection {
+        storage_tag_bits: 0xa1,
+        meta_size: 0xe1e2,
+        app_tag: 0xc1c2,
+        storage_tag: wide(0x81),
+        ref_tag: wide(0x82),
+        check: Masks {
+            guard: wide(0x83),
+            storage_tag: wide(0x84),
+            ref_tag: wide(0x85),
+            app_tag: 0xb1b2,
+        },
+        ..Protection::new(Format::Nvme32, 0xf1f2)
+    };
+    let flags: [(_, fn(&mut Protection)); 5] = [
+        ("DOMAIN_REF_REMAP", |it| it.ref_remap = true),
+        ("DOMAIN_APP_ESCAPE", |it| it.app_escape = true),
+        ("DOMAIN_REF_ESCAPE", |it| it.ref_escape = true),
+        ("DOMAIN_INVERT_SEED", |it| it.invert_seed = true),
+        ("DOMAIN_TUPLE_FIRST", |it| it.tuple_first = true),
+    ];
+    for (name, set) in flags {
+        let mut wanted = protection;
+        set(&mut wanted);
+        expect_protection(full.clone().with("flags", constant(name)), wanted);
+    }
+}
+
+#[test]
+fn copy_mask_needs_its_flag() {
+    let given = signature(domain_ex("NONE"), domain_ex("NONE")).with("copy_mask", 0x91a2);
+    let mut wanted = Signature::default();
+    expect_signature(given.clone(), wanted);
+    wanted.copy_mask = Some(0x91a2);
+    expect_signature(given.with("flags", constant("SIGNATURE_COPY_MASK")), wanted);
+}
+
+/// `pi`'s bits go to programs as they are.
+#[test]
+fn answers_have_the_numbers_of_the_header() {
+    for (name, bit) in [
+        ("CAP_STORAGE_TAG", Caps::STORAGE_TAG),
+        ("CAP_COPY_MASK", Caps::COPY_MASK),
+        ("CAP_BIT_MASKS", Caps::BIT_MASKS),
+        ("CAP_PIPELINING", Caps::PIPELINING),
+        ("KEY_BAD_GUARD", abi::key_error_type(Field::Guard)),
+        ("KEY_BAD_APPTAG", abi::key_error_type(Field::AppTag)),
+        ("KEY_BAD_STORAGETAG", abi::key_error_type(Field::StorageTag)),
+        ("KEY_BAD_REFTAG", abi::key_error_type(Field::RefTag)),
+    ] {
+        assert_eq!(constant(name), bit.into(), "{name}");
+    }
+    for (index, size) in Caps::BLOCK_SIZES.into_iter().enumerate() {
+        assert_eq!(constant(&format!("BLOCK_{size}")), 1 << index);
     }
 }
 

@@ -14,6 +14,9 @@ const FIELDS: &str = "
     sge addr length lkey
     recv wr_id num_sge reserved
     domain type guard flags block_size guard_seed ref_tag app_tag app_tag_check_mask reserved
+    domain_ex format storage_tag_bits flags block_size meta_size app_tag app_tag_mask reserved
+    domain_ex storage_tag ref_tag guard_mask storage_tag_mask ref_tag_mask
+    signature mem wire flags copy_mask reserved
     send wr_id opcode flags num_sge inline_len reserved
     send message.remote_addr message.rkey message.imm_data message.invalidate_rkey
     send message.ah_index message.remote_qpn message.remote_qkey message.reserved

@@ -68,6 +68,7 @@ fn opcodes_that_a_kind_of_qp_lacks() {
         "LOCAL_INV",
         "BIND_MW",
         "CONFIGURE_KEY",
+        "CONFIGURE_KEY_EX",
     ];
     for name in names("WR_") {
         for (kind, has_it) in [
@@ -113,7 +114,7 @@ fn each_reserved_byte() {
         let part = match name {
             "FLUSH" => "flush",
             "BIND_MW" => "bind",
-            "CONFIGURE_KEY" => "configure",
+            "CONFIGURE_KEY" | "CONFIGURE_KEY_EX" => "configure",
             _ if name.starts_with("ATOMIC") => "atomic",
             _ => "message",
         };
@@ -219,4 +220,33 @@ fn domains() {
         expect(configure(&[512], 1, [bad.clone(), domain()]), refusal);
         expect(with_wire(bad), refusal);
     }
+}
+
+#[test]
+fn signatures() {
+    let good = || domain_ex("CRC64");
+    let unknown = [
+        (good().with("format", 9), "a domain's format is unknown"),
+        (good().with("flags", 1 << 5), "a domain has an unknown flag"),
+        (
+            good().with("flags", 1 << 15),
+            "a domain has an unknown flag",
+        ),
+    ];
+    let reserved = spoilt(good(), "reserved").map(|bad| (bad, RESERVED));
+    for (bad, refusal) in unknown.into_iter().chain(reserved) {
+        expect(configure_ex(signature(bad.clone(), good())), refusal);
+        expect(configure_ex(signature(good(), bad)), refusal);
+    }
+
+    let good = || signature(good(), good());
+    spoilt(good(), "reserved").for_each(|bad| expect(configure_ex(bad), RESERVED));
+    for bit in 1..16 {
+        let bad = good().with("flags", 1 << bit);
+        expect(configure_ex(bad), "a signature has an unknown flag");
+    }
+    expect(
+        configure_ex(good()).with("configure.check_mask", 1),
+        "check_mask is not 0, but the domains have their own",
+    );
 }

@@ -94,12 +94,34 @@ pub(crate) fn configure(lengths: &[u32], data: u64, [mem, wire]: [Structure; 2])
     (with_sges(request, lengths).then(&mem.bytes)).then(&wire.bytes)
 }
 
+/// Its format is `RSIG_IB_FORMAT_<name>`.
+pub(crate) fn domain_ex(name: &str) -> Structure {
+    Structure::zeroed("domain_ex").with("format", constant(&format!("FORMAT_{name}")))
+}
+
+pub(crate) fn signature(mem: Structure, wire: Structure) -> Structure {
+    let mut signature = Structure::zeroed("signature");
+    for (field, domain) in [("mem", mem), ("wire", wire)] {
+        let place = signature.place(field);
+        signature.bytes[place].copy_from_slice(&domain.bytes);
+    }
+    signature
+}
+
+pub(crate) fn configure_ex(signature: Structure) -> Structure {
+    let request = bare("CONFIGURE_KEY_EX")
+        .with("configure.key", KEY.into())
+        .with("configure.num_data", 1);
+    with_sges(request, &[512, 16]).then(&signature.bytes)
+}
+
 /// Returns one that an RC QP takes.
 pub(crate) fn valid(name: &str) -> Structure {
     match name {
         "ATOMIC_CMP_AND_SWP" | "ATOMIC_FETCH_AND_ADD" => with_sges(bare(name), &[8]),
         "FLUSH" => flush(1, 0),
         "CONFIGURE_KEY" => configure(&[512, 8], 1, [domain(), domain()]),
+        "CONFIGURE_KEY_EX" => configure_ex(signature(domain_ex("NVME_64"), domain_ex("CRC32"))),
         _ => bare(name),
     }
 }

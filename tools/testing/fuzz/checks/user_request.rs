@@ -3,16 +3,18 @@
 //! The decoder of a program's posts, against a reading of `rsig-abi.h` by fixed offsets.
 
 use crate::input::Input;
-use abi::{opcode::*, Detail, ListLimits, Receive, Send, SendLimits, Sges};
-use pi::{Dif, GuardType};
+use abi::{opcode::*, Detail, Formats, ListLimits, Receive, Send, SendLimits, Sges};
+use pi::{Attrs, Dif, Format, GuardType, Masks, Protection, Signature};
 use verbs::{Access, Atomic, Immediate, Notice, QpKind, Remote, Work};
 
 const SEND_SIZE: usize = 48;
 const RECEIVE_SIZE: usize = 16;
 const SGE_SIZE: usize = 16;
 const DOMAIN_SIZE: usize = 32;
+const DOMAIN_EX_SIZE: usize = 56;
+const SIGNATURE_SIZE: usize = 120;
 
-const OPCODES: [u8; 13] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 14, 15, 128];
+const OPCODES: [u8; 14] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 14, 15, 128, 129];
 
 fn number(bytes: &[u8], at: usize, len: usize) -> u64 {
     let bytes = bytes[at..at + len].iter().rev();
@@ -41,6 +43,13 @@ fn is_valid_domain(bytes: &[u8]) -> bool {
             && (fits(8, 8, 16) && fits(16, 8, 32) && is_zero(&bytes[28..]))
 }
 
+fn is_valid_signature(bytes: &[u8]) -> bool {
+    let is_valid =
+        |it: &[u8]| it[0] == 0 || (it[0] <= 8 && number(it, 2, 2) < 32 && is_zero(&it[12..16]));
+    bytes.chunks_exact(DOMAIN_EX_SIZE).all(is_valid)
+        && (number(bytes, 112, 2) < 2 && is_zero(&bytes[116..]))
+}
+
 /// Returns the size of the request at the start of `bytes`, if that is valid.
 fn size_of_send(bytes: &[u8], limits: &SendLimits) -> Option<usize> {
     let head = bytes.get(..SEND_SIZE)?;
@@ -48,6 +57,7 @@ fn size_of_send(bytes: &[u8], limits: &SendLimits) -> Option<usize> {
     let list = bytes[SEND_SIZE..].get(..count as usize * SGE_SIZE)?;
     let tail = match opcode {
         CONFIGURE_KEY => 2 * DOMAIN_SIZE,
+        CONFIGURE_KEY_EX => SIGNATURE_SIZE,
         _ => inline.next_multiple_of(8) as usize,
     };
     let tail = bytes[SEND_SIZE + list.len()..].get(..tail)?;
@@ -65,11 +75,14 @@ fn size_of_send(bytes: &[u8], limits: &SendLimits) -> Option<usize> {
         }
         ATOMIC_WRITE => is_zero(&head[28..32]) && is_bare,
         FLUSH => matches!(head[32..34], [1..=3, 0..=1]) && is_zero(&head[34..]) && is_bare,
-        CONFIGURE_KEY => {
+        CONFIGURE_KEY | CONFIGURE_KEY_EX => {
             let access = Access::from_raw(number(head, 20, 4) as i32);
             (access.check_for_signature_mr().is_ok() && number(head, 24, 2) <= count)
                 && (is_zero(&head[27..]) && inline == 0)
-                && tail.chunks(DOMAIN_SIZE).all(is_valid_domain)
+                && match opcode {
+                    CONFIGURE_KEY => tail.chunks(DOMAIN_SIZE).all(is_valid_domain),
+                    _ => head[26] == 0 && is_valid_signature(tail),
+                }
         }
         _ => false,
     };
@@ -77,7 +90,7 @@ fn size_of_send(bytes: &[u8], limits: &SendLimits) -> Option<usize> {
         QpKind::Rc => true,
         QpKind::Uc => matches!(
             opcode,
-            RDMA_WRITE..=SEND_WITH_IMM | LOCAL_INV | BIND_MW | CONFIGURE_KEY
+            RDMA_WRITE..=SEND_WITH_IMM | LOCAL_INV | BIND_MW | CONFIGURE_KEY | CONFIGURE_KEY_EX
         ),
         _ => matches!(opcode, SEND | SEND_WITH_IMM) && head[39] == 0,
     };
@@ -114,6 +127,45 @@ fn domain_in(bytes: &[u8]) -> Option<Dif> {
     })
 }
 
+fn protection_in(bytes: &[u8]) -> Option<Protection> {
+    let (short, long) = (|at| number(bytes, at, 2) as u16, |at| number(bytes, at, 8));
+    (bytes[0] != 0).then(|| Protection {
+        format: Format::ALL[usize::from(bytes[0]) - 1],
+        storage_tag_bits: bytes[1],
+        block_size: short(4).into(),
+        meta_size: short(6),
+        app_tag: short(8),
+        storage_tag: long(16),
+        ref_tag: long(24),
+        check: Masks {
+            app_tag: short(10),
+            guard: long(32),
+            storage_tag: long(40),
+            ref_tag: long(48),
+        },
+        ref_remap: bytes[2] & 1 != 0,
+        app_escape: bytes[2] & 2 != 0,
+        ref_escape: bytes[2] & 4 != 0,
+        invert_seed: bytes[2] & 8 != 0,
+        tuple_first: bytes[2] & 16 != 0,
+    })
+}
+
+fn formats_in(head: &[u8], tail: &[u8]) -> Formats {
+    match head[8] {
+        CONFIGURE_KEY => Formats::T10(Attrs {
+            mem: domain_in(tail),
+            wire: domain_in(&tail[DOMAIN_SIZE..]),
+            check_mask: head[26],
+        }),
+        _ => Formats::Any(Signature {
+            mem: protection_in(tail),
+            wire: protection_in(&tail[DOMAIN_EX_SIZE..]),
+            copy_mask: (tail[112] != 0).then(|| number(tail, 114, 2) as u16),
+        }),
+    }
+}
+
 fn work_in(bytes: &[u8]) -> Work {
     let word = |at| number(bytes, at, 4) as u32;
     let remote = Remote {
@@ -135,7 +187,7 @@ fn work_in(bytes: &[u8]) -> Work {
         RDMA_READ => Work::Read(remote),
         LOCAL_INV => Work::Invalidate(word(28)),
         BIND_MW => Work::Register(word(32)),
-        CONFIGURE_KEY => Work::Register(word(16)),
+        CONFIGURE_KEY | CONFIGURE_KEY_EX => Work::Register(word(16)),
         FLUSH => Work::Flush(remote, flush),
         _ => Work::Atomic(remote),
     }
@@ -162,13 +214,12 @@ fn compare(send: &Send<'_>, bytes: &[u8], kind: QpKind) {
             (bind.address, bind.length) == (long(16), long(24))
                 && (bind.mr_key, bind.access.as_raw() as u32) == (word(36), word(40))
         }
-        (CONFIGURE_KEY, Detail::Configure(it)) => {
+        (CONFIGURE_KEY | CONFIGURE_KEY_EX, Detail::Configure(it)) => {
             assert!(sges.is_empty());
             sges = it.lists.map(encode_list).concat();
-            let domains = [0, DOMAIN_SIZE].map(|at| domain_in(&tail[at..]));
             (it.key, it.access.as_raw() as u32) == (word(16), word(20))
                 && it.lists[0].iter().len() as u64 == number(bytes, 24, 2)
-                && ([it.attrs.mem, it.attrs.wire], it.attrs.check_mask) == (domains, bytes[26])
+                && it.formats == formats_in(bytes, tail)
         }
         (SEND | SEND_WITH_IMM, Detail::Datagram(to)) => {
             kind == QpKind::Ud && [to.handle, to.qpn, to.qkey] == [32, 36, 40].map(word)
@@ -197,6 +248,23 @@ fn make_list(input: &mut Input<'_>, count: u32) -> Vec<u8> {
     list
 }
 
+fn make_domains(input: &mut Input<'_>) -> Vec<u8> {
+    let masks = [0xffff_0007_0101, 0xffff, 0xffff_ffff, 0xffff_ffff_u64].repeat(2);
+    let masks = masks.into_iter().flat_map(u64::to_le_bytes);
+    masks.map(|mask| mask & input.u8()).collect()
+}
+
+fn make_signature(input: &mut Input<'_>) -> Vec<u8> {
+    let mut bytes = random_bytes(input, SIGNATURE_SIZE);
+    for domain in bytes.chunks_exact_mut(DOMAIN_EX_SIZE) {
+        (domain[0], domain[2], domain[3]) = (domain[0] % 9, domain[2] % 32, 0);
+        domain[12..16].fill(0);
+    }
+    (bytes[112], bytes[113]) = (bytes[112] % 2, 0);
+    bytes[116..].fill(0);
+    bytes
+}
+
 /// Random bytes would seldom get past the reserved fields.
 fn make_send(input: &mut Input<'_>) -> Vec<u8> {
     let (opcode, count) = (input.pick(&OPCODES), input.pick(&[0, 0, 1, 1, 2, 4]));
@@ -211,14 +279,15 @@ fn make_send(input: &mut Input<'_>) -> Vec<u8> {
             (bytes[32], bytes[33]) = (bytes[32] % 4, bytes[33] % 2);
             bytes[34..SEND_SIZE].fill(0);
         }
-        CONFIGURE_KEY => {
+        CONFIGURE_KEY | CONFIGURE_KEY_EX => {
             put(&mut bytes, 20, 4, input.below(8).into());
             put(&mut bytes, 24, 2, input.below(count + 1).into());
             bytes[27..SEND_SIZE].fill(0);
-            for _ in 0..2 {
-                let masks = [0xffff_0007_0101, 0xffff, 0xffff_ffff, 0xffff_ffff_u64];
-                let masks = masks.into_iter().flat_map(u64::to_le_bytes);
-                bytes.extend(masks.map(|mask| mask & input.u8()));
+            if opcode == CONFIGURE_KEY {
+                bytes.extend(make_domains(input));
+            } else {
+                bytes[26] = 0;
+                bytes.extend(make_signature(input));
             }
         }
         _ => {
