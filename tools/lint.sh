@@ -56,7 +56,8 @@ lint_layers()
 {
 	sandbox tools/check_layers.py rust/*/lib.rs rust/rdma/ulp/lib.rs \
 		samples/nvme_host/rust_nvme_host.rs \
-		drivers/infiniband/core/ib_sig.rs drivers/infiniband/sw/rsig/rsig.rs
+		drivers/infiniband/core/ib_sig.rs drivers/infiniband/sw/rsig/rsig.rs \
+		user/staged/lib.rs
 }
 
 checkpatch()

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # librsigdv, which is also the libibverbs plug-in, and the programs that use it.
 #
-#   make [RDMA_CORE=dir] [O=dir]
+#   make [RDMA_CORE=dir] [O=dir] [RUSTC=program] [RUSTFLAGS=options]
 #   make install|uninstall [O=dir] [DESTDIR=dir] [PREFIX=dir] [LIBDIR=dir] [SYSCONFDIR=dir]
 #
 # A plug-in needs rdma-core's private headers. RDMA_CORE is the source of the installed
@@ -12,10 +12,11 @@ PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 SYSCONFDIR ?= /etc
 CFLAGS ?= -O2 -g
+RUSTC ?= rustc
 RDMA_CORE ?= $(O)/rdma-core
 
 # The second number counts the versions in lib/librsigdv.map.
-version := 1.0
+version := 1.1
 soname := librsigdv.so.1
 library := $(O)/$(soname)
 
@@ -30,6 +31,12 @@ flags := -std=gnu11 -D_GNU_SOURCE -pthread -Iinclude -MD -MP -Wall -Wextra -Werr
 	-Wmissing-prototypes -Wshadow -Wno-unused-parameter
 library_flags := -fPIC -fno-semantic-interposition -I../include/uapi \
 	$(addprefix -isystem ,$(O)/include $(RDMA_CORE)/kernel-headers $(RDMA_CORE))
+
+# The software path is the kernel's own transform, without Rust's standard library.
+crates := $(O)/rust
+rust_flags := --edition=2021 --cfg=freestanding -Copt-level=2 -Ccodegen-units=1 -Cpanic=abort \
+	-Coverflow-checks -L$(crates) --out-dir=$(crates)
+sources_of = $(shell find $(1) -name '*.rs' ! -path '*/tests/*' ! -path '*/benches/*') Makefile
 
 .PHONY: all tests clean install install-tests uninstall
 .DELETE_ON_ERROR:
@@ -47,10 +54,23 @@ $(O)/lib/%.o: lib/%.c $(O)/include/config.h Makefile
 	@mkdir -p $(@D)
 	$(CC) $(flags) $(library_flags) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
+$(crates)/libpi.rlib: $(call sources_of,../rust/pi)
+$(crates)/libverbs.rlib: $(call sources_of,../rust/verbs)
+$(crates)/libabi.rlib: $(call sources_of,../rust/abi) $(crates)/libpi.rlib $(crates)/libverbs.rlib
+$(crates)/libabi.rlib: private externs := --extern=pi --extern=verbs
+
+$(crates)/lib%.rlib: ../rust/%/lib.rs
+	@mkdir -p $(@D)
+	$(RUSTC) $(rust_flags) $(RUSTFLAGS) --crate-type=rlib --crate-name=$* $(externs) $<
+
+$(crates)/libstaged.a: $(call sources_of,staged) $(crates)/libabi.rlib
+	$(RUSTC) $(rust_flags) $(RUSTFLAGS) --crate-type=staticlib --crate-name=staged -Clto \
+		--extern=abi --extern=pi staged/lib.rs
+
 # With "-z defs", the source of another private ABI fails here and not in each verbs program.
-$(library): $(library_objects) lib/librsigdv.map
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -o $@ $(library_objects) -libverbs \
-		-Wl,-z,defs,-soname,$(soname),--version-script,lib/librsigdv.map
+$(library): $(crates)/libstaged.a $(library_objects) lib/librsigdv.map
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -o $@ $(library_objects) $< -libverbs \
+		-Wl,--gc-sections,-z,defs,-soname,$(soname),--version-script,lib/librsigdv.map
 
 $(ping_objects) $(test_objects): $(O)/%.o: %.c Makefile
 	@mkdir -p $(@D)

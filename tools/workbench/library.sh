@@ -33,6 +33,14 @@ ensure_rdma_core()
 	sandbox_options+=(--ro-bind "$rdma_core" /rsig/rdma-core --setenv RDMA_CORE /rsig/rdma-core)
 }
 
+# library_state PATTERN: a digest of the library's sources, and of the files that match.
+library_state()
+{
+	digest "$(find_checkout_files \( -path './user/*' -o -path './include/uapi/*' \
+		-o -path './rust/abi/*' -o -path './rust/pi/*' -o -path './rust/verbs/*' \
+		-o -path "$1" \) -printf '%p %C@\n')"
+}
+
 # Leaves in $library_build/installed what "make install" would add to the root, and the tests.
 build_library()
 {
@@ -40,8 +48,7 @@ build_library()
 	local in_build=(sandbox --bind "$library_build" /rsig/build)
 	local make=(make -s -C /rsig/src/user O=/rsig/build/objects)
 
-	state=$(digest "$(find_checkout_files \( -path './user/*' -o -path './include/uapi/*' \
-		-o -path './tools/testing/user/*' \) -printf '%p %C@\n')")
+	state=$(library_state './tools/testing/user/*')
 	[[ ! -e $library_build/built-$state ]] || return 0
 
 	say "building the library"

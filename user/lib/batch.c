@@ -8,7 +8,7 @@ static_assert((int)RSIG_IB_SEND_FENCE == (int)IBV_SEND_FENCE &&
 	      (int)RSIG_IB_SEND_SIGNALED == (int)IBV_SEND_SIGNALED &&
 	      (int)RSIG_IB_SEND_SOLICITED == (int)IBV_SEND_SOLICITED);
 
-#define DOMAINS_SIZE	(2 * sizeof(struct rsig_ib_domain))
+#define SIGNATURE_SIZE	sizeof(struct rsig_ib_signature)
 
 /* Until it is posted, a datagram's ah_index holds the handle itself. No AH has this one. */
 #define NO_AH		UINT32_MAX
@@ -22,7 +22,7 @@ static size_t request_size(const struct rsig_ib_send *request)
 {
 	return sizeof(*request) + request->num_sge * sizeof(struct rsig_ib_sge) +
 	       padded(request->inline_len) +
-	       (request->opcode == RSIG_IB_WR_CONFIGURE_KEY ? DOMAINS_SIZE : 0);
+	       (request->opcode == RSIG_IB_WR_CONFIGURE_KEY_EX ? SIGNATURE_SIZE : 0);
 }
 
 static bool has_sges(unsigned int opcode)
@@ -211,10 +211,10 @@ struct rsig_ib_sge *rsig_batch_reserve_key(struct rsig_batch *batch, size_t num_
 {
 	size_t offset, size = sizeof(*batch->last) + num_sge * sizeof(struct rsig_ib_sge);
 
-	if (!may_set(batch, batch->last->opcode == RSIG_IB_WR_CONFIGURE_KEY))
+	if (!may_set(batch, batch->last->opcode == RSIG_IB_WR_CONFIGURE_KEY_EX))
 		return NULL;
 	offset = last_offset(batch);
-	if (!reserve(batch, offset + size + DOMAINS_SIZE)) {
+	if (!reserve(batch, offset + size + SIGNATURE_SIZE)) {
 		rsig_batch_refuse_last(batch, ENOMEM);
 		return NULL;
 	}

@@ -46,9 +46,9 @@ void rsig_batch_set_address(struct rsig_batch *batch, const struct ibv_ah *ah, u
 void rsig_batch_set_bind(struct rsig_batch *batch, const struct ibv_mw *mw, uint32_t rkey,
 			 const struct ibv_mw_bind_info *info);
 
-/* For a key's configuration: returns room for this many SGEs and two domains, or NULL. */
+/* For a key's configuration: returns room for this many SGEs and a signature, or NULL. */
 struct rsig_ib_sge *rsig_batch_reserve_key(struct rsig_batch *batch, size_t num_sge);
-/* Says how many of them there are. The domains follow those. */
+/* Says how many of them there are. The signature follows those. */
 void rsig_batch_end_key(struct rsig_batch *batch, size_t num_sge);
 
 /* Posts the requests, in several parts if they exceed a system call. Clear the batch afterwards. */

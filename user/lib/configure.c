@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The work request that configures a key. Setters change the key, and the last one encodes it. */
 
-#include "mkey.h"
 #include "qp.h"
+#include "software.h"
 
 #define KEY_RIGHTS	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE)
 /* Keys are always zero-based. */
 #define IGNORED_ACCESS	(IBV_ACCESS_ZERO_BASED | IBV_ACCESS_OPTIONAL_RANGE)
+#define DIRECTIONS	(RSIGDV_MKEY_CONF_FLAG_OUTGOING | RSIGDV_MKEY_CONF_FLAG_INCOMING)
 
 enum setter {
 	SET_ACCESS	= 1 << 0,
@@ -14,15 +15,25 @@ enum setter {
 	SET_SIGNATURE	= 1 << 2,
 };
 
-static struct rsig_qp *qp_of(struct rsigdv_qp_ex *dv)
+/* Returns NULL for a QP of another kind of device. */
+static struct rsig_qp *own_qp(struct rsigdv_qp_ex *dv)
 {
-	return container_of(dv, struct rsig_qp, dv);
+	struct ibv_qp *qp = &rsig_qp_of_handle(dv)->qp_base;
+
+	return rsigdv_is_supported(qp->context->device) ? to_rsig_qp(qp) : NULL;
+}
+
+/* Returns NULL if there is no memory for it. */
+static struct rsig_builder *builder_of(struct rsigdv_qp_ex *dv)
+{
+	struct rsig_qp *qp = own_qp(dv);
+
+	return qp ? &qp->builder : rsig_foreign_builder(rsig_qp_of_handle(dv));
 }
 
 static int encode(struct rsig_batch *batch, const struct rsig_mkey *mkey)
 {
 	struct rsig_ib_sge *sges = rsig_batch_reserve_key(batch, 2 * mkey->max_entries);
-	struct rsig_ib_domain *domains;
 	uint16_t num_data, num_pi;
 	int err;
 
@@ -36,11 +47,8 @@ static int encode(struct rsig_batch *batch, const struct rsig_mkey *mkey)
 		.key = mkey->dv.lkey,
 		.access = mkey->access,
 		.num_data = num_data,
-		.check_mask = mkey->signature.check_mask,
 	};
-	domains = (void *)(sges + num_data + num_pi);
-	domains[0] = mkey->signature.mem;
-	domains[1] = mkey->signature.wire;
+	memcpy(sges + num_data + num_pi, &mkey->signature, sizeof(mkey->signature));
 	rsig_batch_end_key(batch, num_data + num_pi);
 	return 0;
 }
@@ -48,45 +56,84 @@ static int encode(struct rsig_batch *batch, const struct rsig_mkey *mkey)
 /* Ends the builder or a setter, and with an error or the last of them the request. */
 static void end_step(struct rsigdv_qp_ex *dv, int err)
 {
-	struct rsig_batch *batch = &qp_of(dv)->batch;
+	struct rsig_builder *builder = builder_of(dv);
+	struct rsig_mkey *mkey = builder->mkey;
+	struct rsig_qp *qp = own_qp(dv);
 
-	if (!err && dv->setters_left)
+	if (!err && builder->setters_left)
 		return;
 	if (!err)
-		err = encode(batch, dv->mkey);
-	if (err)
-		rsig_batch_refuse_last(batch, err);
-	dv->mkey = NULL;
+		err = mkey->software ? rsig_software_configure(mkey, builder->direction) :
+				       encode(&qp->batch, mkey);
+	if (err && qp)
+		rsig_batch_refuse_last(&qp->batch, err);
+	else if (err)
+		rsig_foreign_refuse(builder, err);
+	builder->mkey = NULL;
 }
 
 /* Returns the key, or fails the batch if no such setter is due. */
 static struct rsig_mkey *begin_setter(struct rsigdv_qp_ex *dv, enum setter setter)
 {
-	if (!dv->mkey || dv->setters_seen & setter) {
+	struct rsig_builder *builder = builder_of(dv);
+
+	if (!builder)
+		return NULL;
+	if (!builder->mkey || builder->setters_seen & setter) {
 		end_step(dv, EINVAL);
 		return NULL;
 	}
-	dv->setters_seen |= setter;
-	dv->setters_left--;
-	return dv->mkey;
+	builder->setters_seen |= setter;
+	builder->setters_left--;
+	return builder->mkey;
+}
+
+/* Only the device's keys take a place in the send queue. */
+static int begin_request(struct rsigdv_qp_ex *dv, const struct rsig_mkey *mkey)
+{
+	struct ibv_qp_ex *qp = rsig_qp_of_handle(dv);
+
+	/* The last configuration lacks some of its setters. */
+	if (builder_of(dv)->mkey)
+		return EINVAL;
+	if (mkey->software)
+		return qp->wr_flags & IBV_SEND_SIGNALED ? EOPNOTSUPP : 0;
+	if (!own_qp(dv))
+		return EINVAL;
+	rsig_wr_begin(qp, RSIG_IB_WR_CONFIGURE_KEY_EX);
+	return 0;
+}
+
+static int check_attr(const struct rsigdv_mkey_conf_attr *attr)
+{
+	if (attr->comp_mask ||
+	    !check_comp_mask(attr->conf_flags, RSIGDV_MKEY_CONF_FLAG_RESET_SIG_ATTR | DIRECTIONS))
+		return EOPNOTSUPP;
+	return (attr->conf_flags & DIRECTIONS) == DIRECTIONS ? EINVAL : 0;
 }
 
 void rsigdv_wr_mkey_configure(struct rsigdv_qp_ex *dv, struct rsigdv_mkey *dv_mkey,
 			      uint8_t num_setters, const struct rsigdv_mkey_conf_attr *attr)
 {
 	struct rsig_mkey *mkey = to_rsig_mkey(dv_mkey);
+	struct rsig_builder *builder = builder_of(dv);
 	uint32_t flags = attr ? attr->conf_flags : 0;
+	int err;
 
-	rsig_wr_begin(&qp_of(dv)->verbs.qp_ex, RSIG_IB_WR_CONFIGURE_KEY);
-	*dv = (struct rsigdv_qp_ex){ .mkey = mkey, .setters_left = num_setters };
-	if ((attr && attr->comp_mask) ||
-	    !check_comp_mask(flags, RSIGDV_MKEY_CONF_FLAG_RESET_SIG_ATTR)) {
-		end_step(dv, EOPNOTSUPP);
+	if (mkey->software)
+		rsig_software_end(mkey->software, builder ? 0 : ENOMEM);
+	if (!builder)
 		return;
-	}
-	if (flags & RSIGDV_MKEY_CONF_FLAG_RESET_SIG_ATTR)
-		mkey->signature = (struct rsig_signature){};
-	end_step(dv, 0);
+
+	err = begin_request(dv, mkey) ?: attr ? check_attr(attr) : 0;
+	*builder = (struct rsig_builder){
+		.mkey = mkey,
+		.setters_left = num_setters,
+		.direction = flags & DIRECTIONS,
+	};
+	if (!err && flags & RSIGDV_MKEY_CONF_FLAG_RESET_SIG_ATTR)
+		mkey->signature = (struct rsig_ib_signature){};
+	end_step(dv, err);
 }
 
 static int set_access(struct rsig_mkey *mkey, uint32_t access)

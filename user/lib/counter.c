@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* MR counters. */
 
-#include "mkey.h"
+#include "software.h"
 
 struct rsigdv_mr_counter {
 	struct ibv_context *context;
@@ -73,14 +73,21 @@ int rsigdv_unbind_mr_counter(struct rsigdv_mr_counter *counter, struct ibv_mr *m
 	return change_binding(counter, RSIG_IB_METHOD_COUNTER_UNBIND, mr);
 }
 
+static struct ibv_mr *mr_of(struct rsigdv_mkey *dv)
+{
+	struct rsig_mkey *mkey = to_rsig_mkey(dv);
+
+	return mkey->software ? mkey->software->mr : &mkey->mr.ibv_mr;
+}
+
 int rsigdv_bind_mkey_counter(struct rsigdv_mr_counter *counter, struct rsigdv_mkey *mkey)
 {
-	return rsigdv_bind_mr_counter(counter, &to_rsig_mkey(mkey)->mr.ibv_mr);
+	return rsigdv_bind_mr_counter(counter, mr_of(mkey));
 }
 
 int rsigdv_unbind_mkey_counter(struct rsigdv_mr_counter *counter, struct rsigdv_mkey *mkey)
 {
-	return rsigdv_unbind_mr_counter(counter, &to_rsig_mkey(mkey)->mr.ibv_mr);
+	return rsigdv_unbind_mr_counter(counter, mr_of(mkey));
 }
 
 int rsigdv_read_mr_counter(struct rsigdv_mr_counter *counter, struct rsigdv_mr_counts *counts)

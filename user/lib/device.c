@@ -132,30 +132,3 @@ bool rsigdv_is_supported(struct ibv_device *device)
 {
 	return verbs_get_device(device)->ops == &device_ops;
 }
-
-int rsigdv_query_device(struct ibv_context *context, struct rsigdv_context *attrs)
-{
-	const struct rsig_ib_context_resp *limits;
-
-	if (!rsigdv_is_supported(context->device))
-		return EOPNOTSUPP;
-	limits = &to_rsig_context(context)->limits;
-
-	attrs->comp_mask &= RSIGDV_CONTEXT_MASK_SIGNATURE_OFFLOAD | RSIGDV_CONTEXT_MASK_LIMITS;
-	if (attrs->comp_mask & RSIGDV_CONTEXT_MASK_SIGNATURE_OFFLOAD) {
-		attrs->sig_caps = (struct rsigdv_sig_caps){
-			.block_size = RSIGDV_BLOCK_SIZE_CAP_512 | RSIGDV_BLOCK_SIZE_CAP_520 |
-				      RSIGDV_BLOCK_SIZE_CAP_4096 | RSIGDV_BLOCK_SIZE_CAP_4160,
-			.block_prot = RSIGDV_SIG_PROT_CAP_T10DIF,
-			.t10dif_bg = RSIGDV_SIG_T10DIF_BG_CAP_CRC | RSIGDV_SIG_T10DIF_BG_CAP_CSUM,
-		};
-	}
-	if (attrs->comp_mask & RSIGDV_CONTEXT_MASK_LIMITS) {
-		attrs->limits = (struct rsigdv_limits){
-			.max_inline_data = limits->max_inline_data,
-			.max_mkey_entries = limits->max_key_entries,
-			.max_mkey_size = limits->max_key_size,
-		};
-	}
-	return 0;
-}

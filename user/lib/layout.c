@@ -3,8 +3,6 @@
 
 #include "mkey.h"
 
-#define TUPLE_SIZE	8
-
 struct pattern {
 	const struct rsigdv_mr_interleaved *entries;
 	uint16_t count;
@@ -57,24 +55,23 @@ static bool expand(struct list *list, const struct pattern *pattern)
 /* This also keeps the lengths above within 32 bits. */
 static bool has_valid_size(const struct rsig_mkey *mkey)
 {
-	uint32_t max_size = to_rsig_context(mkey->mr.ibv_mr.context)->limits.max_key_size;
 	const struct rsig_layout *layout = &mkey->layout;
 	uint64_t size = 0;
 
 	for (int i = 0; i < layout->num_data + layout->num_pi; i++)
 		size += mkey->entries[i].bytes_count;
-	return size && layout->repeats && size <= max_size / layout->repeats;
+	return size && layout->repeats && size <= mkey->max_size / layout->repeats;
 }
 
 /* That is how mlx5dv describes tuples in a buffer of their own. */
 static bool alternates_blocks_and_tuples(const struct rsig_mkey *mkey)
 {
-	const struct rsig_ib_domain *mem = &mkey->signature.mem;
+	const struct rsig_ib_domain_ex *mem = &mkey->signature.mem;
 	const struct rsig_layout *layout = &mkey->layout;
 
-	return mem->type == RSIG_IB_DOMAIN_T10DIF && layout->num_data == 2 && !layout->num_pi &&
+	return mem->format != RSIG_IB_FORMAT_NONE && layout->num_data == 2 && !layout->num_pi &&
 	       mkey->entries[0].bytes_count == mem->block_size &&
-	       mkey->entries[1].bytes_count == TUPLE_SIZE;
+	       mkey->entries[1].bytes_count == rsig_meta_size(mem);
 }
 
 int rsig_encode_layout(const struct rsig_mkey *mkey, struct rsig_ib_sge *sges,

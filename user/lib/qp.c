@@ -105,30 +105,83 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 	return qp;
 }
 
+static int enable_pipelining(struct ibv_qp *qp)
+{
+	DECLARE_COMMAND_BUFFER(cmd, UVERBS_OBJECT_QP, RSIG_IB_METHOD_ENABLE_PIPELINING, 1);
+
+	fill_attr_in_obj(cmd, RSIG_IB_ATTR_PIPELINING_HANDLE, qp->handle);
+	return execute_ioctl(qp->context, cmd);
+}
+
+/* libibverbs would not always come to our checks. */
+static struct ibv_qp *create_on_any(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
+{
+	return rsigdv_is_supported(context->device) ? create_qp_ex(context, attr) :
+						      ibv_create_qp_ex(context, attr);
+}
+
+/* The QP is extended even if @attr asks for no operation of libibverbs'. */
+static struct ibv_qp *create_for_keys(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
+{
+	struct ibv_qp_init_attr_ex extended = *attr;
+	struct ibv_qp *qp;
+
+	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS))
+		extended.send_ops_flags = 0;
+	extended.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+	qp = create_on_any(context, &extended);
+	attr->cap = extended.cap;
+	return qp;
+}
+
 struct ibv_qp *rsigdv_create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr,
 				const struct rsigdv_qp_init_attr *dv_attr)
 {
 	uint64_t mask = dv_attr ? dv_attr->comp_mask : 0;
 	uint64_t ops = mask & RSIGDV_QP_INIT_ATTR_MASK_SEND_OPS_FLAGS ? dv_attr->send_ops_flags : 0;
+	uint32_t flags = 0;
 	struct ibv_qp *qp;
+	int err;
 
-	if (!rsigdv_is_supported(context->device) ||
-	    !check_comp_mask(mask, RSIGDV_QP_INIT_ATTR_MASK_SEND_OPS_FLAGS) ||
+	if (mask & RSIGDV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS)
+		flags = dv_attr->create_flags;
+	if (!check_comp_mask(mask, RSIGDV_QP_INIT_ATTR_MASK_SEND_OPS_FLAGS |
+				   RSIGDV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS) ||
 	    !check_comp_mask(ops, RSIGDV_QP_EX_WITH_MKEY_CONFIGURE) ||
-	    (ops && attr->qp_type != IBV_QPT_RC))
+	    !check_comp_mask(flags, RSIGDV_QP_CREATE_SIG_PIPELINING) ||
+	    ((ops || flags) && attr->qp_type != IBV_QPT_RC) ||
+	    (flags && !rsigdv_is_supported(context->device)))
 		return rsig_refuse(EOPNOTSUPP);
-	qp = create_qp_ex(context, attr);
-	if (qp && ops)
-		extend(qp);
-	return qp;
+
+	qp = ops || flags ? create_for_keys(context, attr) : create_on_any(context, attr);
+	err = qp && flags ? enable_pipelining(qp) : 0;
+	if (!err)
+		return qp;
+	ibv_destroy_qp(qp);
+	return rsig_refuse(err);
 }
 
 struct rsigdv_qp_ex *rsigdv_qp_ex_from_ibv_qp_ex(struct ibv_qp_ex *qp)
 {
-	if (!qp || !rsigdv_is_supported(qp->qp_base.context->device) ||
-	    qp->qp_base.qp_type != IBV_QPT_RC)
+	if (!qp || qp->qp_base.qp_type != IBV_QPT_RC)
 		return rsig_refuse(EOPNOTSUPP);
-	return &to_rsig_qp(&qp->qp_base)->dv;
+	return rsig_handle_of(qp);
+}
+
+int rsigdv_qp_cancel_posted_send_wrs(struct rsigdv_qp_ex *dv, uint64_t wr_id)
+{
+	DECLARE_COMMAND_BUFFER(cmd, UVERBS_OBJECT_QP, RSIG_IB_METHOD_CANCEL_SENDS, 3);
+	struct ibv_qp *qp = &rsig_qp_of_handle(dv)->qp_base;
+	uint32_t cancelled = 0;
+	int err;
+
+	if (!rsigdv_is_supported(qp->context->device))
+		return -EOPNOTSUPP;
+	fill_attr_in_obj(cmd, RSIG_IB_ATTR_PIPELINING_HANDLE, qp->handle);
+	fill_attr_in_uint64(cmd, RSIG_IB_ATTR_PIPELINING_WR_ID, wr_id);
+	fill_attr_out_ptr(cmd, RSIG_IB_ATTR_PIPELINING_CANCELLED, &cancelled);
+	err = execute_ioctl(qp->context, cmd);
+	return err ? -err : (int)cancelled;
 }
 
 static int query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,

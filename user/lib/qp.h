@@ -3,20 +3,14 @@
 #define RSIG_QP_H
 
 #include "batch.h"
-
-/* The configuration that is waiting for its setters. */
-struct rsigdv_qp_ex {
-	struct rsig_mkey *mkey;
-	unsigned int setters_left;
-	unsigned int setters_seen;
-};
+#include "builder.h"
 
 struct rsig_qp {
 	struct verbs_qp verbs;
 	/* Guards the rest. Held for a post, and from ibv_wr_start() to its end. */
 	pthread_mutex_t send_lock;
 	struct rsig_batch batch;
-	struct rsigdv_qp_ex dv;
+	struct rsig_builder builder;
 };
 
 void rsig_set_wr_ops(struct ibv_qp_ex *qp);

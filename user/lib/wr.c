@@ -11,9 +11,9 @@ static struct rsig_batch *batch_of(struct ibv_qp_ex *qp)
 static void end_request(struct rsig_qp *qp)
 {
 	/* A configuration that lacks some of its setters. */
-	if (qp->dv.mkey) {
+	if (qp->builder.mkey) {
 		rsig_batch_refuse_last(&qp->batch, EINVAL);
-		qp->dv.mkey = NULL;
+		qp->builder.mkey = NULL;
 	}
 }
 
@@ -31,7 +31,7 @@ static void wr_start(struct ibv_qp_ex *ibqp)
 
 	pthread_mutex_lock(&qp->send_lock);
 	rsig_batch_clear(&qp->batch);
-	qp->dv.mkey = NULL;
+	qp->builder.mkey = NULL;
 }
 
 /* A batch that takes several system calls is all or nothing only within each of them. */

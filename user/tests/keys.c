@@ -66,7 +66,7 @@ static void fill_wire(void)
 static void set_up(uint16_t max_entries)
 {
 	struct rsigdv_mkey_init_attr attr = {
-		pd, RSIGDV_MKEY_INIT_ATTR_FLAGS_BLOCK_SIGNATURE, max_entries
+		pd, RSIGDV_MKEY_INIT_ATTR_FLAGS_BLOCK_SIGNATURE, .max_entries = max_entries
 	};
 
 	loop = make_loop(IBV_QPT_RC, 4);
@@ -247,12 +247,12 @@ static void bad_configurations_are_refused(void)
 	}
 	dif.bg = 1;
 	expect_refused_signature(EINVAL);
-	domain.block_size = RSIGDV_BLOCK_SIZE_4048;
+	domain.block_size = RSIGDV_BLOCK_SIZE_4160 + 1;
 	expect_refused_signature(EOPNOTSUPP);
-	domain = (struct rsigdv_sig_block_domain){ .sig_type = RSIGDV_SIG_TYPE_CRC };
+	domain = (struct rsigdv_sig_block_domain){ .sig_type = RSIGDV_SIG_TYPE_NVMEDIF + 1 };
 	expect_refused_signature(EOPNOTSUPP);
 	on_the_wire = (struct rsigdv_sig_block_attr){
-		.flags = RSIGDV_SIG_BLOCK_ATTR_FLAG_COPY_MASK
+		.flags = RSIGDV_SIG_BLOCK_ATTR_FLAG_COPY_MASK << 1
 	};
 	expect_refused_signature(EOPNOTSUPP);
 

@@ -13,7 +13,7 @@ def named(crate: Path, name: str, description: str) -> object:
     return pytest.param(crate, marks=pytest.mark.named(name, description), id=name)
 
 
-MANIFESTS = sorted(CHECKOUT.glob("rust/*/Cargo.toml"))
+MANIFESTS = sorted([*CHECKOUT.glob("rust/*/Cargo.toml"), *CHECKOUT.glob("user/*/Cargo.toml")])
 CRATES = [
     *(
         named(path.parent, f"cargo-{path.parent.name}", f"cargo test, for {path.parent.name}.")

@@ -66,7 +66,7 @@ struct ibv_srq *add_srq(const struct end *end, uint32_t depth)
 struct rsigdv_mkey *add_key(const struct end *end)
 {
 	struct rsigdv_mkey_init_attr init = {
-		end->pd, RSIGDV_MKEY_INIT_ATTR_FLAGS_BLOCK_SIGNATURE, SGES
+		end->pd, RSIGDV_MKEY_INIT_ATTR_FLAGS_BLOCK_SIGNATURE, .max_entries = SGES
 	};
 	struct rsigdv_mkey *key = rsigdv_create_mkey(&init);
 
