@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Tests of what an unprivileged program gets from two rsig devices that reach each other.
+ * For the software path, NEAR may be of another kind.
  * It gives up root's rights by itself, and prints KTAP.
  *
  *   rsig-user-test NEAR FAR GROUP [CASE]
@@ -22,15 +23,18 @@
 
 static const struct test_case *const tables[] = {
 	queue_cases, memory_cases, lossy_cases, multicast_cases, request_cases, random_cases,
-	isolation_cases, resource_cases, abuse_cases,
+	isolation_cases, resource_cases, abuse_cases, format_cases, software_cases,
+	pipelining_cases,
 };
+
+const char *subject = "";
 
 void compare(uint64_t actual, uint64_t expected, const char *text, const char *file, int line)
 {
 	if (actual == expected)
 		return;
-	fprintf(stderr, "%s:%d: %s is %" PRIu64 ", not %" PRIu64 " (errno: %m)\n",
-		file, line, text, actual, expected);
+	fprintf(stderr, "%s:%d: %s is %" PRIu64 ", not %" PRIu64 " (errno: %m) %s\n",
+		file, line, text, actual, expected, subject);
 	_exit(1);
 }
 

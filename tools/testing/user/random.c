@@ -21,7 +21,7 @@ static const enum rsig_ib_opcode opcodes[] = {
 	RSIG_IB_WR_SEND_WITH_IMM, RSIG_IB_WR_RDMA_READ, RSIG_IB_WR_ATOMIC_CMP_AND_SWP,
 	RSIG_IB_WR_ATOMIC_FETCH_AND_ADD, RSIG_IB_WR_LOCAL_INV, RSIG_IB_WR_BIND_MW,
 	RSIG_IB_WR_SEND_WITH_INV, RSIG_IB_WR_FLUSH, RSIG_IB_WR_ATOMIC_WRITE,
-	RSIG_IB_WR_CONFIGURE_KEY,
+	RSIG_IB_WR_CONFIGURE_KEY, RSIG_IB_WR_CONFIGURE_KEY_EX,
 };
 
 static struct target targets[2];
@@ -82,6 +82,18 @@ static struct ibv_sge some_piece(const struct target *target, uint32_t length)
 	return sge;
 }
 
+static void vary(struct rsig_ib_signature *signature)
+{
+	struct rsig_ib_domain_ex *wire = &signature->wire;
+
+	wire->format = random_below(RSIG_IB_FORMAT_CRC64 + 1);
+	wire->flags = random_below(2 * RSIG_IB_DOMAIN_TUPLE_FIRST);
+	wire->meta_size = rarely() ? random_below(1 << random_below(17)) : 0;
+	wire->storage_tag_bits = rarely() ? random_below(80) : 0;
+	if (wire->format == RSIG_IB_FORMAT_NVME_32)
+		wire->storage_tag_bits += 16;
+}
+
 static void append_random(struct batch *batch, const struct target *own, const struct target *peer)
 {
 	enum rsig_ib_opcode opcode = opcodes[random_below(ARRAY_LENGTH(opcodes))];
@@ -94,6 +106,9 @@ static void append_random(struct batch *batch, const struct target *own, const s
 	switch (opcode) {
 	case RSIG_IB_WR_CONFIGURE_KEY:
 		append_configure(batch, own->keys[SIGNATURE], rarely() ? 0 : KEY_RIGHTS, local);
+		break;
+	case RSIG_IB_WR_CONFIGURE_KEY_EX:
+		vary(append_configure_ex(batch, own->keys[SIGNATURE], KEY_RIGHTS, local));
 		break;
 	case RSIG_IB_WR_BIND_MW:
 		append_send(batch, opcode)->bind = (struct rsig_ib_bind){
@@ -188,7 +203,7 @@ static void random_requests_complete_once_and_stay_in_bounds(void)
 		/* No request has an odd size, so the device always says how many it has queued. */
 		batch.size |= 1;
 		err = post_batch(qps[own], &batch);
-		expect(err == EINVAL || err == EBUSY);
+		expect(err == EINVAL || err == EBUSY || err == EOPNOTSUPP);
 		queued = batch.queued;
 		expect(queued <= batch.size / sizeof(struct rsig_ib_send));
 

@@ -45,57 +45,85 @@ struct rsig_ib_send *append_rdma(struct batch *batch, enum rsig_ib_opcode opcode
 	return send;
 }
 
-struct rsig_ib_send *append_configure(struct batch *batch, uint32_t key, uint32_t access,
-				      struct ibv_sge data)
+static struct rsig_ib_send *append_lists(struct batch *batch, enum rsig_ib_opcode opcode,
+					 uint32_t key, uint32_t access, struct ibv_sge data)
 {
-	struct rsig_ib_send *send = append_send(batch, RSIG_IB_WR_CONFIGURE_KEY);
-	struct rsig_ib_domain *domains;
+	struct rsig_ib_send *send = append_send(batch, opcode);
 
 	send->configure.key = key;
 	send->configure.access = access;
 	send->configure.num_data = 1;
-	send->configure.check_mask = 0xff;
 	append_sge(batch, send, data);
+	return send;
+}
+
+struct rsig_ib_send *append_configure(struct batch *batch, uint32_t key, uint32_t access,
+				      struct ibv_sge data)
+{
+	struct rsig_ib_domain *domains;
+	struct rsig_ib_send *send;
+
+	send = append_lists(batch, RSIG_IB_WR_CONFIGURE_KEY, key, access, data);
 	domains = append(batch, 2 * sizeof(*domains));
+	send->configure.check_mask = 0xff;
 	domains[1].type = RSIG_IB_DOMAIN_T10DIF;
 	domains[1].block_size = BLOCK;
 	return send;
 }
 
-static void add_attr(struct ib_uverbs_ioctl_hdr *call, uint16_t id, uint16_t len, uint64_t data)
+struct rsig_ib_signature *append_configure_ex(struct batch *batch, uint32_t key, uint32_t access,
+					      struct ibv_sge data)
 {
-	call->attrs[call->num_attrs++] = (struct ib_uverbs_attr){
-		.attr_id = id, .len = len, .flags = UVERBS_ATTR_F_MANDATORY, .data = data,
+	struct rsig_ib_signature *signature;
+
+	append_lists(batch, RSIG_IB_WR_CONFIGURE_KEY_EX, key, access, data);
+	signature = append(batch, sizeof(*signature));
+	signature->wire.format = RSIG_IB_FORMAT_NVME_64;
+	signature->wire.block_size = BLOCK;
+	signature->wire.guard_mask = UINT64_MAX;
+	return signature;
+}
+
+int raw_method(struct ibv_context *context, uint16_t object, uint16_t method,
+	       const struct raw_attr *attrs, size_t count)
+{
+	size_t length = sizeof(struct ib_uverbs_ioctl_hdr) + count * sizeof(struct ib_uverbs_attr);
+	struct ib_uverbs_ioctl_hdr *call = malloc(length);
+	int err;
+
+	*call = (struct ib_uverbs_ioctl_hdr){
+		.length = length, .object_id = object, .method_id = method, .num_attrs = count,
+		.driver_id = RSIG_IB_DRIVER_ID,
 	};
-	call->length += sizeof(call->attrs[0]);
+	for (size_t i = 0; i < count; i++)
+		call->attrs[i] = (struct ib_uverbs_attr){
+			.attr_id = attrs[i].id, .len = attrs[i].len, .data = attrs[i].data,
+			.flags = UVERBS_ATTR_F_MANDATORY,
+		};
+	err = ioctl(context->cmd_fd, RDMA_VERBS_IOCTL, call) ? errno : 0;
+	free(call);
+	return err;
 }
 
 int raw_post(struct ibv_context *context, uint16_t object, uint16_t method, uint32_t handle,
 	     const void *requests, struct batch *batch)
 {
-	struct ib_uverbs_ioctl_hdr *call;
-	uint64_t data = (uintptr_t)requests;
-	int err;
-
-	call = calloc(1, sizeof(*call) + MOST_ATTRS * sizeof(call->attrs[0]));
-	*call = (struct ib_uverbs_ioctl_hdr){
-		.length = sizeof(*call), .object_id = object, .method_id = method,
-		.driver_id = RSIG_IB_DRIVER_ID,
+	struct raw_attr attrs[MOST_ATTRS] = {
+		{ RSIG_IB_ATTR_POST_REQUESTS, batch->size, (uintptr_t)requests },
+		{ RSIG_IB_ATTR_POST_HANDLE, 0, handle },
+		{ RSIG_IB_ATTR_POST_QUEUED, sizeof(batch->queued), (uintptr_t)&batch->queued },
 	};
+	size_t count = 3;
+
 	/* The core takes a short input by value. */
-	if (batch->size <= sizeof(data))
-		memcpy(&data, requests, batch->size);
+	if (batch->size <= sizeof(attrs[0].data))
+		memcpy(&attrs[0].data, requests, batch->size);
 	batch->queued = UINT32_MAX;
-	add_attr(call, RSIG_IB_ATTR_POST_HANDLE, 0, handle);
-	add_attr(call, RSIG_IB_ATTR_POST_REQUESTS, batch->size, data);
-	add_attr(call, RSIG_IB_ATTR_POST_QUEUED, sizeof(batch->queued), (uintptr_t)&batch->queued);
 	if (batch->flags)
-		add_attr(call, RSIG_IB_ATTR_POST_FLAGS, sizeof(batch->flags), batch->flags);
+		attrs[count++] = (struct raw_attr){ RSIG_IB_ATTR_POST_FLAGS, 4, batch->flags };
 	if (batch->ah)
-		add_attr(call, RSIG_IB_ATTR_POST_AHS, sizeof(batch->ah->handle), batch->ah->handle);
-	err = ioctl(context->cmd_fd, RDMA_VERBS_IOCTL, call) ? errno : 0;
-	free(call);
-	return err;
+		attrs[count++] = (struct raw_attr){ RSIG_IB_ATTR_POST_AHS, 4, batch->ah->handle };
+	return raw_method(context, object, method, attrs, count);
 }
 
 int post_batch(struct ibv_qp *qp, struct batch *batch)

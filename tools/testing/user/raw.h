@@ -34,8 +34,19 @@ struct rsig_ib_send *append_rdma(struct batch *batch, enum rsig_ib_opcode opcode
 /* Memory is plain, and the wire has tuples. The domains are the batch's last bytes. */
 struct rsig_ib_send *append_configure(struct batch *batch, uint32_t key, uint32_t access,
 				      struct ibv_sge data);
+/* The same with a struct rsig_ib_signature, which it returns. The wire has a tuple of 16 bytes. */
+struct rsig_ib_signature *append_configure_ex(struct batch *batch, uint32_t key, uint32_t access,
+					      struct ibv_sge data);
+
+struct raw_attr {
+	uint16_t id;
+	uint16_t len;
+	uint64_t data;
+};
 
 /* These return 0 or an errno value. */
+int raw_method(struct ibv_context *context, uint16_t object, uint16_t method,
+	       const struct raw_attr *attrs, size_t count);
 int raw_post(struct ibv_context *context, uint16_t object, uint16_t method, uint32_t handle,
 	     const void *requests, struct batch *batch);
 int post_batch(struct ibv_qp *qp, struct batch *batch);

@@ -26,6 +26,11 @@ static struct rsig_ib_domain *append_handover_for_wire(struct batch *batch)
 	return (struct rsig_ib_domain *)((char *)batch->words + batch->size) - 1;
 }
 
+static struct rsig_ib_signature *append_signature(struct batch *batch)
+{
+	return append_configure_ex(batch, key->lkey, 0, piece(near.mr, 0, BLOCK));
+}
+
 /* Returns false after the last kind. */
 static bool append_malformed(struct batch *batch, int kind)
 {
@@ -98,6 +103,31 @@ static bool append_malformed(struct batch *batch, int kind)
 		break;
 	case 20:
 		append_configure(batch, key->lkey, 0, (struct ibv_sge){ 0, BLOCK, key->lkey });
+		break;
+	case 21:
+		append_signature(batch)->reserved = 1;
+		break;
+	case 22:
+		append_signature(batch)->flags = 2;
+		break;
+	case 23:
+		append_signature(batch)->wire.format = RSIG_IB_FORMAT_CRC64 + 1;
+		break;
+	case 24:
+		append_signature(batch)->wire.flags = RSIG_IB_DOMAIN_TUPLE_FIRST << 1;
+		break;
+	case 25:
+		append_signature(batch)->wire.block_size = 0;
+		break;
+	case 26:
+		append_signature(batch)->wire.meta_size = 1;
+		break;
+	case 27:
+		append_signature(batch)->wire.storage_tag_bits = UINT8_MAX;
+		break;
+	case 28:
+		append_signature(batch);
+		batch->size--;
 		break;
 	default:
 		return false;

@@ -20,7 +20,11 @@ struct test_case {
 #define CASE(group, function)	{ group, #function, function }
 
 extern const struct test_case queue_cases[], memory_cases[], lossy_cases[], multicast_cases[],
-	request_cases[], random_cases[], isolation_cases[], resource_cases[], abuse_cases[];
+	request_cases[], random_cases[], isolation_cases[], resource_cases[], abuse_cases[],
+	format_cases[], software_cases[], pipelining_cases[];
+
+/* What a loop has come to, for the report of a failure. */
+extern const char *subject;
 
 #define expect_equal(a, b)	compare((uint64_t)(a), (uint64_t)(b), #a, __FILE__, __LINE__)
 #define expect(condition)	expect_equal(!!(condition), true)
