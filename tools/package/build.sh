@@ -1,6 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # "make deb": builds the DKMS package and the library's in the build root, into dist/ or OUT.
+#
+#   build.sh [any]	only the library's
 
 # shellcheck source=tools/workbench/library.sh
 source "$(dirname "$0")/../workbench/library.sh"
@@ -19,9 +21,10 @@ build_packages()
 		tar -c -C "$checkout" --exclude-from=- --exclude={Cargo.toml,benches,tests} \
 			"${contents[@]}" -C tools/package debian | tar -x -C "$source"
 	sandbox --bind "$run" /rsig/run --chdir /rsig/run/rsig \
-		dpkg-buildpackage --build=binary --no-sign --no-check-builddeps
+		dpkg-buildpackage --build="$kinds" --no-sign --no-check-builddeps
 }
 
+kinds=${1:-binary}
 dist=$(realpath -m -- "${OUT:-$checkout/dist}")
 ensure_rdma_core
 run=$(new_run_folder deb)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The programs in samples/user, built without the checkout and run without privileges."""
+"""The programs in samples/user, built against the package alone and run without privileges."""
 
 import random
 

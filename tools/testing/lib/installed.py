@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Programs that are built against the installed library, and that an ordinary user runs."""
+"""Programs that are built against the library's package, and that an ordinary user runs."""
 
 import os
 import shutil
@@ -15,10 +15,14 @@ from .device import Device
 
 # With the kernel's default limit.
 AS_NOBODY = "prlimit --memlock=8388608 setpriv --reuid=65534 --regid=65534 --clear-groups"
+LIBRARY = "librsigdv.so.1"
 
 
 def build(request: pytest.FixtureRequest, source: str, *names: str) -> dict[str, bytes]:
-    """Copies a folder out of the checkout, runs its Makefile, and returns these programs."""
+    """Copies a folder out of the checkout, runs its Makefile, and returns these programs.
+
+    The package's library comes with them, except within a guest, which has only its own.
+    """
     options = request.config.option
     folder = options.results / f"built-{os.path.basename(source)}-{os.getpid()}"
     shutil.copytree(CHECKOUT / source, folder, ignore=shutil.ignore_patterns("*.o", *names))
@@ -27,6 +31,7 @@ def build(request: pytest.FixtureRequest, source: str, *names: str) -> dict[str,
         host.run("env make")
     else:
         host.run("tools/testing/programs/build.sh", folder)
+        names += (LIBRARY,)
     programs = {name: (folder / name).read_bytes() for name in names}
     shutil.rmtree(folder)
     return programs
@@ -39,6 +44,9 @@ def install(guest: Guest, programs: dict[str, bytes]) -> None:
     for name, content in programs.items():
         guest.write(name, content)
         guest.call(os.chmod, name, 0o755)
+    if LIBRARY in programs:
+        guest.run("mount --bind", LIBRARY, f"/usr/local/lib/{LIBRARY}")
+        guest.defer(guest.run, "umount --lazy", f"/usr/local/lib/{LIBRARY}")
 
 
 def attempt(device: Device, command: str, *arguments: Word) -> Result:
