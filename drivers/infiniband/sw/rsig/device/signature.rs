@@ -14,6 +14,7 @@ use kernel::{
         Arc,
     },
 };
+use pi::Domain;
 use rdma::{
     memory::{Entries, Handover, Mapped, Offload, Posted, SignatureMr},
     owner::Owner,
@@ -93,6 +94,8 @@ impl SignatureMr for Signature {
                 self.notes
                     .wire
                     .store(shape.map_or(0, WireShape::pack), Relaxed);
+                let mem_block = asked.block(Domain::Mem).map_or(0, |(size, _)| size);
+                self.notes.mem_block.store(mem_block, Relaxed);
                 posted
             }
             Err(_)
@@ -120,6 +123,7 @@ impl SignatureMr for Signature {
     fn check(&self, key: u32) -> Option<Finding> {
         let has = |quirk| self.quirks.has(quirk);
         let mut error = self.control.check(key)?;
+        self.notes.was_reported.store(true, Relaxed);
         let outgoing = self.notes.sent_bad_block.xchg(false, Relaxed);
         let long_blocks = self
             .notes

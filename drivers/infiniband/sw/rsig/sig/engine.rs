@@ -63,8 +63,8 @@ pub(crate) trait Datapath: Send + Sync {
 
     /// Fills a packet's payload. A `replay` must count and report nothing.
     ///
-    /// A retransmission is passed as a `replay` only once its registration has had a bad block.
-    /// Until then it is checked like a new packet, since memory may have changed.
+    /// A retransmission is passed as a `replay` only after a bad block that is news to the consumer.
+    /// Otherwise it is checked like a new packet, since memory may have changed.
     fn send(
         &mut self,
         lists: &mut Lists<'_>,

@@ -22,6 +22,10 @@ use rdma::{
 pub(crate) struct Notes {
     /// The packed [`WireShape`] of the handover that was posted last, or 0.
     pub(crate) wire: Atomic<u64>,
+    /// Its block size in memory, or 0.
+    pub(crate) mem_block: Atomic<u32>,
+    /// Whether a check has reported the bad blocks so far.
+    pub(crate) was_reported: Atomic<bool>,
     /// Whether its last bad block was in outgoing data. It is set before that transfer completes.
     pub(crate) sent_bad_block: Atomic<bool>,
 }
@@ -30,6 +34,8 @@ impl Notes {
     pub(crate) fn new() -> Result<Arc<Self>> {
         let notes = Self {
             wire: Atomic::new(0),
+            mem_block: Atomic::new(0),
+            was_reported: Atomic::new(false),
             sent_bad_block: Atomic::new(false),
         };
         Ok(Arc::new(notes, GFP_KERNEL)?)
@@ -49,6 +55,19 @@ struct Registration {
     sent: Damage,
     received: Damage,
     had_bad_block: bool,
+    mem_block: usize,
+    /// The end of the last packet that was no replay.
+    sent_to: usize,
+}
+
+impl Registration {
+    /// Returns how far the stream must go for the memory block before `offset` to be checked.
+    fn checked_at(&self, offset: usize) -> Option<usize> {
+        let (data, stride) = (self.wire).map_or((1, 1), |wire| (wire.data_len(), wire.stride()));
+        let payload = offset.checked_div(stride)? * data + data.min(offset % stride);
+        let end = payload.checked_next_multiple_of(self.mem_block)?;
+        Some(end.checked_div(data)? * stride + end % data)
+    }
 }
 
 pub(crate) struct Transfer {
@@ -90,6 +109,35 @@ impl Transfer {
         })
     }
 
+    /// Fills the payload of a retransmission. Memory may have changed since the lost packet was
+    /// made, so this is checked too, unless an error waits to be reported.
+    #[cold]
+    fn send_again(
+        &mut self,
+        lists: &mut Lists<'_>,
+        offset: usize,
+        payload: &mut [u8],
+    ) -> Result<Blocks> {
+        let mut blocks = self.repeat(lists, offset, payload)?;
+        // The peer may have kept the rest of the block, which then is never sent again.
+        let start = offset + payload.len();
+        let rest = start..self.live.checked_at(start).unwrap_or(start);
+        if !self.live.had_bad_block && !rest.contains(&self.live.sent_to) {
+            let mut scratch = [0; 256];
+            for at in rest.clone().step_by(scratch.len()) {
+                let len = scratch.len().min(rest.end - at);
+                blocks = blocks.max(self.repeat(lists, at, scratch.split_at_mut(len).0)?);
+            }
+        }
+        Ok(blocks)
+    }
+
+    fn repeat(&mut self, lists: &mut Lists<'_>, offset: usize, bytes: &mut [u8]) -> Result<Blocks> {
+        let mut outcome = (self.datapath).send(lists, offset, bytes, self.live.had_bad_block)?;
+        (outcome.checked, outcome.generated) = (0, 0);
+        Ok(self.report(Side::Send, &outcome))
+    }
+
     fn victim(&mut self, side: Side, bytes: Range<usize>) -> Option<usize> {
         let damage = match side {
             Side::Send => &mut self.live.sent,
@@ -104,6 +152,7 @@ impl Transfer {
         self.diag.counters.count_blocks(outcome);
         if let Some(block) = outcome.first_error {
             self.live.had_bad_block = true;
+            self.notes.was_reported.store(false, Relaxed);
             self.notes.sent_bad_block.store(side == Side::Send, Relaxed);
             let key = self.live.key;
             trace::signature_error(&self.diag.name.get(), Finding { block, key });
@@ -118,6 +167,7 @@ impl Offload for Transfer {
         self.live = Registration {
             key,
             wire: self.notes.wire(),
+            mem_block: self.notes.mem_block.load(Relaxed) as usize,
             ..Registration::default()
         };
         self.datapath.activate(key)
@@ -134,19 +184,22 @@ impl Offload for Transfer {
         payload: &mut [u8],
         replay: bool,
     ) -> Result<Blocks> {
-        // Memory may have changed since the lost packet was made. The peer would get that under a
-        // fresh guard, so a replay is checked too, unless an error has been reported already.
-        let quiet = replay && self.live.had_bad_block;
-        let mut outcome = self.datapath.send(lists, offset, payload, quiet)?;
-        if replay {
-            (outcome.checked, outcome.generated) = (0, 0);
-        }
-        let blocks = self.report(Side::Send, &outcome);
         let bytes = offset..offset + payload.len();
-        let victim = if replay {
-            self.live.sent.repeat(bytes)
+        let (blocks, victim) = if replay {
+            (
+                self.send_again(lists, offset, payload)?,
+                self.live.sent.repeat(bytes),
+            )
         } else {
-            self.victim(Side::Send, bytes)
+            if self.live.had_bad_block && self.notes.was_reported.load(Relaxed) {
+                self.live.had_bad_block = false;
+            }
+            self.live.sent_to = bytes.end;
+            let outcome = self.datapath.send(lists, offset, payload, false)?;
+            (
+                self.report(Side::Send, &outcome),
+                self.victim(Side::Send, bytes),
+            )
         };
         if let Some(byte) = victim.and_then(|index| payload.get_mut(index)) {
             *byte ^= 1;

@@ -51,7 +51,7 @@ impl WireShape {
         self.data_len.into()
     }
 
-    pub(super) fn stride(self) -> usize {
+    pub(crate) fn stride(self) -> usize {
         self.data_len() + usize::from(self.meta_len)
     }
 
