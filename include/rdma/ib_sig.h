@@ -200,7 +200,7 @@ enum ib_sig_field {
  * @expected: The computed guard, or the configured tag.
  * @actual: What the tuple held.
  * @offset: k(I+M) for block k of the input domain, whose blocks have I bytes of
- *	data and M of metadata.
+ *	data and M of metadata. A torn block of a plain wire counts in memory.
  */
 struct ib_sig_bad_block {
 	u32	field;
@@ -235,17 +235,18 @@ int ib_check_sig_mr(struct ib_mr *mr, struct ib_sig_bad_block *bad);
  *   outgoing if nothing may write, and incoming if the peer may write but not
  *   read. Anything else gets -EINVAL. Rights for the other direction are dropped.
  * * Outgoing data is read and checked whole by the handover, even if none of it
- *   is sent.
+ *   is sent. So check the MR after each handover, even one that was not posted.
  * * Incoming data reaches memory only in the first ib_check_sig_mr() after the
  *   handover. The buffers must stay until then, and are free afterwards. Blocks
  *   that never arrived are left alone, and the order of arrival does not matter.
- *   A gap of under 15 bytes may pass for data, and then only tuples on the wire
- *   can show it.
+ *   A block that lacks under 15 bytes may pass for whole, and then only its tuple
+ *   on the wire can show that.
  * * The CPU uses the lists, so they must not be DMA-mapped. ib_sig_dma_map_sg()
  *   does what is right for either path.
  * * ib_check_mr_status() and ib_dereg_mr() must not be used. The QP needs no
  *   %IB_QP_CREATE_INTEGRITY_EN, and the handover's opcode is %IB_WR_REG_MR.
  * * Until the old key is invalidated, it reaches the new handover's bytes.
+ * * As with any plain MR, a READ on iWARP needs %IB_ACCESS_REMOTE_WRITE.
  * * There is no pipelining, since the device knows of no bad block.
  */
 

@@ -21,7 +21,8 @@
  * 4. Move the QP to %IB_QPS_RTS, and post other responses.
  *
  * Step 4 fails with -EINVAL until the QP has drained. An SGE of a READ that ends
- * within a block stops the QP too.
+ * within a block stops the QP too. That block checks as bad unless a READ that
+ * had started has completed it, so split transfers only between blocks.
  *
  * The fence waits for READs, but not for WRITEs and SENDs, whose blocks are
  * checked as they leave. If memory then changes, and only a retransmission finds
