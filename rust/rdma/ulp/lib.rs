@@ -2,76 +2,108 @@
 
 //! A safe API for upper-layer protocols (ULPs), on InfiniBand and RoCE devices.
 //!
-//! Find a [`Peer`], make a [`Pd`], a [`Cq`] and a [`Qp`] on its [`Device`], and connect. Then move
-//! [`Buffer`]s over the [`Connection`], either as they are or through a [`SignatureMr`].
+//! Find a [`Peer`], make a [`Pd`] on its [`Device`], and connect in one of two ways:
 //!
-//! Four rules hold throughout:
+//! - A [`Queue`] is for drivers. It posts from any context, borrows other layers' [`Pages`], and
+//!   calls a [`Handler`]. It has every signature format, on any device. See `samples/nvme_host`.
+//! - A [`Connection`] is for a thread that waits. It moves [`Buffer`]s, and has T10's formats on
+//!   devices with signatures, [`Srq`]s and [`MrCounter`]s. See `samples/rust`.
 //!
-//! - Every drop may sleep, and so may every call but [`MrCounter::read`].
+//! Four rules hold for both:
+//!
 //! - A request owns the memory that the device may touch, and returns it when the device is done.
-//!   A call that fails frees what it was given.
+//! - Protected memory only comes back with its verdict.
 //! - Verbs cannot cancel one request, so giving up on one ends its connection.
 //! - Handles may be dropped in any order, or never. When a device goes away, everything on it is
-//!   destroyed, and the handles that remain fail with `ENODEV`.
+//!   destroyed, and the handles that remain fail.
 //!
-//! # A ULP in three steps
+//! Calls and drops may sleep, except for those of a [`Queue`], [`Message`], [`Request`] or [`Part`],
+//! and where it says otherwise.
 //!
-//! `samples/rust` is a whole module that does this. First connect:
+//! # A driver in three steps
+//!
+//! **1. Connect a queue**, which makes all the MRs and buffers that it will need:
 //!
 //! ```ignore
-//! use kernel::{prelude::*, time::Delta};
-//! use rdma_ulp::{Access, Attrs, Buffer, Cq, Dif, Pd, Peer, Qp, SignatureMr};
-//!
-//! const TIMEOUT: Delta = Delta::from_secs(30);
-//!
 //! let peer = Peer::resolve(address, TIMEOUT)?; // or listener.next(TIMEOUT)?
-//! let (pd, cq) = (Pd::new(peer.device())?, Cq::new(peer.device(), 8)?);
+//! let pd = Pd::new(peer.device())?;
+//! let config = Config {
+//!     requests: 32,
+//!     message_size: 64,
+//!     receives: 32,
+//!     receive_size: 16,
+//!     segments: 32,
+//!     signature_mrs: Some(SignaturePath::Fallback),
+//!     max_wire_length: 32 * (4096 + 16),
+//!     ..Config::default()
+//! };
+//! let queue = Queue::connect(peer, &pd, &config, Driver, b"hello")?.wait(TIMEOUT)?;
+//! ```
+//!
+//! **2. Post a request.** This one lets the peer write blocks with NVMe's 64-bit guard, which are
+//! checked and stripped. `owner` is a block request, or a [`Part`] of a [`Pool`].
+//! [`Device::signature_caps`] says which formats a device has.
+//!
+//! ```ignore
+//! let wire = Protection { ref_tag: lba, ref_remap: true, ..Protection::new(Format::Nvme64, 4096) };
+//! let signature = Signature { wire: Some(wire), ..Signature::default() };
+//! let request = Request::new().expose(Access::RemoteWrite).protect(&signature);
+//! queue.post(&request.send(64).await_answer(id), owner, |draft| {
+//!     encode_read(draft.message, draft.tag, id, lba, draft.remote)
+//! })?;
+//! ```
+//!
+//! **3. Take the verdict.** After the answer, the queue invalidates the key and checks the MR:
+//!
+//! ```ignore
+//! impl Handler for Driver {
+//!     type Owner = Part;
+//!     type Reply = u16;
+//!
+//!     fn received(&self, queue: &Queue<Self>, message: Message<'_, Self>) {
+//!         let (tag, id, status) = decode(message.bytes());
+//!         if let Err(error) = message.answer(tag, id, status) {
+//!             queue.abort(error);
+//!         }
+//!     }
+//!
+//!     fn completed(&self, _: &Queue<Self>, verdict: Result<Done<Self>, Failure<Self>>) {
+//!         match verdict {
+//!             Ok(done) => pr_info!("status {:?}, {:?}\n", done.reply, done.owner.data().first()),
+//!             Err(failure) => pr_err!("{:?} at {:?}\n", failure.error, failure.bad_block),
+//!         }
+//!     }
+//! }
+//! ```
+//!
+//! A target posts its [`Transfer`]s and its "good" response as one request. The response leaves only
+//! if no block was bad; otherwise `completed` gets `EILSEQ`, and posts another. With
+//! [`Config::pipelining`] the device sees to that, and no completion comes between the two.
+//!
+//! # The same steps, blocking
+//!
+//! ```ignore
+//! let cq = Cq::new(pd.device(), 8)?;
 //! let connection = Qp::new(peer, &pd, &cq, 8)?.connect()?.wait(TIMEOUT)?;
-//! ```
-//!
-//! **1. Create a signature MR**, once:
-//!
-//! ```ignore
 //! let mr = SignatureMr::new(&pd)?;
-//! ```
 //!
-//! **2. Register the buffers and transfer.** Here memory holds plain data, and the device checks
-//! and strips the type 1 tuple of each block that it reads. `remote` holds the address, length and
-//! key that the peer sent in a message. End [`Attrs`] and [`Dif`] with their defaults, as they may
-//! grow.
-//!
-//! ```ignore
 //! let attrs = Attrs {
-//!     wire: Some(Dif {
-//!         interval: 512,
-//!         ref_tag: lba as u32,
-//!         ref_remap: true,
-//!         ..Dif::default()
-//!     }),
+//!     wire: Some(Dif { interval: 512, ref_tag: lba as u32, ref_remap: true, ..Dif::default() }),
 //!     check_mask: Attrs::CHECK_GUARD | Attrs::CHECK_REF_TAG,
 //!     ..Attrs::default()
 //! };
 //! let data = Buffer::new(pd.device(), 8 * 512)?;
 //! let registered = connection.register(mr, &attrs, data.into(), Access::Local)?;
 //! let (unchecked, _len) = registered.read(remote)?.wait(TIMEOUT)?;
-//! ```
 //!
-//! **3. Check.** Nothing else gives back the buffers, or the MR, which is then ready for step 2:
-//!
-//! ```ignore
 //! let (mr, verdict) = unchecked.check(TIMEOUT)?;
-//! match verdict {
-//!     Ok(buffers) => pr_info!("the first byte is {}\n", buffers.data[0]),
-//!     Err(corrupt) => {
-//!         let block = corrupt.error().block.offset / (512 + 8);
-//!         pr_err!("LBA {} is bad\n", lba + block);
-//!     }
-//! }
+//! let buffers = verdict?; // or examine the Corrupt
 //! ```
 //!
 //! To let the peer make the transfer, register with a remote right, and send it
-//! [`Registered::remote`]. Call [`Registered::check`] when it has answered, or when an
-//! [`MrCounter`] says that it is done.
+//! [`Registered::remote`]. Call [`Registered::check`] when it has answered. A call that fails frees
+//! what it was given; its `try_` twin gives that back in a [`Refused`]. End [`Attrs`] and [`Dif`]
+//! with their defaults, as they may grow.
 //!
 //! # Depending on the crate
 //!
@@ -89,45 +121,37 @@
 //!
 //! # What the types guarantee
 //!
-//! ```text
-//! SignatureMr --register--> Registered --send, receive--> Pending<Unchecked>
-//! and Buffers                   |        read, write             | wait
-//!      ^                        | check                          v
-//!      +------------------------+------------check---------- Unchecked
-//! ```
-//!
 //! These mistakes do not compile, as `make test TEST=rust-mistakes` shows:
 //!
-//! - freeing a buffer that is registered or posted, or keeping a reference into it;
-//! - registering an MR again, or transferring again, without a check;
-//! - checking while the transfer is in flight;
+//! - freeing memory that is registered or posted, or keeping a reference into it;
 //! - reading data before its status, or ignoring the status;
+//! - completing a request before its verdict, or as good after a bad one ([`Pages::Failed`]);
+//! - registering an MR again, or transferring again, without a check;
 //! - sending before the connection is up.
 //!
 //! The rest is handled when it happens:
 //!
+//! - An answer that is repeated or names no request is refused. One that invalidates the wrong key
+//!   ends the queue.
+//! - When a queue ends, its MRs are destroyed before its requests are handed back.
 //! - If a [`Pending`] is dropped early or its wait fails, the connection ends, and the memory is
 //!   freed once the request has been flushed.
-//! - If a [`Registered`] is dropped or its check fails, its key is invalidated and its MR destroyed
-//!   before its buffers are freed. A drop that waits 10 seconds for earlier sends ends the
-//!   connection.
+//! - If a [`Registered`] is dropped or its check fails, its MR is destroyed before its buffers are
+//!   freed. A drop that waits 10 seconds for earlier sends ends the connection.
 //! - If the device refuses a post, the connection ends.
 //! - If the peer disconnects, requests fail with `ECONNRESET`.
 //! - If the device is removed, buffers in hand stay readable.
 //! - After `mem::forget` the memory leaks, and its QPs and MRs last until the device or
-//!   `rdma_ulp.ko` goes away.
-//! - If an MR cannot be destroyed, that is logged, and the device's buffers leak from then on.
+//!   `rdma_ulp.ko` goes away. A queue stops as its handler's module is unloaded.
+//! - If an MR cannot be destroyed, that is logged, and the device's buffers leak from then on, as do
+//!   the requests of its queues that end.
 //!
 //! # Limits
 //!
-//! - Calls allocate with `GFP_KERNEL`, and there are no completion callbacks. So the API does not
-//!   suit interrupt context, or a path that memory reclaim waits for.
-//! - A [`Buffer`] is one `kmalloc` allocation, so at most 4 MiB on x86-64. Pages that belong to
-//!   someone else, such as a bio's, cannot be registered.
-//! - Connections are RC, in the initial network namespace. There are no wildcard listeners, private
-//!   data, atomics or sends that invalidate, and the solicited flag is never set.
-//! - Only a signature MR exposes memory to the peer. With neither domain protected it copies, but
-//!   it still needs a device with signatures.
+//! - Connections are RC, and listeners are in the initial network namespace. There are no atomics,
+//!   and the solicited flag is never set.
+//! - A queue has no SRQ or MR counter, and its messages come from its own buffers.
+//! - A [`Buffer`] or a [`Pool`] is one `kmalloc` allocation, so at most 4 MiB on x86-64.
 //! - Safety rests on the driver completing each request exactly once. By its source, `mlx5_ib` can
 //!   lose or repeat completions after a fatal error of the card, and does not expect the report of
 //!   a bad block for an MR that is being destroyed. Both endanger ULPs in C alike. The crate has

@@ -6,7 +6,7 @@ import pytest
 from ..harness.guest import Guest
 from ..harness.waiting import eventually
 from ..lib.device import Device, choose, rising
-from ..lib.link import loopback
+from ..lib.link import Link, loopback, with_peer
 from ..lib.rust_ulp import expect_tuples_to_cross, list_suites, run_suite
 
 SAMPLE = "modprobe rust_sig_sample ipv4=0xc0000201"
@@ -24,8 +24,22 @@ SUITES = {
     "counters": "soft mlx5",
     "no_counters": "rxe",
 }
-REMOVALS = {"counter_removal": "soft", "idle": "soft", "busy": "soft mlx5", "srq_removal": "soft"}
-WITH_CASES_OF_THEIR_OWN = ("arrival", "forget", "wire")
+REMOVALS = {
+    "counter_removal": "soft",
+    "idle": "soft",
+    "busy": "soft mlx5",
+    "srq_removal": "soft",
+    "queue_removal": "soft rxe",
+    "wildcard_removal": "soft",
+}
+# These cross a veth. On rxe, signatures take the software path.
+QUEUE_SUITES = {
+    "peers": "soft rxe",
+    "queues": "soft mlx5 rxe",
+    "protection": "soft mlx5 rxe",
+    "pipelining": "soft",
+}
+WITH_CASES_OF_THEIR_OWN = ("arrival", "forget", "queue_forget", "wire")
 
 
 def each_of(suites: dict[str, str]) -> pytest.MarkDecorator:
@@ -62,6 +76,14 @@ def device(guest: Guest, doomed_device: Device) -> Device:
     return device
 
 
+@pytest.fixture
+def far_link(guest: Guest, kind: str) -> Link:
+    if kind != "rxe":
+        choose(guest, "engine", kind)
+    provider = "rxe" if kind == "rxe" else "rsig"
+    return with_peer(guest, provider, provider)
+
+
 @pytest.mark.parametrize("kind", ["soft", "mlx5"])
 def test_sample_finds_the_bad_block(guest, device):
     log = guest.log.watch()
@@ -89,12 +111,33 @@ def test_sample_needs_signatures(guest, device):
 
 
 def test_every_suite_is_run(guest):
-    assert list_suites(guest).keys() == {*SUITES, *REMOVALS, *WITH_CASES_OF_THEIR_OWN}
+    assert list_suites(guest).keys() == {
+        *SUITES,
+        *QUEUE_SUITES,
+        *REMOVALS,
+        *WITH_CASES_OF_THEIR_OWN,
+    }
 
 
 @each_of(SUITES)
 def test_suite(guest, device, subcases, suite):
     run_suite(guest, subcases, suite)
+
+
+@each_of(QUEUE_SUITES)
+def test_queues(guest, far_link, subcases, suite):
+    meter, sent = far_link.meter(), far_link.target.sent_bytes()
+    with far_link.target.leaking_nothing(), far_link.initiator.leaking_nothing():
+        run_suite(guest, subcases, suite, client=far_link.initiator)
+    assert far_link.target.sent_bytes() > sent
+    if far_link.rsig_devices:
+        meter.expect(sig_misuses=0, icrc_errors=0)
+
+
+def test_unloading_its_module_stops_a_forgotten_queue(guest, doomed_device, subcases):
+    log = guest.log.watch()
+    run_suite(guest, subcases, "queue_forget")
+    assert len(log.lines("a forgotten queue has ended$")) == 2
 
 
 @each_of(REMOVALS)

@@ -55,6 +55,14 @@ def rust_ulp_keeps_its_rules(guest: Guest) -> None:
     guest.unload("rdma_ulp")
 
 
+def rust_queues_lend_and_end(guest: Guest) -> None:
+    link = veth(guest)
+    for suite in ("queues", "protection"):
+        run_suite(guest, Subcases(), suite)
+    run_suite(guest, Subcases(), "wildcard_removal", when_ready=link.target.delete)
+    guest.unload("rdma_ulp")
+
+
 def forged_packets_harm_nothing(guest: Guest) -> None:
     groups = "rsig_drops,rsig_naks,rsig_responses,rsig_mads"
     Conformance(Subcases()).passes(with_tap(guest), groups, f"tap={TAP}")
@@ -73,6 +81,7 @@ def test_checks_pass(machine, guest, subcases):
         iser_crosses_a_veth,
         rust_ulp_crosses_a_veth_that_then_goes,
         rust_ulp_keeps_its_rules,
+        rust_queues_lend_and_end,
         forged_packets_harm_nothing,
         programs_are_abused_and_lose_their_module,
     ):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from ..harness.guest import Guest, in_background
 from ..harness.subcases import Subcase, Subcases
 from ..harness.waiting import eventually
-from .device import Meter
+from .device import Device, Meter
 from .link import Link
 
 _MODULE = "rust_ulp_test"
@@ -28,13 +28,21 @@ def list_suites(guest: Guest) -> dict[str, dict[str, int]]:
 
 
 def run_suite(
-    guest: Guest, subcases: Subcases, suite: str, when_ready: Callable[[], object] | None = None
+    guest: Guest,
+    subcases: Subcases,
+    suite: str,
+    when_ready: Callable[[], object] | None = None,
+    client: Device | None = None,
 ) -> None:
-    """A suite of one case may wait for something to happen to its devices."""
+    """A suite of one case may wait for something to happen to its devices.
+
+    Queues connect from the namespace of the client's device.
+    """
     cases = {name: n for name, n in list_suites(guest)[suite].items() if subcases.includes(name)}
     assert cases, f"{suite} has no such case"
     log = guest.log.watch()
     command = f"modprobe {_MODULE} first={min(cases.values())} count={len(cases)}"
+    command = client.in_netns(command) if client else command
     loading = in_background(lambda: guest.attempt(command))
     if when_ready:
         eventually(lambda: log.lines(f"^{_MODULE}: ready$") or loading.done())

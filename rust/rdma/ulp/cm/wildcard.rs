@@ -49,7 +49,7 @@ pub struct WildcardListener {
 impl WildcardListener {
     /// Listens on a port of `0.0.0.0` or `[::]`, in the initial network namespace.
     ///
-    /// Fails with `EINVAL` for any other address.
+    /// Fails with `EINVAL` for any other address, and with `EADDRNOTAVAIL` if the port is taken.
     pub fn bind(address: SocketAddr) -> Result<Self> {
         if !address.ip().is_unspecified() {
             return Err(EINVAL);

@@ -7,6 +7,8 @@
 
 #![forbid(unsafe_code)]
 
+pub mod queues;
+
 use kernel::{prelude::*, time::Delta};
 use rdma_ulp::{
     Access, Attrs, Buffer, Buffers, Connection, Pending, Qp, Registered, Remote, SignatureMr,

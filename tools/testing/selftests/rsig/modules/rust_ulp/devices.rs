@@ -14,12 +14,13 @@ use kernel::{
 };
 use rdma_ulp::{
     Access, Buffer, Client, Cq, Device, Listener, Pd, Peer, Qp, Registration, SignatureMr,
+    WildcardListener,
 };
 
 pub(crate) const IDLE: Cases = cases![removal_revokes_held_and_forgotten_handles];
 pub(crate) const BUSY: Cases = cases![removal_stops_traffic];
 pub(crate) const ARRIVAL: Cases = cases![second_device_arrives_and_stays_apart];
-pub(crate) const FORGET: Cases = cases![forget_one_of_everything];
+pub(crate) const FORGET: Cases = cases![forget_one_of_everything, forget_a_wildcard_listener];
 
 /// Counts only the calls during which the device works.
 struct Census {
@@ -62,6 +63,11 @@ fn forget_one_of_everything() -> Result {
     forget(Listener::bind(address)?);
     forget(dial(address)?);
     Ok(())
+}
+
+/// No device's removal ends this one.
+fn forget_a_wildcard_listener() -> Result {
+    WildcardListener::bind(([0; 4], 0).into()).map(forget)
 }
 
 fn removal_revokes_held_and_forgotten_handles() -> Result {

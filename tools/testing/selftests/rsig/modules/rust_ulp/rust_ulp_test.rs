@@ -4,7 +4,7 @@
 //! With `count`, it runs some, and logs `ok NAME` for each that passes. The test `rust-ulp`
 //! prepares the devices and reads the log.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 /// Fails the case unless both values are equal.
 macro_rules! expect {
@@ -36,7 +36,12 @@ mod devices;
 mod fixture;
 mod immediates;
 mod messages;
+mod peers;
+mod protection;
+mod queues;
 mod ranges;
+mod recorder;
+mod scattered;
 mod shared;
 mod signatures;
 mod wire;
@@ -82,6 +87,13 @@ const SUITES: &[(&str, Cases)] = &[
     ("wire", wire::CASES),
     ("ranges", ranges::ANY_DEVICE),
     ("rsig_ranges", ranges::RSIG),
+    ("peers", peers::CASES),
+    ("wildcard_removal", peers::REMOVAL),
+    ("queues", queues::CASES),
+    ("queue_removal", queues::REMOVAL),
+    ("queue_forget", queues::FORGET),
+    ("protection", protection::CASES),
+    ("pipelining", protection::PIPELINING),
 ];
 
 struct Tests;

@@ -144,7 +144,11 @@ fn connections_share_the_buffers() -> Result {
 
 fn srq_is_bounded() -> Result {
     let server = Server::new()?;
-    expect_error!(server.srq.post(server.message(1)?), EAGAIN);
+    let refused = server.srq.try_post(server.message(1)?).err().ok_or(EDOM)?;
+    expect!(
+        (refused.error, *refused.value == *server.message(1)?),
+        (EAGAIN, true)
+    );
     expect_error!(server.srq.set_limit(u32::MAX), EINVAL);
     expect_error!(Srq::new(&server.pd, &server.cq, 0), EINVAL);
     expect_error!(Srq::new(&server.pd, &server.cq, 4 * DEPTH + 1), ENOSPC);

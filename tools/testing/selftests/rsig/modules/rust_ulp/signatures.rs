@@ -6,7 +6,8 @@ use crate::{fixture::*, Cases};
 use kernel::prelude::*;
 use rdma_ulp::{
     errno::{ECONNRESET, EOPNOTSUPP},
-    Access, Attrs, BlockError, Buffer, Buffers, Corrupt, Cq, Dif, ErrorKind, Pd, SignatureMr,
+    Access, Attrs, BlockError, Buffer, Buffers, Corrupt, Cq, Dif, ErrorKind, Notice, Pd,
+    SignatureMr,
 };
 
 pub(crate) const CASES: Cases = cases![
@@ -24,6 +25,9 @@ pub(crate) const CASES: Cases = cases![
     registrations_are_bounded,
     finished_read_is_checked_behind_a_stuck_send,
     pd_takes_several_cqs,
+    refusals_give_everything_back,
+    revoked_key_waits_out_a_stuck_send,
+    send_invalidates_the_peers_key,
 ];
 
 const BAD_BLOCK: usize = 17;
@@ -38,7 +42,7 @@ fn big_endian(bytes: &[u8]) -> u32 {
     bytes.iter().fold(0, |sum, &b| (sum << 8) | u32::from(b))
 }
 
-fn crc(data: &[u8]) -> u16 {
+pub(crate) fn crc(data: &[u8]) -> u16 {
     data.iter().fold(0, |crc, &byte| {
         (0..8).fold(crc ^ (u16::from(byte) << 8), |crc, _| {
             (crc << 1) ^ if crc & 0x8000 != 0 { 0x8bb7 } else { 0 }
@@ -313,5 +317,86 @@ fn pd_takes_several_cqs() -> Result {
         let bad = Some((error, sink.remote().key));
         mr = expect_verdict(pair, sink.check(LONG)?, bad)?;
     }
+    Ok(())
+}
+
+/// Returns what a call gave back with `EAGAIN`.
+fn given_back<T, U>(result: Result<T, rdma_ulp::Refused<U>>) -> Result<U> {
+    let refused = result.err().ok_or(EDOM)?;
+    expect!(refused.error, EAGAIN);
+    Ok(refused.value)
+}
+
+fn refusals_give_everything_back() -> Result {
+    let pair = Pair::new()?;
+    let (mut keys, mut sends, mut receives) = (KVec::new(), KVec::new(), KVec::new());
+    for _ in 0..DEPTH {
+        keys.push(
+            pair.expose(pair.zeros(BLOCK_SIZE)?, Access::Local)?,
+            GFP_KERNEL,
+        )?;
+    }
+    let (mr, io) = (SignatureMr::new(&pair.pd)?, pair.pattern(DATA_LEN)?.into());
+    let (mr, io) = given_back(pair.server.try_register(mr, &on_wire(), io, Access::Local))?;
+    drop(keys);
+    let source = pair
+        .server
+        .try_register(mr, &on_wire(), io, Access::Local)?;
+
+    for _ in 0..DEPTH {
+        sends.push(pair.server.write(pair.zeros(1)?, NOWHERE)?, GFP_KERNEL)?;
+        receives.push(pair.server.receive_empty()?, GFP_KERNEL)?;
+    }
+    let buffer = given_back(pair.server.try_send(pair.zeros(WIRE_LEN)?, 1, None))?;
+    let buffer = given_back(pair.server.try_read(buffer, NOWHERE))?;
+    let buffer = given_back(pair.server.try_write(buffer, NOWHERE, None))?;
+    let buffer = given_back(pair.server.try_receive(buffer))?;
+    let remote = source.remote();
+    let source = given_back(source.try_send(None))?;
+    let source = given_back(source.try_read(remote))?;
+    let source = given_back(source.try_write(remote, None))?;
+    let source = given_back(source.try_receive(LONG))?;
+    sends
+        .into_iter()
+        .try_for_each(|send| send.wait(LONG).map(drop))?;
+
+    let receive = pair.client.try_receive(buffer)?;
+    expect_verdict(
+        &pair,
+        source.try_send(None)?.wait(LONG)?.0.check(LONG)?,
+        None,
+    )?;
+    expect!(*receive.wait(LONG)?.0 == *wire_image(&pair)?, true);
+    Ok(())
+}
+
+fn revoked_key_waits_out_a_stuck_send() -> Result {
+    let pair = Pair::new()?;
+    let sink = pair.expose(pair.zeros(DATA_LEN)?, Access::RemoteWrite)?;
+    pair.client
+        .write(wire_image(&pair)?, sink.remote())?
+        .wait(LONG)?;
+    let stuck = pair.server.send(pair.zeros(8)?, 8)?;
+    let mut sink = sink.revoke();
+    expect!(sink.poll(SHORT), false);
+    pair.client.receive(pair.zeros(8)?)?.wait(LONG)?;
+    stuck.wait(LONG)?;
+    expect!(sink.poll(LONG), true);
+    expect_verdict(&pair, sink.check(SHORT)?, None).map(drop)
+}
+
+fn send_invalidates_the_peers_key() -> Result {
+    let pair = Pair::new()?;
+    let sink = pair.expose(pair.zeros(DATA_LEN)?, Access::RemoteWrite)?;
+    let (receive, notice) = (
+        pair.server.receive_empty()?,
+        Notice::Invalidate(sink.remote().key),
+    );
+    pair.client
+        .try_send(pair.zeros(1)?, 0, Some(notice))?
+        .wait(LONG)?;
+    receive.wait(LONG)?;
+    let write = pair.client.write(wire_image(&pair)?, sink.remote())?;
+    expect_error!(write.wait(LONG), EACCES);
     Ok(())
 }
