@@ -17,8 +17,8 @@
 //! - Handles may be dropped in any order, or never. When a device goes away, everything on it is
 //!   destroyed, and the handles that remain fail.
 //!
-//! Calls and drops may sleep, except for those of a [`Queue`], [`Message`], [`Request`] or [`Part`],
-//! and where it says otherwise.
+//! Calls and drops may sleep, except for those of a [`Queue`], [`Message`], [`Request`] or
+//! [`Part`], and where it says otherwise.
 //!
 //! # A driver in three steps
 //!
@@ -45,7 +45,8 @@
 //! [`Device::signature_caps`] says which formats a device has.
 //!
 //! ```ignore
-//! let wire = Protection { ref_tag: lba, ref_remap: true, ..Protection::new(Format::Nvme64, 4096) };
+//! let format = Protection::new(Format::Nvme64, 4096);
+//! let wire = Protection { ref_tag: lba, ref_remap: true, ..format };
 //! let signature = Signature { wire: Some(wire), ..Signature::default() };
 //! let request = Request::new().expose(Access::RemoteWrite).protect(&signature);
 //! queue.post(&request.send(64).await_answer(id), owner, |draft| {
@@ -76,8 +77,8 @@
 //! }
 //! ```
 //!
-//! A target posts its [`Transfer`]s and its "good" response as one request. The response leaves only
-//! if no block was bad; otherwise `completed` gets `EILSEQ`, and posts another. With
+//! A target posts its [`Transfer`]s and its "good" response as one request. The response leaves
+//! only if no block was bad; otherwise `completed` gets `EILSEQ`, and posts another. With
 //! [`Config::pipelining`] the device sees to that, and no completion comes between the two.
 //!
 //! # The same steps, blocking
@@ -143,8 +144,8 @@
 //! - If the device is removed, buffers in hand stay readable.
 //! - After `mem::forget` the memory leaks, and its QPs and MRs last until the device or
 //!   `rdma_ulp.ko` goes away. A queue stops as its handler's module is unloaded.
-//! - If an MR cannot be destroyed, that is logged, and the device's buffers leak from then on, as do
-//!   the requests of its queues that end.
+//! - If an MR cannot be destroyed, that is logged, and the device's buffers leak from then on, as
+//!   do the requests of its queues that end.
 //!
 //! # Limits
 //!

@@ -88,8 +88,8 @@ impl Qp {
     /// Creates a QP of the largest of `depths` that the CQ has room for and the device really
     /// creates (`rdma_create_qp_range`).
     ///
-    /// Fails as [`Qp::new`] would for the smallest, and with `EINVAL` if the range is empty. rsig is
-    /// asked only once, so there a large depth can also fail with `ENOMEM`.
+    /// Fails as [`Qp::new`] would for the smallest, and with `EINVAL` if the range is empty. rsig
+    /// is asked only once, so there a large depth can also fail with `ENOMEM`.
     pub fn with_range(peer: Peer, pd: &Pd, cq: &Cq, depths: RangeInclusive<u32>) -> Result<Self> {
         let qp = Endpoint::create(peer, pd, cq, depths, None)?;
         Ok(Self(Owner(qp)))
@@ -271,8 +271,8 @@ impl Connection {
         posted.map(|()| registered)
     }
 
-    /// Like [`Self::register`]. If the device itself refuses the post, part of that may have run. So
-    /// this succeeds, the connection ends, and the next call on the registration fails.
+    /// Like [`Self::register`]. If the device itself refuses the post, part of that may have run.
+    /// So this succeeds, the connection ends, and the next call on the registration fails.
     pub fn try_register(
         &self,
         mr: SignatureMr,

@@ -138,8 +138,8 @@ impl Registered {
             address: wr.iova,
             wire_len: wr.wire_length,
         };
-        // SAFETY: The QP has been connected, and the request took the budget. `new` keeps the MR and
-        // the buffers until its transfer or its invalidation has completed, which is after the
+        // SAFETY: The QP has been connected, and the request took the budget. `new` keeps the MR
+        // and the buffers until its transfer or its invalidation has completed, which is after the
         // handover. Removal destroys the MR only once posts to the QP fail.
         let posted = unsafe { new.key.request.post(&mut chain, Some(wr.reg.key)) };
         Ok((new, posted))
@@ -178,7 +178,8 @@ impl Registered {
         Ok(self.try_send(None)?)
     }
 
-    /// Sends the blocks, and `value` as [`Immediate`](crate::Immediate) data, which no tuple covers.
+    /// Sends the blocks, and `value` as [`Immediate`](crate::Immediate) data, which no tuple
+    /// covers.
     pub fn send_with_immediate(self, value: u32) -> Result<Pending<Unchecked>> {
         Ok(self.try_send(Some(Notice::Immediate(value)))?)
     }
@@ -301,8 +302,8 @@ impl Registered {
 pub struct Unchecked(Registered);
 
 impl Unchecked {
-    /// See [`Registered::check`]. After a transfer with [`Access::Local`] it waits for nothing: only
-    /// we can use that key, so the MR's next registration invalidates it.
+    /// See [`Registered::check`]. After a transfer with [`Access::Local`] it waits for nothing:
+    /// only we can use that key, so the MR's next registration invalidates it.
     pub fn check(self, timeout: Delta) -> Result<(SignatureMr, Result<Buffers, Corrupt>)> {
         self.0.check(timeout)
     }

@@ -42,7 +42,8 @@ pub struct Peer {
 pub struct ConnectError {
     /// Why not.
     pub error: Error,
-    /// What the peer gave to [`Peer::reject`], padded with zeros. It is empty for any other failure.
+    /// What the peer gave to [`Peer::reject`], padded with zeros. It is empty for any other
+    /// failure.
     pub reject_data: KVec<u8>,
 }
 
@@ -107,8 +108,8 @@ impl Peer {
         self.local_address
     }
 
-    /// Returns what it sent with its request to connect or, once it has, with its acceptance of ours.
-    /// The wire pads that with zeros, and does not keep its length.
+    /// Returns what it sent with its request to connect or, once it has, with its acceptance of
+    /// ours. The wire pads that with zeros, and does not keep its length.
     pub fn private_data(&self) -> &[u8] {
         self.progress.private_data()
     }

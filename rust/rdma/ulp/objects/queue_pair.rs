@@ -81,7 +81,8 @@ pub(crate) struct QueuePair {
 }
 
 impl QueuePair {
-    /// Creates an RC QP with queues between `least` and those of `attr`, which then says what it got.
+    /// Creates an RC QP with queues between `least` and those of `attr`, which then says what it
+    /// got.
     ///
     /// # Safety
     ///

@@ -184,8 +184,8 @@ impl<H: Handler> Queue<H> {
         self.core.sink.is_pipelined
     }
 
-    /// Lends `owner` to the device, lets `write` fill in the message, and posts the whole request as
-    /// one chain. Returns its tag. [`Handler::completed`] follows, perhaps before this returns.
+    /// Lends `owner` to the device, lets `write` fill in the message, and posts the whole request
+    /// as one chain. Returns its tag. [`Handler::completed`] follows, perhaps before this returns.
     ///
     /// A refused request posts nothing, and `write` is not called:
     ///
@@ -215,8 +215,9 @@ impl<H: Handler> Queue<H> {
         }
     }
 
-    /// Tells the request that awaits `id` under `tag` that the peer is done with it. Its key is then
-    /// invalidated and its status checked. [`Handler::completed`] may be called before this returns.
+    /// Tells the request that awaits `id` under `tag` that the peer is done with it. Its key is
+    /// then invalidated and its status checked. [`Handler::completed`] may be called before this
+    /// returns.
     ///
     /// Both numbers may come straight from the peer. Fails with `ENOENT` if no request awaits them,
     /// as after a first answer, and with `ECONNRESET` if the queue has ended.

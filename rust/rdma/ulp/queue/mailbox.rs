@@ -43,7 +43,8 @@ impl Mailbox {
     ///
     /// `device` must be its own, be present, and not be using it.
     pub(super) unsafe fn open(&mut self, device: &Device, len: usize, f: impl FnOnce(&mut [u8])) {
-        // SAFETY: By the safety requirements. The mapping lasts as long as the device and the buffer.
+        // SAFETY: By the safety requirements. The mapping lasts as long as the device and the
+        // buffer.
         unsafe { bindings::shim_buffer_sync_for_cpu(device.as_raw(), self.list) };
         f(self.buffer.get_mut(..len).unwrap_or_default());
         // SAFETY: As above.

@@ -47,14 +47,14 @@ impl<H: Handler> PendingQueue<H> {
 }
 
 impl<H: Handler> Queue<H> {
-    /// Makes a queue and posts its receives. Then it asks a resolved peer to connect, or accepts one
-    /// that came from a listener. Any number of queues can share `pd`.
+    /// Makes a queue and posts its receives. Then it asks a resolved peer to connect, or accepts
+    /// one that came from a listener. Any number of queues can share `pd`.
     ///
     /// `private_data` reaches the peer's [`Peer::private_data`]. It can have 56 bytes when asking,
     /// and 196 when accepting.
     ///
-    /// Fails with `EXDEV` for a PD of another device, with `EOPNOTSUPP` if the device lacks the MRs,
-    /// and with `EINVAL` if a size is 0 or too much.
+    /// Fails with `EXDEV` for a PD of another device, with `EOPNOTSUPP` if the device lacks the
+    /// MRs, and with `EINVAL` if a size is 0 or too much.
     pub fn connect(
         peer: Peer,
         pd: &Pd,

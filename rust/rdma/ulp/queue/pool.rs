@@ -53,8 +53,8 @@ impl Pool {
         Arc::pin_init(shared, GFP_KERNEL).map(Self)
     }
 
-    /// Takes a part for that much data and integrity payload, in any context. It holds what its last
-    /// user left there.
+    /// Takes a part for that much data and integrity payload, in any context. It holds what its
+    /// last user left there.
     ///
     /// Fails with `EAGAIN` if all are taken, and with `EINVAL` if the two do not fit in one.
     pub fn take(&self, data_len: usize, integrity_len: usize) -> Result<Part> {

@@ -95,7 +95,8 @@ impl Record {
         })
     }
 
-    /// Fills `chain`, and commits `source` if that succeeds. Otherwise [`Self::release`] must follow.
+    /// Fills `chain`, and commits `source` if that succeeds. Otherwise [`Self::release`] must
+    /// follow.
     ///
     /// # Safety
     ///

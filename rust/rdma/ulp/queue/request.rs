@@ -117,8 +117,8 @@ impl<'a> Request<'a> {
         self
     }
 
-    /// Sends a message of `len` bytes. After transfers, the peer gets it only if they have succeeded
-    /// and no block was bad.
+    /// Sends a message of `len` bytes. After transfers, the peer gets it only if they have
+    /// succeeded and no block was bad.
     #[inline]
     pub fn send(mut self, len: u32) -> Self {
         self.message = Some(len);

@@ -80,7 +80,8 @@ fn damaged_image(pair: &Pair, field: (ErrorKind, usize, usize)) -> Result<(Buffe
     Ok((image, error))
 }
 
-/// Judges the check of a registration that should hold the pattern. `bad` has the error and its key.
+/// Judges the check of a registration that should hold the pattern. `bad` has the error and its
+/// key.
 fn expect_verdict(
     pair: &Pair,
     (mr, verdict): (SignatureMr, Result<Buffers, Corrupt>),
