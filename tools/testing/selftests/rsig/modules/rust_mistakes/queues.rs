@@ -80,7 +80,7 @@ pub fn answer_twice<H: Pooled>(queue: &Queue<H>, message: Message<'_, H>) -> Res
 /// Keeping a message's bytes, whose buffer is posted again.
 pub fn keep_message<H: Pooled>(message: Message<'_, H>, kept: &SetOnce<&'static [u8]>) -> usize {
     #[cfg(mistakes)]
-    kept.populate(message.bytes()); // error: lifetime may not live long enough
+    kept.populate(message.bytes()); // error[E0521]: borrowed data escapes
     let _ = kept;
     message.bytes().len()
 }
