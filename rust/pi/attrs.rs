@@ -129,7 +129,7 @@ impl Dif {
             GuardType::Crc => Format::T10Crc,
             GuardType::IpChecksum => Format::T10Checksum,
         };
-        let mut check = Masks::from_byte_mask(format, 0, u16::from(check_mask) << 8);
+        let mut check = Masks::from_byte_mask(Format::T10Crc, 0, u16::from(check_mask) << 8);
         check.app_tag &= self.apptag_check_mask;
         Ok(Protection {
             app_tag: self.app_tag,

@@ -63,36 +63,50 @@ impl Format {
         1 << self.to_raw()
     }
 
+    /// A table, since the kernel's compiler options turn each `match` into comparisons.
+    #[inline]
+    const fn widths(self) -> [u8; 3] {
+        const T10: [u8; 3] = [8, 16, 32];
+        const WIDTHS: [[u8; 3]; Format::ALL.len()] = [
+            T10,
+            T10,
+            T10,
+            [16, 32, 80],
+            [16, 64, 48],
+            [4, 32, 0],
+            [4, 32, 0],
+            [8, 64, 0],
+        ];
+        #[allow(clippy::indexing_slicing, reason = "each format has a row")]
+        WIDTHS[self.index()]
+    }
+
+    /// Its place in [`Format::ALL`].
+    #[inline]
+    pub(crate) const fn index(self) -> usize {
+        (self as usize).wrapping_sub(1)
+    }
+
     /// The bytes in a tuple.
     #[inline]
     pub const fn tuple_size(self) -> usize {
-        match self {
-            Self::Crc32 | Self::Crc32c => 4,
-            Self::T10Crc | Self::T10Checksum | Self::T10Xor | Self::Crc64 => 8,
-            Self::Nvme32 | Self::Nvme64 => 16,
-        }
+        let [size, _, _] = self.widths();
+        size as usize
     }
 
     /// The guard's width.
     #[inline]
     pub const fn guard_bits(self) -> u8 {
-        match self {
-            Self::T10Crc | Self::T10Checksum | Self::T10Xor => 16,
-            Self::Nvme32 | Self::Crc32 | Self::Crc32c => 32,
-            Self::Nvme64 | Self::Crc64 => 64,
-        }
+        let [_, bits, _] = self.widths();
+        bits
     }
 
     /// The width of the storage and reference tags together. Without them there is no application
     /// tag either.
     #[inline]
     pub const fn tags_bits(self) -> u8 {
-        match self {
-            Self::T10Crc | Self::T10Checksum | Self::T10Xor => 32,
-            Self::Nvme32 => 80,
-            Self::Nvme64 => 48,
-            Self::Crc32 | Self::Crc32c | Self::Crc64 => 0,
-        }
+        let [_, _, bits] = self.widths();
+        bits
     }
 
     /// The widths that the storage tag may have. Neither tag is ever wider than 64 bits.

@@ -38,14 +38,17 @@ pub(crate) enum Algorithm {
 impl Algorithm {
     #[inline]
     pub(crate) fn of(format: Format) -> Self {
-        match format {
-            Format::T10Crc => Self::Crc16,
-            Format::T10Checksum => Self::IpChecksum,
-            Format::T10Xor => Self::Xor,
-            Format::Crc32 => Self::Crc32,
-            Format::Nvme32 | Format::Crc32c => Self::Crc32c,
-            Format::Nvme64 | Format::Crc64 => Self::Crc64,
-        }
+        use Algorithm::*;
+
+        const OF_FORMATS: [Algorithm; Format::ALL.len()] =
+            [Crc16, IpChecksum, Xor, Crc32c, Crc64, Crc32, Crc32c, Crc64];
+        OF_FORMATS.get(format.index()).copied().unwrap_or(None)
+    }
+
+    /// Whether it is one of the two in `struct ib_sig_attrs`.
+    #[inline]
+    pub(crate) fn is_narrow(self) -> bool {
+        matches!(self, Self::Crc16 | Self::IpChecksum)
     }
 
     /// The guard of no bytes. A wide CRC's usual seed is all ones, and its result is inverted.
@@ -62,12 +65,15 @@ impl Algorithm {
 
 /// The guard of the part of a block that has been seen.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub(crate) struct RunningGuard {
     /// What the guard would be if the block ended here. Without an algorithm it may be anything.
     pub(crate) value: u64,
     pub(crate) algorithm: Algorithm,
     /// Whether the next byte is the second of a word, for an IP checksum or an XOR.
     mid_word: bool,
+    /// Whether it misses data, or covers data that cannot be checked.
+    pub(crate) torn: bool,
 }
 
 impl RunningGuard {
@@ -79,12 +85,13 @@ impl RunningGuard {
             value: empty_guard,
             algorithm,
             mid_word: false,
+            torn: false,
         }
     }
 
     #[inline]
     pub(crate) fn restart(&mut self, empty_guard: u64) {
-        (self.value, self.mid_word) = (empty_guard, false);
+        (self.value, self.mid_word, self.torn) = (empty_guard, false, false);
     }
 
     #[inline]
@@ -139,6 +146,8 @@ pub struct Guards<'a> {
     pub(crate) crc: &'a dyn Crcs,
     pub(crate) mem: &'a mut RunningGuard,
     pub(crate) wire: &'a mut RunningGuard,
+    /// Whether each is known to be unwanted or narrow. It is a constant, once inlined.
+    pub(crate) are_narrow: bool,
 }
 
 impl Guards<'_> {
@@ -149,6 +158,7 @@ impl Guards<'_> {
             crc: self.crc,
             mem: self.mem,
             wire: self.wire,
+            are_narrow: self.are_narrow,
         }
     }
 

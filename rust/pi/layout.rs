@@ -7,9 +7,8 @@ use crate::{
     pairing::Pairing,
     refusal::Refusal,
     rules::Rules,
-    signature::{Domain, Signature},
+    signature::{Domain, Protection, Signature},
 };
-use core::num::NonZeroUsize;
 
 /// Attributes and list lengths that are known to fit together.
 // Every offset within the lists or the wire stream fits in a `usize`. The crate's saturating or
@@ -21,43 +20,43 @@ pub struct Layout {
     pub(crate) pairing: Option<Pairing>,
     /// Whether the data list also holds the metadata, after each block.
     pub(crate) interleaved: bool,
-    /// Whether a domain's metadata is anything but a T10 tuple.
+    /// Whether a domain is not [narrow](Rules::is_narrow).
     pub(crate) is_wide: bool,
     wire_len: usize,
 }
 
 impl Layout {
-    /// Validates `signature` for a data list of `data_len` bytes and a protection list of `prot_len`.
+    /// Validates `signature` for lists of `data_len` data and `prot_len` protection bytes.
     ///
     /// If memory is protected and `prot_len` is zero, the metadata is interleaved in the data list.
     pub fn new(signature: &Signature, data_len: usize, prot_len: usize) -> Result<Self, Refusal> {
         Caps::ALL.admits(signature)?;
-        let mut mem = signature.mem.as_ref().map(Rules::new);
-        let mut wire = signature.wire.as_ref().map(Rules::new);
+        let (mem, wire) = (signature.mem.as_ref(), signature.wire.as_ref());
         if data_len == 0 {
             return Err(Refusal::NoData);
         }
-
-        let payload_len = payload_len(mem.as_ref(), data_len, prot_len)?;
-        let wire_len = match &wire {
+        let payload_len = payload_len(mem, data_len, prot_len)?;
+        let wire_len = match wire {
             None => payload_len,
-            Some(wire) => whole_blocks(Domain::Wire, payload_len, wire.interval())?
-                .checked_mul(wire.stride().get())
+            Some(wire) => whole_blocks(Domain::Wire, payload_len, wire.block_size as usize)?
+                .checked_mul(stride(wire))
                 .ok_or(Refusal::TooLong)?,
         };
-        let sides = (signature.mem.as_ref().zip(mem.as_mut()))
-            .zip(signature.wire.as_ref().zip(wire.as_mut()));
-        let pairing = sides
+
+        let mut layout = Self {
+            mem: mem.map(Rules::new),
+            wire: wire.map(Rules::new),
+            pairing: None,
+            interleaved: mem.is_some() && prot_len == 0,
+            is_wide: false,
+            wire_len,
+        };
+        layout.is_wide = !layout.mem.iter().chain(&layout.wire).all(Rules::is_narrow);
+        let sides = (mem.zip(layout.mem.as_mut())).zip(wire.zip(layout.wire.as_mut()));
+        layout.pairing = sides
             .filter(|((mem, _), (wire, _))| mem.block_size == wire.block_size)
             .map(|(mem, wire)| Pairing::new(mem, wire, signature.copy_mask));
-        Ok(Self {
-            mem,
-            wire,
-            pairing,
-            interleaved: mem.is_some() && prot_len == 0,
-            is_wide: !mem.iter().chain(&wire).all(Rules::is_narrow),
-            wire_len,
-        })
+        Ok(layout)
     }
 
     /// Memory's rules, if the extra bytes of the metadata are copied between the domains.
@@ -75,6 +74,7 @@ impl Layout {
     }
 
     /// Where block number `index` of the memory domain, which has `rules`, is in the data list.
+    #[inline]
     pub(crate) fn block_start(&self, rules: &Rules, index: usize) -> usize {
         if self.interleaved {
             rules.block_offset(index)
@@ -111,17 +111,21 @@ impl Layout {
 }
 
 /// The length of the data without any metadata.
-fn payload_len(mem: Option<&Rules>, data_len: usize, prot_len: usize) -> Result<usize, Refusal> {
+fn payload_len(
+    mem: Option<&Protection>,
+    data_len: usize,
+    prot_len: usize,
+) -> Result<usize, Refusal> {
     match (mem, prot_len) {
         (None, 0) => Ok(data_len),
         (None, _) => Err(Refusal::UnusedProtection),
         (Some(mem), 0) => {
-            let blocks = whole_blocks(Domain::Mem, data_len, mem.stride())?;
-            Ok(blocks.saturating_mul(mem.interval().get()))
+            let blocks = whole_blocks(Domain::Mem, data_len, stride(mem))?;
+            Ok(blocks.saturating_mul(mem.block_size as usize))
         }
         (Some(mem), _) => {
-            let blocks = whole_blocks(Domain::Mem, data_len, mem.interval())?;
-            if prot_len != blocks.saturating_mul(mem.meta_size::<true>()) {
+            let blocks = whole_blocks(Domain::Mem, data_len, mem.block_size as usize)?;
+            if prot_len != blocks.saturating_mul(mem.meta_len()) {
                 return Err(Refusal::ProtectionLength);
             }
             // Error offsets count data and metadata together.
@@ -131,9 +135,11 @@ fn payload_len(mem: Option<&Rules>, data_len: usize, prot_len: usize) -> Result<
     }
 }
 
-fn whole_blocks(domain: Domain, len: usize, block_len: NonZeroUsize) -> Result<usize, Refusal> {
-    if len % block_len != 0 {
-        return Err(Refusal::PartialBlock(domain));
-    }
-    Ok(len / block_len)
+fn stride(protection: &Protection) -> usize {
+    (protection.block_size as usize).saturating_add(protection.meta_len())
+}
+
+fn whole_blocks(domain: Domain, len: usize, block_len: usize) -> Result<usize, Refusal> {
+    let blocks = len.checked_div(block_len);
+    (blocks.filter(|_| len.checked_rem(block_len) == Some(0))).ok_or(Refusal::PartialBlock(domain))
 }

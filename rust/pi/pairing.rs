@@ -3,12 +3,14 @@
 //! How metadata crosses between two domains whose blocks coincide.
 
 use crate::{
-    format::{ones, Field, Format},
+    format::{ones, Field},
     guard::Algorithm,
     rules::Rules,
     signature::Protection,
-    tuple::Tuple,
+    tuple::{Shape, Tuple},
 };
+
+type Side<'a> = (&'a Protection, &'a mut Rules);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Pairing {
@@ -24,41 +26,65 @@ pub(crate) struct Pairing {
 
 impl Pairing {
     /// Pairs two domains with equal block sizes, and tells their rules what is copied.
-    pub(crate) fn new(
-        (mem, mem_rules): (&Protection, &mut Rules),
-        (wire, wire_rules): (&Protection, &mut Rules),
-        copy_mask: Option<u16>,
-    ) -> Self {
-        let is_copied = Field::ALL.map(|field| {
-            let bits = mem_rules.shape.bits(field);
-            bits == wire_rules.shape.bits(field) && agree(mem, wire, field, ones(bits))
-        });
-        let whole = mem_rules.shape.mask(|_| true);
-        for rules in [&mut *mem_rules, &mut *wire_rules] {
-            rules.copied = match copy_mask {
-                Some(mask) => Tuple::from_byte_mask(mask).masked(whole),
-                None => {
-                    (rules.shape).tuple(is_copied.map(|copied| 0u64.wrapping_sub(copied.into())))
-                }
-            };
-        }
-        let (shape, copied) = (mem_rules.shape, mem_rules.copied);
-        let extra = mem_rules.extra::<true>();
-        Self {
-            copies_all: copied == whole && mem.format.has_shape_of(wire.format),
-            copies_guard: shape.get(copied, Field::Guard) == ones(shape.bits(Field::Guard)),
-            copies_extra: extra != 0 && extra == wire_rules.extra::<true>(),
-            moves_fields: copied != wire_rules.copied,
+    #[inline(never)]
+    pub(crate) fn new(mem: Side<'_>, wire: Side<'_>, copy_mask: Option<u16>) -> Self {
+        match [mem.1.shape, wire.1.shape] {
+            [a, b] if a.is_t10() && b.is_t10() => {
+                Self::with_shapes(mem, wire, [Shape::T10; 2], copy_mask)
+            }
+            shapes => Self::with_shapes(mem, wire, shapes, copy_mask),
         }
     }
 
-    /// The tuple for the output domain `to`, with each bit taken from `input` or from `generated`.
+    #[inline(always)]
+    fn with_shapes(
+        (mem, mem_rules): Side<'_>,
+        (wire, wire_rules): Side<'_>,
+        [shape, wire_shape]: [Shape; 2],
+        copy_mask: Option<u16>,
+    ) -> Self {
+        let whole = shape.mask([true; 4]);
+        let (copied, wire_copied) = match copy_mask {
+            Some(mask) => {
+                let bytes = Tuple::from_byte_mask(mask).masked(whole);
+                (bytes, bytes)
+            }
+            None => {
+                let bits = |field| shape.bits(field);
+                let fits = |field| bits(field) == wire_shape.bits(field);
+                let agree = |field, a: u64, b: u64| fits(field) && (a ^ b) & ones(bits(field)) == 0;
+                // As on mlx5, `ref_remap` and the masks have no say.
+                let fields = [
+                    have_one_guard(mem, wire),
+                    fits(Field::AppTag) && mem.app_tag == wire.app_tag,
+                    agree(Field::StorageTag, mem.storage_tag, wire.storage_tag),
+                    agree(Field::RefTag, mem.ref_tag, wire.ref_tag),
+                ];
+                (shape.mask(fields), wire_shape.mask(fields))
+            }
+        };
+        (mem_rules.copied, wire_rules.copied) = (copied, wire_copied);
+        let extra = mem_rules.extra::<true>();
+        Self {
+            copies_all: copied == whole && whole == wire_shape.mask([true; 4]),
+            copies_guard: shape.get(copied, Field::Guard) == ones(shape.bits(Field::Guard)),
+            copies_extra: extra != 0 && extra == wire_rules.extra::<true>(),
+            moves_fields: copied != wire_copied,
+        }
+    }
+
+    /// The tuple for block number `index` of the output domain `to`, which has this `guard`. Each
+    /// bit is taken from `input` or generated.
     #[inline(always)]
     pub(crate) fn merge<const WIDE: bool>(
         self,
         (from, input): (&Rules, Tuple),
-        (to, generated): (&Rules, Tuple),
+        (to, index, guard): (&Rules, usize, u64),
     ) -> Tuple {
+        if WIDE && self.copies_all {
+            return input;
+        }
+        let generated = to.tuple::<WIDE>(index, guard);
         let input = match WIDE && self.moves_fields {
             true => reshape(from, input, to),
             false => input,
@@ -72,19 +98,11 @@ fn reshape(from: &Rules, tuple: Tuple, to: &Rules) -> Tuple {
     (to.shape).tuple(Field::ALL.map(|field| from.shape.get(tuple, field)))
 }
 
-/// Whether two domains have the same settings for `field`, which has these `bits` in both.
-///
-/// As on mlx5, `ref_remap` and the masks have no say, and nor has the seed of the guards it knows.
-fn agree(a: &Protection, b: &Protection, field: Field, bits: u64) -> bool {
-    match field {
-        Field::Guard => {
-            let ignores_seed = matches!(a.format, Format::T10Crc | Format::T10Checksum);
-            Algorithm::of(a.format) == Algorithm::of(b.format)
-                && (ignores_seed || a.invert_seed == b.invert_seed)
-                && a.lead_len() == b.lead_len()
-        }
-        Field::AppTag => a.app_tag == b.app_tag,
-        Field::StorageTag => (a.storage_tag ^ b.storage_tag) & bits == 0,
-        Field::RefTag => (a.ref_tag ^ b.ref_tag) & bits == 0,
-    }
+/// Whether a guard is the same in both domains. As on mlx5, the seed has no say in those it knows.
+#[inline]
+fn have_one_guard(a: &Protection, b: &Protection) -> bool {
+    let algorithm = Algorithm::of(a.format);
+    algorithm == Algorithm::of(b.format)
+        && (algorithm.is_narrow() || a.invert_seed == b.invert_seed)
+        && a.lead_len() == b.lead_len()
 }

@@ -56,24 +56,29 @@ pub(crate) struct Rules {
 
 impl Rules {
     /// [`Caps::ALL`] must admit `protection`. Nothing is copied yet.
+    #[inline(never)]
     pub(crate) fn new(protection: &Protection) -> Self {
+        match Shape::of(protection) {
+            shape if shape.is_t10() => Self::with_shape(protection, Shape::T10),
+            shape => Self::with_shape(protection, shape),
+        }
+    }
+
+    #[inline(always)]
+    fn with_shape(protection: &Protection, shape: Shape) -> Self {
         let Protection { format, check, .. } = *protection;
-        let shape = Shape::of(protection);
         let app_mask = check.app_tag.into();
         let checked = shape.tuple([check.guard, app_mask, check.storage_tag, check.ref_tag]);
         let has_escape = protection.app_escape && format.tags_bits() != 0;
-        let exempt = match (checked != Tuple::NONE && has_escape, protection.ref_escape) {
-            (true, true) => shape.mask(|field| field != Field::Guard),
-            (true, false) => shape.mask(|field| field == Field::AppTag),
-            (false, _) => Tuple::NONE,
-        };
+        let app_escape = has_escape && checked != Tuple::NONE;
+        let ref_escape = app_escape && protection.ref_escape;
         let app_tag = protection.app_tag.into();
         let algorithm = Algorithm::of(format);
         Self {
             first: shape.tuple([0, app_tag, protection.storage_tag, protection.ref_tag]),
-            counter: shape.mask(|field| field == Field::RefTag && protection.ref_remap),
+            counter: shape.mask([false, false, false, protection.ref_remap]),
             checked,
-            exempt,
+            exempt: shape.mask([false, app_escape, ref_escape, ref_escape]),
             copied: Tuple::NONE,
             empty_guard: algorithm.empty_guard(protection.invert_seed),
             shape,
@@ -87,9 +92,10 @@ impl Rules {
         }
     }
 
-    /// Whether the metadata is just a T10 tuple.
+    /// Whether the metadata is just a T10 tuple, with one of the standard guards.
+    #[inline]
     pub(crate) fn is_narrow(&self) -> bool {
-        self.meta_size::<true>() == TUPLE_SIZE && self.guard_bits::<true>() == NARROW_GUARD_BITS
+        self.meta_size::<true>() == TUPLE_SIZE && self.algorithm.is_narrow()
     }
 
     /// The length of a block's data.
@@ -181,16 +187,26 @@ impl Rules {
 
     /// A tuple that fails any check of `block`, which has this `guard`.
     pub(crate) fn spoilt_tuple(&self, block: usize, guard: u64) -> Tuple {
-        let right = self.tuple::<true>(block, 0);
-        let get = |tuple, field| self.shape.get(tuple, field);
-        let app_tag = match get(right, Field::AppTag) {
+        match self.shape.is_t10() {
+            true => self.spoilt_in(Shape::T10, block, guard),
+            false => self.spoilt_in(self.shape, block, guard),
+        }
+    }
+
+    #[inline(always)]
+    fn spoilt_in(&self, shape: Shape, block: usize, guard: u64) -> Tuple {
+        let right = self.first.counted(self.counter, block as u64);
+        let app_tag = match shape.get(right, Field::AppTag) {
             // All ones would be an escape. Of the two stand-ins, one differs in a compared bit.
-            0 if get(self.checked, Field::AppTag) & SPOILER != 0 => SPOILER,
+            0 if shape.get(self.checked, Field::AppTag) & SPOILER != 0 => SPOILER,
             0 => !SPOILER,
             tag => !tag,
         };
-        let (storage_tag, ref_tag) = (get(right, Field::StorageTag), get(right, Field::RefTag));
-        (self.shape).tuple([guard ^ SPOILER, app_tag, !storage_tag, !ref_tag])
+        let (storage_tag, ref_tag) = (
+            shape.get(right, Field::StorageTag),
+            shape.get(right, Field::RefTag),
+        );
+        shape.tuple([guard ^ SPOILER, app_tag, !storage_tag, !ref_tag])
     }
 
     /// Checks the tuple that came with `block`, which has this `guard`. Returns if it passes.
@@ -231,6 +247,7 @@ impl Rules {
     }
 
     /// The error for a `block` that did not arrive in one piece.
+    #[inline]
     pub(crate) fn torn(&self, block: usize) -> BadBlock {
         BadBlock {
             field: Field::Guard,

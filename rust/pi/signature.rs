@@ -50,7 +50,8 @@ impl Masks {
     /// So an 8-bit mask, as in `struct ib_sig_attrs` or mlx5dv, goes into the upper byte.
     #[inline]
     pub fn from_byte_mask(format: Format, storage_tag_bits: u8, mask: u16) -> Self {
-        let tuple = spread(mask, format.tuple_size());
+        let unused_bits = u128::BITS.wrapping_sub((format.tuple_size() as u32) << 3);
+        let tuple = spread(mask).wrapping_shr(unused_bits);
         let field = |shift: u8, bits| tuple.wrapping_shr(shift.into()) as u64 & ones(bits);
         let tags_bits = format.tags_bits();
         let ref_tag_bits = tags_bits.saturating_sub(storage_tag_bits);
@@ -64,13 +65,17 @@ impl Masks {
     }
 }
 
-/// The big-endian number of `len` bytes, each all ones if it has a bit in `mask`, bit 15 first.
+/// The big-endian number of 16 bytes, each all ones if it has a bit in `mask`, bit 15 first.
 #[inline]
-pub(crate) fn spread(mask: u16, len: usize) -> u128 {
-    (0..len as u32).fold(0, |bytes, index| match mask.wrapping_shl(index) >> 15 {
-        0 => bytes << 8,
-        _ => (bytes << 8) | 0xff,
-    })
+pub(crate) fn spread(mask: u16) -> u128 {
+    let half = |bits: u8| {
+        // Each byte keeps its own bit, and carries it to its top.
+        let own = u64::from_ne_bytes([bits; 8]) & 0x8040_2010_0804_0201;
+        let tops = own.wrapping_add(0x7f7f_7f7f_7f7f_7f7f) & 0x8080_8080_8080_8080;
+        u128::from((tops >> 7).wrapping_mul(0xff))
+    };
+    let [first, second] = mask.to_be_bytes();
+    (half(first) << u64::BITS) | half(second)
 }
 
 /// The protection of memory, or of the wire (`struct ib_sig_domain_ex`).

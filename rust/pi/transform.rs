@@ -55,8 +55,8 @@ impl<C: Crcs> Transform<C> {
         Self {
             layout,
             crc,
-            sent: Cursor::at(&layout, Domain::Mem, 0),
-            received: Cursor::at(&layout, Domain::Wire, 0),
+            sent: Cursor::start(&layout, Domain::Mem),
+            received: Cursor::start(&layout, Domain::Wire),
         }
     }
 
@@ -118,8 +118,8 @@ impl<C: Crcs> Transform<C> {
     /// that this one does not continue, is reported as torn too. So the caller must drop duplicate
     /// packets.
     ///
-    /// A memory block gets a good tuple only once each wire block that overlaps it has passed. Until
-    /// then its tuple is untouched or spoilt.
+    /// A memory block gets a good tuple only once each wire block that overlaps it has passed.
+    /// Until then its tuple is untouched or spoilt.
     pub fn receive(
         &mut self,
         wire_offset: usize,

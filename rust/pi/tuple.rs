@@ -3,7 +3,7 @@
 //! A tuple's bits, and where its fields lie in them.
 
 use crate::{
-    format::{ones, Field},
+    format::{ones, Field, Format},
     signature::Protection,
 };
 
@@ -40,7 +40,7 @@ impl Tuple {
     /// Widens a mask of one bit per byte, bit 15 first.
     #[inline]
     pub(crate) fn from_byte_mask(mask: u16) -> Self {
-        Self::from_number(crate::signature::spread(mask, LONGEST))
+        Self::from_number(crate::signature::spread(mask))
     }
 
     #[inline(always)]
@@ -102,54 +102,73 @@ impl Tuple {
 
 /// The width of each field, and how many bits follow it in a [`Tuple`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Shape([(u8, u8); Field::ALL.len()]);
+pub(crate) struct Shape([[u8; 2]; Field::ALL.len()]);
 
 impl Shape {
-    #[inline]
-    pub(crate) fn of(protection: &Protection) -> Self {
-        let format = protection.format;
-        let mut rest = u128::BITS as u8;
-        let mut next = |bits| {
-            rest = rest.wrapping_sub(bits);
-            (bits, rest)
-        };
+    /// Most registrations have this one. Given as a constant, it turns the shifts into little.
+    pub(crate) const T10: Self = Self::of(&Protection::new(Format::T10Crc, 0));
+
+    #[inline(always)]
+    pub(crate) const fn of(protection: &Protection) -> Self {
+        let (guard, tags) = (
+            protection.format.guard_bits(),
+            protection.format.tags_bits(),
+        );
+        let app_tag = if tags == 0 { 0 } else { 16 };
+        let after_guard = (u128::BITS as u8).wrapping_sub(guard);
+        let after_app_tag = after_guard.wrapping_sub(app_tag);
+        let storage_tag = protection.storage_tag_bits;
         Self([
-            next(format.guard_bits()),
-            next(if format.tags_bits() == 0 { 0 } else { 16 }),
-            next(protection.storage_tag_bits),
-            next(protection.ref_tag_bits()),
+            [guard, after_guard],
+            [app_tag, after_app_tag],
+            [storage_tag, after_app_tag.wrapping_sub(storage_tag)],
+            [protection.ref_tag_bits(), after_app_tag.wrapping_sub(tags)],
         ])
     }
 
     #[inline(always)]
-    fn place(&self, field: Field) -> (u8, u8) {
+    pub(crate) fn is_t10(self) -> bool {
+        self.0.as_flattened() == Self::T10.0.as_flattened()
+    }
+
+    #[inline(always)]
+    fn place(&self, field: Field) -> [u8; 2] {
         self.0.get(field as usize).copied().unwrap_or_default()
     }
 
     #[inline(always)]
     pub(crate) fn bits(&self, field: Field) -> u8 {
-        self.place(field).0
+        let [bits, _] = self.place(field);
+        bits
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&self, tuple: Tuple, field: Field) -> u64 {
-        let (bits, shift) = self.place(field);
+        let [bits, shift] = self.place(field);
         tuple.number().wrapping_shr(shift.into()) as u64 & ones(bits)
     }
 
-    /// The tuple in which each field has as much of its `value` as fits.
-    #[inline(never)]
-    pub(crate) fn tuple(&self, values: [u64; Field::ALL.len()]) -> Tuple {
-        let fields = self.0.iter().zip(values);
-        Tuple::from_number(fields.fold(0, |number, (&(bits, shift), value)| {
-            number | u128::from(value & ones(bits)).wrapping_shl(shift.into())
-        }))
+    /// The tuple in which each field has as much of its value as fits.
+    #[inline(always)]
+    pub(crate) fn tuple(&self, [guard, app_tag, storage_tag, ref_tag]: [u64; 4]) -> Tuple {
+        Tuple::from_number(
+            self.put(Field::Guard, guard)
+                | self.put(Field::AppTag, app_tag)
+                | self.put(Field::StorageTag, storage_tag)
+                | self.put(Field::RefTag, ref_tag),
+        )
     }
 
     /// All bits of the fields that are `wanted`.
-    #[inline]
-    pub(crate) fn mask(&self, wanted: impl Fn(Field) -> bool) -> Tuple {
-        self.tuple(Field::ALL.map(|field| if wanted(field) { u64::MAX } else { 0 }))
+    #[inline(always)]
+    pub(crate) fn mask(&self, wanted: [bool; 4]) -> Tuple {
+        self.tuple(wanted.map(|is_wanted| 0u64.wrapping_sub(is_wanted.into())))
+    }
+
+    #[inline(always)]
+    fn put(&self, field: Field, value: u64) -> u128 {
+        let [bits, shift] = self.place(field);
+        u128::from(value & ones(bits)).wrapping_shl(shift.into())
     }
 }
 

@@ -49,7 +49,7 @@ use pass::{Sums, MOST_WORDS, WORD};
 /// A hand-written routine for one family of x86-64 CPUs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Path {
-    /// Needs AVX2 and PCLMULQDQ.
+    /// Needs AVX2, PCLMULQDQ and SSE4.2.
     Avx2,
     /// The same with multiplications of twice the width, which need VPCLMULQDQ.
     WideAvx2,
@@ -75,6 +75,29 @@ struct Words {
     dst: *mut u8,
     src: *const u8,
     len: usize,
+}
+
+impl Words {
+    /// A second pass, which stores the same bytes again. They cannot change at `private`.
+    #[inline(always)]
+    fn again(self, private: *const u8) -> Self {
+        Self {
+            src: private,
+            ..self
+        }
+    }
+}
+
+const HALF_WORD: usize = WORD / 2;
+
+/// `len` less the half word that [`Unit::copy_run`] can take apart.
+#[inline(always)]
+fn whole_words(len: usize, guards: &Guards<'_>) -> usize {
+    if guards.are_narrow {
+        len
+    } else {
+        len & !HALF_WORD
+    }
 }
 
 impl Unit<'_> {
@@ -103,7 +126,8 @@ impl Unit<'_> {
             Path::Avx512 => has!("vpclmulqdq") && has!("avx512bw") && has!("gfni") && has!("bmi2"),
         };
         // SAFETY: The features were just detected, and a process owns its registers.
-        (usable && has!("avx2") && has!("pclmulqdq")).then(|| unsafe { Self::new(path) })
+        (usable && has!("avx2") && has!("pclmulqdq") && has!("sse4.2"))
+            .then(|| unsafe { Self::new(path) })
     }
 
     /// # Safety
@@ -132,53 +156,116 @@ impl Unit<'_> {
         }
     }
 
+    /// As [`Unit::copy`], but unless the guards are narrow, `len` may have half a word more.
+    /// Tuples of 4 bytes make packets end there.
+    ///
+    /// # Safety
+    ///
+    /// Otherwise as for that.
+    #[inline(always)]
+    unsafe fn copy_run(self, run: Words, private: *const u8, mut guards: Guards<'_>) {
+        let len = whole_words(run.len, &guards);
+        // SAFETY: By the safety requirements.
+        unsafe { self.copy(Words { len, ..run }, private, guards.reborrow()) };
+        if len != run.len {
+            // SAFETY: Both are valid for that half word. It may change, so it is read once.
+            let half: [u8; HALF_WORD] = unsafe {
+                let half = run.src.add(len).cast::<[u8; HALF_WORD]>().read_volatile();
+                run.dst
+                    .add(len)
+                    .cast::<[u8; HALF_WORD]>()
+                    .write_volatile(half);
+                half
+            };
+            guards.update(&half);
+        }
+    }
+
     /// Copies the words, and adds them to the guards.
     ///
     /// # Safety
     ///
     /// As for [`Unit::pass`]. `private` must be whichever of the two pointers nobody else writes.
     #[inline(always)]
-    unsafe fn copy(self, words: Words, private: *const u8, Guards { mem, wire, .. }: Guards<'_>) {
-        use Algorithm::{Crc16 as Crc, IpChecksum, None};
+    unsafe fn copy(self, words: Words, private: *const u8, guards: Guards<'_>) {
+        let Guards {
+            mem,
+            wire,
+            are_narrow,
+            ..
+        } = guards;
+        // SAFETY: By the safety requirements.
+        unsafe {
+            match (mem.algorithm, wire.algorithm) {
+                _ if are_narrow => self.copy_narrow(words, private, mem, wire),
+                (Algorithm::None, _) => self.copy_one(words, wire),
+                (_, Algorithm::None) => self.copy_one(words, mem),
+                _ => self.copy_two(words, private, mem, wire),
+            }
+        }
+    }
 
+    /// [`Unit::copy`] for guards that are each unwanted or narrow.
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    #[inline(always)]
+    unsafe fn copy_narrow(
+        self,
+        words: Words,
+        private: *const u8,
+        mem: &mut RunningGuard,
+        wire: &mut RunningGuard,
+    ) {
         let with_crc = |words, guard: &mut RunningGuard| {
             // SAFETY: By the safety requirements.
-            guard.value = unsafe { self.pass::<true, false>(words, guard.value as u16) }
-                .crc
-                .into();
+            guard.value = unsafe { self.pass::<true, false>(words, guard.value as u16) }.crc;
         };
         let with_both = |crc: &mut RunningGuard, ip: &mut RunningGuard| {
             // SAFETY: By the safety requirements.
             let sums = unsafe { self.pass::<true, true>(words, crc.value as u16) };
-            crc.value = sums.crc.into();
+            crc.value = sums.crc;
             ip.add_words(sums.words);
         };
         match (mem.algorithm, wire.algorithm) {
-            (None, Crc) => with_crc(words, wire),
-            (Crc, None) => with_crc(words, mem),
-            (IpChecksum, Crc) => with_both(wire, mem),
-            (Crc, IpChecksum) => with_both(mem, wire),
-            (None | IpChecksum, None | IpChecksum) => {
+            (Algorithm::None, Algorithm::Crc16) => with_crc(words, wire),
+            (Algorithm::Crc16, Algorithm::None) => with_crc(words, mem),
+            (Algorithm::Crc16, Algorithm::Crc16) => {
+                with_crc(words, mem);
+                with_crc(words.again(private), wire);
+            }
+            (_, Algorithm::Crc16) => with_both(wire, mem),
+            (Algorithm::Crc16, _) => with_both(mem, wire),
+            _ => {
                 // SAFETY: By the safety requirements.
                 let sums = unsafe { self.pass::<false, true>(words, 0) };
                 mem.add_words(sums.words);
                 wire.add_words(sums.words);
             }
-            // SAFETY: By the safety requirements.
-            (None, _) => unsafe { self.copy_one(words, wire) },
-            // SAFETY: By the safety requirements.
-            (_, None) => unsafe { self.copy_one(words, mem) },
-            // SAFETY: By the safety requirements. The second pass stores the same bytes again.
-            _ => unsafe {
-                self.copy_one(words, mem);
-                self.copy_one(
-                    Words {
-                        src: private,
-                        ..words
-                    },
-                    wire,
-                );
-            },
+        }
+    }
+
+    /// [`Unit::copy`] for any two guards.
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    #[inline(never)]
+    unsafe fn copy_two(
+        self,
+        words: Words,
+        private: *const u8,
+        mem: &mut RunningGuard,
+        wire: &mut RunningGuard,
+    ) {
+        // SAFETY: By the safety requirements.
+        unsafe {
+            if mem.algorithm.is_narrow() && wire.algorithm.is_narrow() {
+                return self.copy_narrow(words, private, mem, wire);
+            }
+            self.copy_one(words, mem);
+            self.copy_one(words.again(private), wire);
         }
     }
 
@@ -188,38 +275,30 @@ impl Unit<'_> {
     ///
     /// As for [`Unit::pass`].
     #[inline(always)]
-    unsafe fn copy_one(self, Words { dst, src, len }: Words, guard: &mut RunningGuard) {
-        // SAFETY: By the safety requirements.
-        unsafe { self.copy_any(dst, src, len, guard) }
-    }
-
-    /// [`Unit::copy_one`], with its arguments in registers.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Unit::pass`].
-    #[inline(never)]
-    unsafe fn copy_any(self, dst: *mut u8, src: *const u8, len: usize, guard: &mut RunningGuard) {
-        let (words, value) = (Words { dst, src, len }, guard.value);
+    unsafe fn copy_one(self, words: Words, guard: &mut RunningGuard) {
+        let (Words { dst, src, len }, value) = (words, guard.value);
         #[cfg(target_arch = "x86_64")]
         // SAFETY: By the safety requirements and the type invariant.
         unsafe {
-            let reflected = |table| match self.path {
-                Path::Avx2 => reflected::copy::<false>(dst, src, len, value, table),
-                Path::WideAvx2 | Path::Avx512 => {
-                    reflected::copy::<true>(dst, src, len, value, table)
-                }
+            let is_wide = self.path != Path::Avx2;
+            let reflected = |table| match is_wide {
+                true => reflected::copy::<true, false>(dst, src, len, value, table),
+                false => reflected::copy::<false, false>(dst, src, len, value, table),
             };
             match guard.algorithm {
                 Algorithm::Crc16 => {
-                    guard.value = self.pass::<true, false>(words, value as u16).crc.into();
+                    guard.value = self.pass::<true, false>(words, value as u16).crc;
                 }
                 Algorithm::None | Algorithm::IpChecksum => {
                     guard.add_words(self.pass::<false, true>(words, 0).words);
                 }
                 Algorithm::Xor => guard.xor_words(xor::copy(dst, src, len)),
                 Algorithm::Crc32 => guard.value = reflected(&reflected::CRC32),
-                Algorithm::Crc32c => guard.value = reflected(&reflected::CRC32C),
+                Algorithm::Crc32c if is_wide => guard.value = reflected(&reflected::CRC32C),
+                Algorithm::Crc32c => {
+                    guard.value =
+                        reflected::copy::<false, true>(dst, src, len, value, &reflected::CRC32C);
+                }
                 Algorithm::Crc64 => guard.value = reflected(&reflected::CRC64),
             }
         }
@@ -240,9 +319,13 @@ impl<'a, M: Spans + ?Sized> Vectored<'a, M> {
 
     /// Where the `len` bytes at `offset` are, if one pass can take them.
     #[inline(always)]
-    fn words(&mut self, offset: usize, len: usize) -> Option<Span<'_>> {
+    fn words(&mut self, offset: usize, len: usize, guards: &Guards<'_>) -> Option<Span<'_>> {
         let span = self.list.span(offset).ok()?;
-        let fits = (1..=MOST_WORDS * WORD).contains(&len) && len % WORD == 0 && len <= span.len;
+        // A part of a word is rotated to the top, where it is too much, as is no word at all.
+        let more_words = whole_words(len, guards)
+            .wrapping_sub(WORD)
+            .rotate_right(WORD.ilog2());
+        let fits = more_words < MOST_WORDS && len <= span.len;
         fits.then_some(span)
     }
 
@@ -250,9 +333,9 @@ impl<'a, M: Spans + ?Sized> Vectored<'a, M> {
     #[inline(always)]
     fn read_words(&mut self, offset: usize, dst: &mut [u8], guards: Guards<'_>) -> Option<()> {
         let (dst, len) = (dst.as_mut_ptr(), dst.len());
-        let src = self.words(offset, len)?.start;
+        let src = self.words(offset, len, &guards)?.start;
         // SAFETY: `words` has checked the span and the length, and `dst` is exclusively borrowed.
-        unsafe { self.unit.copy(Words { dst, src, len }, dst, guards) };
+        unsafe { self.unit.copy_run(Words { dst, src, len }, dst, guards) };
         Some(())
     }
 
@@ -260,9 +343,12 @@ impl<'a, M: Spans + ?Sized> Vectored<'a, M> {
     #[inline(always)]
     fn write_words(&mut self, offset: usize, src: &[u8], guards: Guards<'_>) -> Option<()> {
         let (src, len) = (src.as_ptr(), src.len());
-        let dst = self.words(offset, len).filter(|span| span.writable)?.start;
+        let dst = self
+            .words(offset, len, &guards)
+            .filter(|span| span.writable)?
+            .start;
         // SAFETY: The span is writable, `words` has checked its length, and `src` is borrowed.
-        unsafe { self.unit.copy(Words { dst, src, len }, src, guards) };
+        unsafe { self.unit.copy_run(Words { dst, src, len }, src, guards) };
         Some(())
     }
 

@@ -12,8 +12,6 @@ pub(super) struct Block {
     /// The tuple that came with an input block, or that is being sent in parts.
     pub(super) tuple: Tuple,
     pub(super) guard: RunningGuard,
-    /// Whether the guard misses data, or covers data that cannot be checked.
-    pub(super) torn: bool,
 }
 
 impl Block {
@@ -23,7 +21,6 @@ impl Block {
         room: usize::MAX,
         tuple: Tuple::NONE,
         guard: RunningGuard::UNWANTED,
-        torn: false,
     };
 
     /// Block number `index`, with a guard that knows nothing of the first `filled` bytes.
@@ -48,7 +45,6 @@ impl Block {
         self.index = self.index.wrapping_add(1);
         self.room = rules.interval().get();
         self.guard.restart(rules.empty_guard);
-        self.torn = false;
     }
 
     #[inline]

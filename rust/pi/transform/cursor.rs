@@ -11,8 +11,8 @@ use crate::{
     signature::Domain,
 };
 
-/// A wire block stays open until its metadata has passed. So does a memory block that is paired with
-/// it; any other memory block closes with its last data byte.
+/// A wire block stays open until its metadata has passed. So does a memory block that is paired
+/// with it; any other memory block closes with its last data byte.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Cursor {
     pub(super) wire_offset: usize,
@@ -26,8 +26,19 @@ pub(super) struct Cursor {
 }
 
 impl Cursor {
+    /// The start of the stream. Each registration needs two, and they take no division.
+    #[inline]
+    pub(super) fn start(layout: &Layout, input: Domain) -> Self {
+        Self::locate(layout, input, 0)
+    }
+
     /// The position `wire_offset`, with guards that cover nothing before it.
     pub(super) fn at(layout: &Layout, input: Domain, wire_offset: usize) -> Self {
+        Self::locate(layout, input, wire_offset)
+    }
+
+    #[inline(always)]
+    fn locate(layout: &Layout, input: Domain, wire_offset: usize) -> Self {
         let open = |domain, rules: &Rules, index, filled| {
             let needs_guard = if domain == input {
                 rules.checks_guard()
@@ -66,6 +77,7 @@ impl Cursor {
     }
 
     /// The blocks of the protected domains. A received stream is reported by the first.
+    #[inline]
     pub(super) fn blocks<'a>(
         &'a self,
         layout: &'a Layout,
@@ -77,6 +89,7 @@ impl Cursor {
 
     /// The error for a received stream that starts or ends here, unless both domains are between
     /// blocks.
+    #[inline]
     pub(super) fn incomplete_block(&self, layout: &Layout) -> Option<BadBlock> {
         let (rules, reported) = self.blocks(layout).next()?;
         self.blocks(layout)
@@ -92,7 +105,11 @@ impl Cursor {
 
     /// Moves past `len` bytes that [`Cursor::data_run`] has measured, and returns their guards.
     #[inline]
-    pub(super) fn pass_data<'a>(&'a mut self, crc: &'a impl Crcs, len: usize) -> Guards<'a> {
+    pub(super) fn pass_data<'a, const WIDE: bool>(
+        &'a mut self,
+        crc: &'a dyn Crcs,
+        len: usize,
+    ) -> Guards<'a> {
         self.data_offset = self.data_offset.wrapping_add(len);
         self.mem.room = self.mem.room.wrapping_sub(len);
         self.wire.room = self.wire.room.wrapping_sub(len);
@@ -100,6 +117,7 @@ impl Cursor {
             crc,
             mem: &mut self.mem.guard,
             wire: &mut self.wire.guard,
+            are_narrow: !WIDE,
         }
     }
 
@@ -127,7 +145,7 @@ impl Cursor {
             blocks: [self.mem, self.wire],
             held,
             tainted,
-            guards: (held != 0).then(|| self.overlap.guards),
+            guards: (held != 0).then_some(&self.overlap.guards).copied(),
         }
     }
 

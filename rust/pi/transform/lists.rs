@@ -15,8 +15,8 @@ use crate::{
 /// How much is read at a time when only its guard is wanted. It lives on a kernel stack.
 pub(super) const SCRATCH_SIZE: usize = 256;
 
-/// Unless `WIDE`, all metadata is known to be T10 tuples, so that those pay nothing for the other
-/// formats. Rare paths exist only as `WIDE`, which is right for any layout.
+/// Unless `WIDE`, each domain is known to be [narrow](Rules::is_narrow), so that T10 pays
+/// nothing for the other formats. Rare paths exist only as `WIDE`, which is right for any layout.
 pub(super) struct Lists<'a, C, D: ?Sized, P: ?Sized, const WIDE: bool> {
     pub(super) layout: &'a Layout,
     pub(super) crc: &'a C,
@@ -29,7 +29,7 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_
     #[inline(always)]
     pub(super) fn read_data(&mut self, cursor: &mut Cursor, dst: &mut [u8]) -> Result<(), Fault> {
         let offset = cursor.data_offset;
-        let guards = cursor.pass_data(self.crc, dst.len());
+        let guards = cursor.pass_data::<WIDE>(self.crc, dst.len());
         self.data.read_guarded(offset, dst, guards)
     }
 
@@ -37,7 +37,7 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_
     #[inline(always)]
     pub(super) fn write_data(&mut self, cursor: &mut Cursor, src: &[u8]) -> Result<(), Fault> {
         let offset = cursor.data_offset;
-        let guards = cursor.pass_data(self.crc, src.len());
+        let guards = cursor.pass_data::<WIDE>(self.crc, src.len());
         self.data.write_guarded(offset, src, guards)
     }
 
@@ -114,6 +114,7 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_
                 crc: self.crc,
                 mem: guard,
                 wire: &mut no_guard,
+                are_narrow: !WIDE,
             };
             self.data.read_guarded(offset, piece, guards)?;
         }

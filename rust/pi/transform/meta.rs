@@ -201,7 +201,7 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P, true> {
         Ok(())
     }
 
-    /// Adds what leads the tuple of the memory `block`, whose data ends at `data_end`, to its guard.
+    /// Adds the lead of the memory `block`, whose data ends at `data_end`, to its guard.
     #[inline]
     pub(super) fn scan_lead(
         mut self,

@@ -28,7 +28,7 @@ pub(super) fn jump(
     let already_reported = cursor
         .blocks(layout)
         .next()
-        .is_some_and(|(_, block)| block.torn);
+        .is_some_and(|(_, block)| block.guard.torn);
     let abandoned = cursor.incomplete_block(layout);
     *cursor = Cursor::at(layout, Domain::Wire, wire_offset);
     let entered = cursor.incomplete_block(layout);
@@ -38,8 +38,8 @@ pub(super) fn jump(
     }
     if let Some(error) = entered {
         outcome.record_error(error);
-        cursor.wire.torn = layout.wire.is_some();
-        cursor.mem.torn = layout
+        cursor.wire.guard.torn = layout.wire.is_some();
+        cursor.mem.guard.torn = layout
             .mem
             .as_ref()
             .is_some_and(|rules| cursor.mem.is_begun(rules));
@@ -91,10 +91,8 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_
         let (data, rest) = split(src, cursor.data_run(src.len()));
         self.write_data(cursor, data)?;
 
-        if let Some(rules) = &self.layout.mem {
-            // A good guard must not vouch for data whose own guard will never be checked.
-            cursor.mem.torn |= cursor.wire.torn;
-            if cursor.mem.is_full() && self.layout.pairing.is_none() {
+        if cursor.mem.is_full() && self.layout.pairing.is_none() {
+            if let Some(rules) = &self.layout.mem {
                 self.close_unpaired(cursor, rules, outcome)?;
             }
         }
@@ -127,7 +125,7 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_
             rest
         };
 
-        let passed = !cursor.wire.torn && cursor.wire.check::<WIDE>(rules, outcome);
+        let passed = !cursor.wire.guard.torn && cursor.wire.check::<WIDE>(rules, outcome);
         match (self.layout.pairing, &self.layout.mem) {
             (_, None) => {}
             (Some(pairing), Some(mem)) => {
@@ -154,15 +152,15 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_
         }
         let (block, input, data_end) = (&cursor.mem, &cursor.wire, cursor.data_offset);
         let tuple = if passed {
-            pairing.merge::<WIDE>((wire, input.tuple), (rules, block.generate::<WIDE>(rules)))
-        } else if block.torn {
+            pairing.merge::<WIDE>((wire, input.tuple), (rules, block.index, block.guard.value))
+        } else if block.guard.torn {
             self.wide()
                 .spoil_from_memory(rules, block.index, data_end)?
         } else {
             self.wide()
                 .pass_on_bad_block(pairing, rules, block, input, data_end)?
         };
-        if !block.torn && !pairing.copies_all {
+        if !block.guard.torn && !pairing.copies_all {
             outcome.record_generated();
         }
         self.close(cursor, rules, tuple)
@@ -180,7 +178,8 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_
             self.wide().clear_extra(cursor, rules)?;
         }
         let (block, data_end) = (&cursor.mem, cursor.data_offset);
-        let tuple = if block.torn {
+        // A good guard must not vouch for data whose own guard will never be checked.
+        let tuple = if block.guard.torn || cursor.wire.guard.torn {
             self.wide()
                 .spoil_from_memory(rules, block.index, data_end)?
         } else {

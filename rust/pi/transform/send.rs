@@ -144,21 +144,22 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_
         rules: &Rules,
         outcome: &mut Outcome,
     ) -> Result<Tuple, Fault> {
-        match (self.layout.pairing, &self.layout.mem) {
-            (_, None) => Ok(cursor.wire.generate::<WIDE>(rules)),
-            (Some(pairing), Some(mem)) => {
-                if cursor.mem.check::<WIDE>(mem, outcome) {
-                    let generated = cursor.wire.generate::<WIDE>(rules);
-                    return Ok(pairing.merge::<WIDE>((mem, cursor.mem.tuple), (rules, generated)));
-                }
+        let tuple = match (self.layout.pairing, &self.layout.mem) {
+            (_, None) => cursor.wire.generate::<WIDE>(rules),
+            (Some(pairing), Some(mem)) if cursor.mem.check::<WIDE>(mem, outcome) => {
+                let output = (rules, cursor.wire.index, cursor.wire.guard.value);
+                pairing.merge::<WIDE>((mem, cursor.mem.tuple), output)
+            }
+            (Some(pairing), Some(_)) => {
                 let (block, input) = (&cursor.wire, &cursor.mem);
                 self.wide()
-                    .pass_on_bad_block(pairing, rules, block, input, cursor.data_offset)
+                    .pass_on_bad_block(pairing, rules, block, input, cursor.data_offset)?
             }
             (None, Some(mem)) => self
                 .reborrow::<WIDE>()
-                .unpaired_wire_tuple(cursor, mem, rules),
-        }
+                .unpaired_wire_tuple(cursor, mem, rules)?,
+        };
+        Ok(tuple.cut::<WIDE>())
     }
 }
 

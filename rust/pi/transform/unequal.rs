@@ -26,8 +26,9 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_
     ) -> Result<(), Fault> {
         let held = usize::from(take(&mut cursor.overlap.held));
         if !passed {
+            cursor.mem.guard.torn |= cursor.wire.guard.torn && cursor.mem.is_begun(mem);
             // A torn block is spoilt anyway, and does not pass through `hold`.
-            cursor.overlap.tainted = cursor.mem.is_begun(mem) && !cursor.mem.torn;
+            cursor.overlap.tainted = cursor.mem.is_begun(mem) && !cursor.mem.guard.torn;
         } else if held != 0 {
             self.reborrow::<WIDE>().release(cursor, mem, held)?;
         }

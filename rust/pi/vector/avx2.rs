@@ -55,7 +55,8 @@ pub(super) unsafe fn copy<const CRC: bool, const IP: bool, const WIDE: bool>(
             "vpxor xmm2, xmm2, xmm2",
             "vpxor xmm3, xmm3, xmm3",
             ".endif",
-            "jmp 3f",
+            "test cl, 31",
+            "jz 4f",
 
             // Single words, until the rest is whole vectors.
             "2:",
@@ -73,7 +74,6 @@ pub(super) unsafe fn copy<const CRC: bool, const IP: bool, const WIDE: bool>(
             ".endif",
             "add rcx, 8",
             "jz 5f",
-            "3:",
             "test cl, 31",
             "jnz 2b",
 
@@ -137,8 +137,5 @@ pub(super) unsafe fn copy<const CRC: bool, const IP: bool, const WIDE: bool>(
             options(nostack),
         );
     }
-    Sums {
-        crc: crc as u16,
-        words,
-    }
+    Sums { crc, words }
 }

@@ -88,7 +88,7 @@ pub(super) unsafe fn copy<const CRC: bool, const IP: bool>(
 ) -> Sums {
     let (body, tail) = (len & !(STEP - 1), len % STEP);
     let tables = (&raw const TABLES).wrapping_byte_add(MOST_WORDS * WORD);
-    let (crc, words): (u32, u32);
+    let (crc, words): (u64, u32);
     // SAFETY: By the safety requirements. `rcx` runs from `-body` to zero, and indexes both buffers
     // and the matrices from where the tail starts. Masks keep the tail within the buffers.
     unsafe {
@@ -161,16 +161,13 @@ pub(super) unsafe fn copy<const CRC: bool, const IP: bool>(
             in("rsi") src.wrapping_add(body),
             in("r8") tables.wrapping_byte_sub(tail),
             in("rcx") body.wrapping_neg(),
-            inout("eax") u32::from(seed.swap_bytes()) => crc,
+            inout("rax") u64::from(seed.swap_bytes()) => crc,
             inout("edx") (tail / WORD) as u32 => words,
             clobber_abi("C"),
             options(nostack),
         );
     }
-    Sums {
-        crc: crc as u16,
-        words,
-    }
+    Sums { crc, words }
 }
 
 #[cfg(test)]

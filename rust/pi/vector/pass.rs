@@ -9,7 +9,8 @@ pub(super) const MOST_WORDS: usize = 4160 / WORD;
 
 /// The guards of one pass.
 pub(super) struct Sums {
-    pub(super) crc: u16,
+    /// The CRC16, as wide as a guard so that it comes back ready to store.
+    pub(super) crc: u64,
     /// The plain sum of the little-endian 16-bit words.
     pub(super) words: u32,
 }

@@ -7,6 +7,9 @@
 //! highest power of x, so a product comes out multiplied by x, and each constant is one power less
 //! than it stands for. A 32-bit CRC is the 64-bit one whose polynomial is its own times x^32, so
 //! one routine serves all three.
+//!
+//! CRC32C also has an instruction, which beats narrow multiplications but not wide ones. It takes
+//! the first six words of eight, and its result is added to the next, as a seed would be.
 
 use super::pass::MOST_WORDS;
 use core::{arch::asm, mem::offset_of};
@@ -59,13 +62,35 @@ impl Table {
     }
 }
 
-/// Copies, and returns what `guard` becomes.
+/// Assembly that copies the words at two offsets, and adds them to the CRC32C in `rax`.
+macro_rules! by_instruction {
+    ($first:literal, $second:literal) => {
+        concat!(
+            "mov rdx, [rsi + rcx + ",
+            $first,
+            "]\n",
+            "mov r9, [rsi + rcx + ",
+            $second,
+            "]\n",
+            "mov [rdi + rcx + ",
+            $first,
+            "], rdx\n",
+            "mov [rdi + rcx + ",
+            $second,
+            "], r9\n",
+            "crc32 rax, rdx\n",
+            "crc32 rax, r9",
+        )
+    };
+}
+
+/// Copies, and returns what `guard` becomes. `CASTAGNOLI` is for [`CRC32C`], unless `WIDE`.
 ///
 /// # Safety
 ///
 /// As for [`Unit::pass`](super::Unit::pass), with a unit that has VPCLMULQDQ if `WIDE`.
 #[inline(never)]
-pub(super) unsafe fn copy<const WIDE: bool>(
+pub(super) unsafe fn copy<const WIDE: bool, const CASTAGNOLI: bool>(
     dst: *mut u8,
     src: *const u8,
     len: usize,
@@ -81,9 +106,10 @@ pub(super) unsafe fn copy<const WIDE: bool>(
             "xor rax, [r8 + {bits}]",
             "vmovq xmm0, rax",
             "vpclmulqdq xmm0, xmm0, [r8 + rcx], 0x00",
-            "jmp 3f",
+            "test cl, {step} - 1",
+            "jz 4f",
 
-            // Single words, until the rest is whole vectors.
+            // Single words, until the rest is whole steps.
             "2:",
             "vmovq xmm4, qword ptr [rsi + rcx]",
             "vmovq qword ptr [rdi + rcx], xmm4",
@@ -91,20 +117,34 @@ pub(super) unsafe fn copy<const WIDE: bool>(
             "vpxor xmm0, xmm0, xmm4",
             "add rcx, 8",
             "jz 5f",
-            "3:",
-            "test cl, 31",
+            "test cl, {step} - 1",
             "jnz 2b",
 
             "4:",
+            ".if {wide}",
             "vmovdqu ymm4, [rsi + rcx]",
             "vmovdqu [rdi + rcx], ymm4",
-            ".if {wide}",
             "vmovdqa ymm5, [r8 + rcx]",
             "vpclmulqdq ymm1, ymm4, ymm5, 0x00",
             "vpclmulqdq ymm4, ymm4, ymm5, 0x11",
             "vpxor ymm4, ymm4, ymm1",
             "vpxor ymm0, ymm0, ymm4",
+            ".elseif {castagnoli}",
+            "xor eax, eax",
+            by_instruction!(0, 8),
+            by_instruction!(16, 24),
+            by_instruction!(32, 40),
+            "vmovdqu xmm4, [rsi + rcx + 48]",
+            "vmovdqu [rdi + rcx + 48], xmm4",
+            "vmovd xmm1, eax",
+            "vpxor xmm4, xmm4, xmm1",
+            "vpclmulqdq xmm1, xmm4, [r8 + rcx + 48], 0x00",
+            "vpclmulqdq xmm4, xmm4, [r8 + rcx + 48], 0x11",
+            "vpxor xmm4, xmm4, xmm1",
+            "vpxor xmm0, xmm0, xmm4",
             ".else",
+            "vmovdqu ymm4, [rsi + rcx]",
+            "vmovdqu [rdi + rcx], ymm4",
             "vextracti128 xmm5, ymm4, 1",
             "vpclmulqdq xmm1, xmm4, [r8 + rcx], 0x00",
             "vpclmulqdq xmm4, xmm4, [r8 + rcx], 0x11",
@@ -115,7 +155,7 @@ pub(super) unsafe fn copy<const WIDE: bool>(
             "vpxor xmm4, xmm4, xmm5",
             "vpxor xmm0, xmm0, xmm4",
             ".endif",
-            "add rcx, 32",
+            "add rcx, {step}",
             "jnz 4b",
             ".if {wide}",
             "vextracti128 xmm1, ymm0, 1",
@@ -134,10 +174,14 @@ pub(super) unsafe fn copy<const WIDE: bool>(
             "xor rax, rcx",
             "vzeroupper",
             wide = const WIDE as u8,
+            castagnoli = const CASTAGNOLI as u8,
+            step = const if CASTAGNOLI { 64 } else { 32 },
             odd = const offset_of!(Table, odd) - WEIGHTS_END,
             bits = const offset_of!(Table, bits) - WEIGHTS_END,
             in("rdi") dst.wrapping_add(len),
             in("rsi") src.wrapping_add(len),
+            out("rdx") _,
+            out("r9") _,
             in("r8") core::ptr::from_ref(table).wrapping_byte_add(WEIGHTS_END),
             inout("rcx") len.wrapping_neg() => _,
             inout("rax") guard,

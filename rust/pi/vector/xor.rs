@@ -17,7 +17,8 @@ pub(super) unsafe fn copy(dst: *mut u8, src: *const u8, len: usize) -> u64 {
     unsafe {
         asm!(
             "vpxor xmm0, xmm0, xmm0",
-            "jmp 3f",
+            "test cl, 63",
+            "jz 4f",
 
             // Single words, until the rest is pairs of vectors.
             "2:",
@@ -26,7 +27,6 @@ pub(super) unsafe fn copy(dst: *mut u8, src: *const u8, len: usize) -> u64 {
             "vpxor xmm0, xmm0, xmm1",
             "add rcx, 8",
             "jz 5f",
-            "3:",
             "test cl, 63",
             "jnz 2b",
 

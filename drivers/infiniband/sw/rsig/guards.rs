@@ -5,7 +5,7 @@
 use kernel::prelude::*;
 use pi::{
     vector::{Path, Unit, Vectored},
-    Attrs, Dif, GuardType, Layout, Memory, Transform, TUPLE_SIZE,
+    Caps, Format, Layout, Memory, Protection, Signature, Transform,
 };
 use rdma::{
     checksum::crc32_le,
@@ -52,36 +52,42 @@ pub(crate) fn choose() -> Result {
     Ok(())
 }
 
+const LONGEST_TUPLE: usize = Format::Nvme64.tuple_size();
+
 fn agrees_with_library(registers: Registers) -> Result<bool> {
-    use GuardType::{Crc, IpChecksum};
+    use Format::{Crc32, Nvme32, Nvme64, T10Checksum, T10Crc, T10Xor};
 
     const LONGEST: usize = 4160;
     let mut data = KVec::with_capacity(LONGEST, GFP_KERNEL)?;
     for at in 0..LONGEST as u32 {
         data.push_within_capacity((at.wrapping_mul(at).wrapping_mul(0x9e37_79b9) >> 24) as u8)?;
     }
-    let mut ours = KVec::from_elem(0, LONGEST + TUPLE_SIZE, GFP_KERNEL)?;
-    let mut theirs = KVec::from_elem(0, LONGEST + TUPLE_SIZE, GFP_KERNEL)?;
+    let mut ours = KVec::from_elem(0, LONGEST + LONGEST_TUPLE, GFP_KERNEL)?;
+    let mut theirs = KVec::from_elem(0, LONGEST + LONGEST_TUPLE, GFP_KERNEL)?;
 
     // Each routine of a path, with and without a tail.
-    for (mem, wire) in [(Crc, Crc), (IpChecksum, Crc), (IpChecksum, IpChecksum)] {
-        for interval in [512, 520, 4096, LONGEST as u16] {
-            let dif = |guard_type| Dif {
-                guard_type,
-                interval,
-                guard_seed: u16::MAX,
-                ..Dif::default()
+    for (mem, wire) in [
+        (T10Crc, T10Crc),
+        (T10Checksum, T10Crc),
+        (T10Checksum, T10Checksum),
+        (T10Xor, Crc32),
+        (Nvme32, Nvme64),
+    ] {
+        for size in Caps::BLOCK_SIZES {
+            let domain = |format| Protection {
+                invert_seed: true,
+                ..Protection::new(format, size)
             };
-            let attrs = Attrs {
-                mem: Some(dif(mem)),
-                wire: Some(dif(wire)),
-                check_mask: Attrs::CHECK_GUARD,
+            let signature = Signature {
+                mem: Some(domain(mem)),
+                wire: Some(domain(wire)),
+                copy_mask: None,
             };
             let data = data.as_mut_slice();
-            let expected = send_block(&attrs, interval, data, &mut theirs)?;
+            let expected = send_block(&signature, data, &mut theirs)?;
             let actual = registers.claim(|unit| {
                 let mut data = Vectored::new(unit.ok_or(EBUSY)?, data);
-                send_block(&attrs, interval, &mut data, &mut ours)
+                send_block(&signature, &mut data, &mut ours)
             })?;
             if actual != expected || ours != theirs {
                 return Ok(false);
@@ -103,15 +109,15 @@ fn agrees_with_library(registers: Registers) -> Result<bool> {
 
 /// Sends a block with a zero tuple. The outcome has the guard that memory should have had.
 fn send_block(
-    attrs: &Attrs,
-    interval: u16,
+    signature: &Signature,
     data: &mut (impl Memory + ?Sized),
     wire: &mut [u8],
 ) -> Result<pi::Outcome> {
-    let signature = attrs.try_into().map_err(|_| EINVAL)?;
-    let layout = Layout::new(&signature, interval.into(), TUPLE_SIZE).map_err(|_| EINVAL)?;
+    let mem = signature.mem.ok_or(EINVAL)?;
+    let layout = Layout::new(signature, mem.block_size as usize, mem.meta_len());
+    let layout = layout.map_err(|_| EINVAL)?;
     let wire = wire.get_mut(..layout.wire_len()).ok_or(EINVAL)?;
     Transform::new(layout, KernelCrc)
-        .send(0, wire, false, data, [0; TUPLE_SIZE].as_mut_slice())
+        .send(0, wire, false, data, [0; LONGEST_TUPLE].as_mut_slice())
         .map_err(|_| EINVAL)
 }

@@ -9,10 +9,13 @@ extern "C" {
     fn crc32_gzip_refl(crc: u32, bytes: *const u8, len: u64) -> u32;
     fn crc32_iscsi(bytes: *const u8, len: i32, crc: u32) -> u32;
     fn crc64_rocksoft_refl(crc: u64, bytes: *const u8, len: u64) -> u64;
+    fn crc32_gzip_refl_by8_02(crc: u32, bytes: *const u8, len: u64) -> u32;
+    fn crc32_iscsi_01(bytes: *const u8, len: i32, crc: u32) -> u32;
+    fn crc64_rocksoft_refl_by8(crc: u64, bytes: *const u8, len: u64) -> u64;
     fn crc16_t10dif_copy(crc: u16, dst: *mut u8, src: *const u8, len: u64) -> u16;
 }
 
-/// The best routine for this CPU.
+/// The best routines for this CPU.
 #[derive(Clone, Copy)]
 pub(crate) struct Crc;
 
@@ -38,27 +41,33 @@ impl pi::Crcs for Crc {
     }
 }
 
-/// The routine that it picks for a CPU without VPCLMULQDQ.
+/// The routines that it picks for a CPU without VPCLMULQDQ.
 #[derive(Clone, Copy)]
 pub(crate) struct NarrowCrc;
 
 impl pi::Crcs for NarrowCrc {
     fn crc16(&self, crc: u16, bytes: &[u8]) -> u16 {
-        assert!(is_x86_feature_detected!("avx") && is_x86_feature_detected!("pclmulqdq"));
+        assert_narrow_features();
         // SAFETY: The CPU has the features, and the pointer and length come from one slice.
         unsafe { crc16_t10dif_02(crc, bytes.as_ptr(), bytes.len() as u64) }
     }
 
     fn crc32(&self, crc: u32, bytes: &[u8]) -> u32 {
-        Crc.crc32(crc, bytes)
+        assert_narrow_features();
+        // SAFETY: The CPU has the features, and the pointer and length come from one slice.
+        !unsafe { crc32_gzip_refl_by8_02(!crc, bytes.as_ptr(), bytes.len() as u64) }
     }
 
     fn crc32c(&self, crc: u32, bytes: &[u8]) -> u32 {
-        Crc.crc32c(crc, bytes)
+        assert_narrow_features();
+        // SAFETY: The CPU has the features, and the pointer and length come from one slice.
+        unsafe { crc32_iscsi_01(bytes.as_ptr(), bytes.len() as i32, crc) }
     }
 
     fn crc64(&self, crc: u64, bytes: &[u8]) -> u64 {
-        Crc.crc64(crc, bytes)
+        assert_narrow_features();
+        // SAFETY: The CPU has the features, and the pointer and length come from one slice.
+        !unsafe { crc64_rocksoft_refl_by8(!crc, bytes.as_ptr(), bytes.len() as u64) }
     }
 }
 
@@ -66,4 +75,9 @@ pub(crate) fn copy_with_crc(crc: u16, dst: &mut [u8], src: &[u8]) -> u16 {
     assert_eq!(dst.len(), src.len());
     // SAFETY: Both slices have this length.
     unsafe { crc16_t10dif_copy(crc, dst.as_mut_ptr(), src.as_ptr(), src.len() as u64) }
+}
+
+#[inline]
+fn assert_narrow_features() {
+    assert!(is_x86_feature_detected!("avx") && is_x86_feature_detected!("pclmulqdq"));
 }

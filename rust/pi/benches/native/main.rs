@@ -9,7 +9,10 @@ mod peer;
 mod workload;
 
 use peer::Routine;
-use pi::vector::{Path, Unit};
+use pi::{
+    vector::{Path, Unit},
+    Format,
+};
 use std::time::Instant;
 use workload::{
     Buffers, Case,
@@ -23,12 +26,21 @@ const OPERATIONS: [Operation; 4] = [
     Operation::Pass,
     Operation::Convert,
 ];
+/// The bare CRC64 is left out, as it differs from NVMe's only in having less to do.
+const OTHER_FORMATS: [Format; 5] = [
+    Format::Crc32c,
+    Format::T10Xor,
+    Format::Nvme32,
+    Format::Nvme64,
+    Format::Crc32,
+];
 const INTERVALS: [usize; 2] = [512, 4096];
 const PACKETS: [Option<usize>; 3] = [None, Some(1024), Some(4096)];
 
 struct Group {
     name: &'static str,
     detect: Detect,
+    formats: &'static [Format],
     payload: usize,
     /// The transfers in one sample.
     repeats: usize,
@@ -45,6 +57,7 @@ const fn in_cache(name: &'static str, detect: Detect) -> Group {
     Group {
         name,
         detect,
+        formats: &[Format::T10Crc],
         payload: 128 << 10,
         repeats: 32,
         rounds: 101,
@@ -58,6 +71,7 @@ const fn from_memory(name: &'static str, detect: Detect) -> Group {
     Group {
         name,
         detect,
+        formats: &[Format::T10Crc],
         payload: 256 << 20,
         repeats: 1,
         rounds: 7,
@@ -67,12 +81,23 @@ const fn from_memory(name: &'static str, detect: Detect) -> Group {
     }
 }
 
+/// AVX-512 runs the same routines for these.
+const fn other_guards(name: &'static str, detect: Detect) -> Group {
+    Group {
+        formats: &OTHER_FORMATS,
+        repeats: 8,
+        rivals: &[Peer(Routine::CopyThenCrc)],
+        target: Some(1.0),
+        ..in_cache(name, detect)
+    }
+}
+
 /// The module takes it only for want of AVX-512.
 fn wide_avx2() -> Option<Unit<'static>> {
     Unit::detect(Path::WideAvx2).filter(|_| Unit::detect(Path::Avx512).is_none())
 }
 
-const GROUPS: [Group; 5] = [
+const GROUPS: [Group; 7] = [
     in_cache("AVX-512, 128 KiB", || Unit::detect(Path::Avx512)),
     from_memory("AVX-512, 256 MiB", || Unit::detect(Path::Avx512)),
     in_cache("Wide AVX2, 128 KiB", wide_avx2),
@@ -80,12 +105,19 @@ const GROUPS: [Group; 5] = [
     Group {
         name: "AVX2, 128 KiB",
         detect: || Unit::detect(Path::Avx2),
+        formats: &[Format::T10Crc],
         payload: 128 << 10,
         repeats: 16,
         rounds: 51,
         peer: "library",
         rivals: &[Library],
         target: Some(1.0),
+    },
+    other_guards("Other guards, wide AVX2", || Unit::detect(Path::WideAvx2)),
+    Group {
+        peer: "library",
+        rivals: &[Library],
+        ..other_guards("Other guards, AVX2", || Unit::detect(Path::Avx2))
     },
 ];
 
@@ -124,6 +156,25 @@ fn compare(group: &Group, unit: Unit<'_>, case: Case, buffers: &mut Buffers) {
     println!(r#""ours": {ours:.2?}, "theirs": {theirs:.2?}, "target": {target}}}"#);
 }
 
+fn cases(format: Format) -> impl Iterator<Item = Case> {
+    // The peer leaves out the IP checksum, which shares a pass only with the CRC16.
+    let is_fair = move |&operation: &_| operation != Operation::Convert || format == Format::T10Crc;
+    OPERATIONS
+        .into_iter()
+        .filter(is_fair)
+        .flat_map(move |operation| {
+            let case = |interval, packet| Case {
+                operation,
+                format,
+                interval,
+                packet,
+            };
+            INTERVALS
+                .map(|interval| PACKETS.map(|packet| case(interval, packet)))
+                .concat()
+        })
+}
+
 fn main() {
     // Cargo passes "--bench".
     let wanted = std::env::args().skip(1).find(|arg| !arg.starts_with("--"));
@@ -134,17 +185,8 @@ fn main() {
             continue;
         };
         let mut buffers = Buffers::new(group.payload);
-        for operation in OPERATIONS {
-            for interval in INTERVALS {
-                for packet in PACKETS {
-                    let case = Case {
-                        operation,
-                        interval,
-                        packet,
-                    };
-                    compare(group, unit, case, &mut buffers);
-                }
-            }
+        for &format in group.formats {
+            cases(format).for_each(|case| compare(group, unit, case, &mut buffers));
         }
     }
 }

@@ -8,20 +8,20 @@ use crate::{
 };
 use pi::{
     vector::{Unit, Vectored},
-    Attrs, Dif, GuardType, Layout, Memory, Outcome, Transform, TUPLE_SIZE,
+    Format, Layout, Memory, Outcome, Protection, Signature, Transform,
 };
 use std::{fmt, hint::black_box};
 
 const PAGE: usize = 4096;
 
-/// The wire always has CRC guards.
+/// The wire always has tuples.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Operation {
     /// Sends plain memory.
     Insert,
     /// Receives into plain memory.
     Strip,
-    /// Sends memory with CRC guards.
+    /// Sends memory in the same format.
     Pass,
     /// Sends memory with IP guards.
     Convert,
@@ -38,6 +38,7 @@ pub(crate) enum Contender<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Case {
     pub(crate) operation: Operation,
+    pub(crate) format: Format,
     pub(crate) interval: usize,
     /// Without a size, the transfer is fed whole.
     pub(crate) packet: Option<usize>,
@@ -45,6 +46,9 @@ pub(crate) struct Case {
 
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.format != Format::T10Crc {
+            write!(f, "{:?}: ", self.format)?;
+        }
         write!(f, "{:?} {}, ", self.operation, self.interval)?;
         match self.packet {
             Some(size) => write!(f, "packets of {size}"),
@@ -54,22 +58,21 @@ impl fmt::Display for Case {
 }
 
 impl Case {
-    fn attrs(&self) -> Attrs {
-        let dif = |guard_type| Dif {
-            guard_type,
-            interval: self.interval as u16,
-            ref_remap: true,
-            apptag_check_mask: u16::MAX,
-            ..Dif::default()
+    fn signature(&self) -> Signature {
+        let domain = |format| {
+            Some(Protection {
+                ref_remap: true,
+                ..Protection::new(format, self.interval as u32)
+            })
         };
-        Attrs {
+        Signature {
             mem: match self.operation {
                 Operation::Insert | Operation::Strip => None,
-                Operation::Pass => Some(dif(GuardType::Crc)),
-                Operation::Convert => Some(dif(GuardType::IpChecksum)),
+                Operation::Pass => domain(self.format),
+                Operation::Convert => domain(Format::T10Checksum),
             },
-            wire: Some(dif(GuardType::Crc)),
-            check_mask: u8::MAX,
+            wire: domain(self.format),
+            copy_mask: None,
         }
     }
 }
@@ -88,7 +91,7 @@ fn page_aligned(buffer: &mut [u8], len: usize) -> &mut [u8] {
 
 impl Buffers {
     pub(crate) fn new(payload: usize) -> Self {
-        let tuples = payload / 512 * TUPLE_SIZE;
+        let tuples = payload / 512 * Format::Nvme64.tuple_size();
         let noise = |at: usize| (at.wrapping_mul(at).wrapping_mul(0x9e37_79b9) >> 24) as u8;
         Self {
             payload,
@@ -100,19 +103,27 @@ impl Buffers {
 
     /// Gives memory and the wire good tuples, without the vector paths.
     pub(crate) fn prepare(&mut self, case: Case) -> Transfer<'_> {
-        let attrs = case.attrs();
-        let tuples = self.payload / case.interval * TUPLE_SIZE;
+        let (signature, blocks) = (case.signature(), self.payload / case.interval);
         let data = page_aligned(&mut self.data, self.payload);
-        let prot = page_aligned(&mut self.prot, attrs.mem.map_or(0, |_| tuples));
-        let wire = page_aligned(&mut self.wire, self.payload + tuples);
+        let prot = page_aligned(
+            &mut self.prot,
+            signature.mem.map_or(0, |mem| blocks * mem.meta_len()),
+        );
+        let wire = page_aligned(
+            &mut self.wire,
+            self.payload + blocks * case.format.tuple_size(),
+        );
 
         let insert = Layout::new(
-            &(&Attrs { mem: None, ..attrs }).try_into().unwrap(),
+            &Signature {
+                mem: None,
+                ..signature
+            },
             data.len(),
             0,
         )
         .unwrap();
-        let layout = Layout::new(&(&attrs).try_into().unwrap(), data.len(), prot.len()).unwrap();
+        let layout = Layout::new(&signature, data.len(), prot.len()).unwrap();
         let sent = Transform::new(insert, isal::Crc).send(0, wire, false, data, prot);
         let received = Transform::new(layout, isal::Crc).receive(0, wire, data, prot);
         assert_eq!(sent.and(received).unwrap().first_error, None);
@@ -175,6 +186,7 @@ impl Transfer<'_> {
 
     fn stream(&mut self, is_received: bool) -> Stream<'_> {
         Stream {
+            format: self.case.format,
             interval: self.case.interval,
             packet: self.packet(),
             is_received,
@@ -191,17 +203,23 @@ impl Transfer<'_> {
 
     /// Has the contender fill an empty destination, and ISA-L judge the result.
     pub(crate) fn verify(&mut self, contender: Contender<'_>) {
+        let wire = self.wire.to_vec();
         match self.case.operation {
             Operation::Strip => self.data.fill(0),
             _ => self.wire.fill(0),
         }
         self.run(contender);
-        let strides = self.wire.chunks(self.case.interval + TUPLE_SIZE);
+        let strides = self
+            .wire
+            .chunks(self.case.interval + self.case.format.tuple_size());
         let mut blocks = self.data.chunks(self.case.interval).zip(strides);
         assert!(blocks.all(|(block, stride)| stride.starts_with(block)));
-        if !matches!(contender, Contender::Peer(Routine::CopyAlone)) {
-            assert_eq!(self.stream(true).transfer(Routine::Fused), 0);
+        match (contender, self.case.format) {
+            (Contender::Peer(Routine::CopyAlone), _) | (Contender::Peer(_), Format::T10Xor) => {}
+            (_, Format::T10Xor) => assert!(self.wire == wire),
+            _ => assert_eq!(self.stream(true).transfer(Routine::CopyThenCrc), 0),
         }
+        self.wire.copy_from_slice(&wire);
     }
 }
 

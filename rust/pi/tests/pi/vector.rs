@@ -61,7 +61,12 @@ fn a_block_may_be_cut_after_any_word() {
             let mut region = Region::flat(signature, &mem);
             region.unit = unit;
 
-            for cut in (8..=LONGEST.into()).step_by(8) {
+            // Where a tuple has 4 bytes, half words must not need the library either.
+            let step = signature.wire.map_or(8, |wire| wire.meta_len().min(8));
+            for cut in (8..=usize::from(LONGEST) - 8)
+                .step_by(step)
+                .chain([LONGEST.into()])
+            {
                 let mut buffer = vec![0xee; MARGIN + cut + MARGIN];
                 let first = region
                     .try_send(0, &mut buffer[MARGIN..][..cut], false)
