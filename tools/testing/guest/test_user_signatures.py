@@ -30,7 +30,7 @@ def test_formats(link, subcases):
     run_group(link, subcases, "formats")
     link.expect_sound_transport(meter)
     # The device has done the work, and not the library.
-    assert subcases.chosen or all(meter.at(link.initiator)[name] >= 1 for name in ERRORS)
+    assert all(meter.at(link.initiator)[name] >= 1 for name in ERRORS)
 
 
 @pytest.mark.parametrize("loss", [0, 5])
@@ -53,9 +53,12 @@ def test_mlx5_refuses_by_name(guest, link):
 
 
 @on_mlx5
-def test_software_path_on_rsig(link, subcases):
+def test_software_path_on_rsig(guest, link, subcases):
+    guest.write("log", "")
+    guest.run("chmod 666 log")
     with link.rising(sig_blocks_checked=0, sig_blocks_generated=0):
-        run_group(link, subcases, "software")
+        run_group(link, subcases, "software", VERBS_LOG_LEVEL=1, VERBS_LOG_FILE="log")
+    assert "the wire is longer than max_wire_length" in guest.read("log")
 
 
 def test_software_path_on_rxe(rsig, subcases):
@@ -64,5 +67,5 @@ def test_software_path_on_rxe(rsig, subcases):
     for group in "formats", "software", "foreign":
         run_group(link, subcases, group)
     # The peer's own keys have seen its tuples.
-    assert subcases.chosen or meter["sig_blocks_checked"] >= 1
+    assert meter["sig_blocks_checked"] >= 1
     meter.expect(icrc_errors=0)

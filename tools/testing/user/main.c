@@ -126,6 +126,8 @@ static bool passes(const struct test_case *test)
 		srand48(setting("SEED", 0));
 		open_ends();
 		test->run();
+		/* libibverbs' log is buffered. */
+		fflush(NULL);
 		_exit(0);
 	}
 	expect_equal(waitpid(child, &status, 0), child);
