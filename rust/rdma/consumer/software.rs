@@ -159,7 +159,7 @@ impl SoftwareMr<'_> {
         if !state.lists.has_room_for(lists) {
             return Err(log::refuse_request(
                 ENOMEM,
-                "a list has more entries than the MR",
+                "data_sg or prot_sg has more entries than the MR",
             ));
         }
         if layout.wire_len() > state.max_wire_length {
