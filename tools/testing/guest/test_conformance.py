@@ -42,7 +42,7 @@ def test_one_flipped_bit_fails_one_case(device):
     with device.corrupting("guard", "receive", 0):
         run = fails("Input/output error", device, "status")
     (said,) = run.before_each("not ok").values()
-    assert re.search(f"^{MODULE}:   # .*err_type is 0 ", said, re.M)
+    assert re.search(f"^{MODULE}:   # .*got.field is 0 ", said, re.M)
 
 
 def test_wrong_bytes_leave_pairs_uncovered(device):
@@ -57,6 +57,7 @@ def test_bad_parameters_are_refused(device):
     fails("the port lacks the GID", device, "queues", "gid_index=1000")
     fails("rsig_choices is unknown, or needs pin_rsig=1", device, "rsig_choices")
     fails("no case of these groups has that name", device, "queues", "case=none")
+    fails("software must be fallback or always", device, "queues", "software=1")
 
 
 def test_module_lists_its_cases_and_runs_one(device):

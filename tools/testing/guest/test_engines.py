@@ -22,7 +22,7 @@ MISUSES = {
         "invalidate the key before the next handover",
         'completed with "memory bind operation error"',
     ),
-    "an error outlives its key": ("check the status before changing the key", "err_type is 0 "),
+    "an error outlives its key": ("check the status before changing the key", "got.field is 0 "),
     "an unchecked error outlives reuse": (
         "check the status before the next handover",
         r"ib_post_send\(.*\) is -22 ",
@@ -33,7 +33,7 @@ MISUSES = {
     ),
     "a second error is reported": (
         "expect one error report for each handover",
-        "fail_status is 0 .*with the second transfer",
+        "bad is 0 .*with the second transfer",
     ),
     "handovers can fill the send queue": (
         "leave send-queue room for scattered handovers",

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from ..harness.foreign_results import from_ktap
 from ..harness.subcases import Subcases, essence
-from .device import DYNAMIC_DEBUG, Device, Meter
+from .device import DYNAMIC_DEBUG, Device, Meter, SoftwarePath
 
 MODULE = "rdma_conformance"
 _PREFIX = f"{MODULE}: "
+# The parameters that ask for the software path. A run's meter then has that path's counters.
+FALLBACK, ALWAYS = SOFTWARE = "software=fallback", "software=always"
 # In the order of the module's line "# reference:".
 REFERENCE_COUNTERS = (
     "sig_blocks_checked",
@@ -33,6 +35,10 @@ class Run(NamedTuple):
     def lines(self, pattern: str) -> list[str]:
         return [line for line in self.log if re.search(pattern, line)]
 
+    def capabilities(self) -> str:
+        (line,) = self.lines("# signatures: ")
+        return line.split("# signatures: ")[1]
+
     def before_each(self, result: str) -> dict[str, str]:
         """Returns, for each case that is "ok" or "not ok", what was logged since the last case."""
         said: dict[str, str] = {}
@@ -50,6 +56,9 @@ def load(device: Device, groups: str, *parameters: str) -> tuple[str, Run]:
     """Returns modprobe's complaint, if it has one. Nothing may leak either way."""
     guest = device.guest
     meter = Meter(*([device] if device.provider == "rsig" else []))
+    if any(each in SOFTWARE for each in parameters):
+        guest.load("rdma_rsig")
+        meter = Meter(SoftwarePath(guest))
     log = guest.log.watch()
     with device.leaking_nothing():
         result = guest.attempt(f"modprobe {MODULE} device={device} groups={groups}", *parameters)
@@ -92,14 +101,15 @@ class Conformance:
         (line,) = run.lines("# reference: ")
         counts = dict(zip(REFERENCE_COUNTERS, map(int, re.findall(r"\d+", line)), strict=True))
         assert any(count for name, count in counts.items() if name.endswith("_errors"))
-        run.meter.expect(**counts, qp_errors=0)
+        run.meter.expect(**counts)
+        assert not run.meter.rises().get("qp_errors")
         return run
 
-    def passes_and_names_each_cause(self, device: Device, groups: str) -> Run:
+    def passes_and_names_each_cause(self, device: Device, groups: str, *parameters: str) -> Run:
         """A refusal's case quotes the words that the debug message before it must contain."""
         device.guest.write(DYNAMIC_DEBUG, "module rdma_rsig +p")
         device.guest.defer(device.guest.write, DYNAMIC_DEBUG, "module rdma_rsig -p")
-        run = self.passes(device, groups)
+        run = self.passes(device, groups, *parameters)
         for name, said in run.before_each("ok").items():
             for words in name.split('"')[1:2]:
                 assert re.search(f"^rdma_rsig: .*{re.escape(words)}", said, re.M), name
@@ -116,8 +126,10 @@ CHECKS: dict[str, Callable[[Conformance, Device, str], Run]] = {
         Conformance.passes,
     ),
     **dict.fromkeys(
-        ("checks", "corruption", "status", "matrix", "rsig_matrix"),
+        ("checks", "corruption", "status", "matrix", "rsig_matrix", "formats"),
         Conformance.passes_block_for_block,
     ),
-    **dict.fromkeys(("refusals", "rsig_refusals"), Conformance.passes_and_names_each_cause),
+    **dict.fromkeys(
+        ("refusals", "rsig_refusals", "capabilities"), Conformance.passes_and_names_each_cause
+    ),
 }

@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from ..agent import counters
 from ..harness.guest import Guest
@@ -130,10 +131,20 @@ class Device:
         return self.guest.call(counters.read, self.name)
 
 
+class SoftwarePath(NamedTuple):
+    """A guest's signature MRs on the software path, whatever their devices."""
+
+    guest: Guest
+
+    def counters(self) -> dict[str, int]:
+        lines = self.guest.read(f"{DEBUGFS}/software_path").splitlines()
+        return {name: int(value) for name, value in map(str.split, lines)}
+
+
 class Meter:
     """How far counters have risen since it was made, on all of these devices together."""
 
-    def __init__(self, *devices: Device) -> None:
+    def __init__(self, *devices: Device | SoftwarePath) -> None:
         self._start = {device: device.counters() for device in dict.fromkeys(devices)}
 
     def __repr__(self) -> str:
@@ -160,7 +171,7 @@ class Meter:
 
 
 @contextmanager
-def rising(*devices: Device, **amounts: int) -> Iterator[None]:
+def rising(*devices: Device | SoftwarePath, **amounts: int) -> Iterator[None]:
     meter = Meter(*devices)
     yield
     meter.expect(**amounts)

@@ -96,15 +96,37 @@ static void free_region(void *object)
 		WARN_ON(ib_destroy_mr(region->mr));
 }
 
-struct region *new_region(struct ib_pd *pd, u32 flags, u32 descriptors)
+static struct region *create_region(struct ib_pd *pd, const struct ib_mr_init_attr *attr)
 {
-	struct ib_mr_init_attr attr = { .max_reg_descriptors = descriptors, .flags = flags };
 	struct region *region = case_zalloc(sizeof(*region));
 
-	region->mr = ib_create_mr(pd, &attr);
+	region->mr = ib_create_mr(pd, attr);
 	check_ok(PTR_ERR_OR_ZERO(region->mr));
 	defer(FREE_RESOURCES, free_region, region);
 	return region;
+}
+
+struct region *new_region(struct ib_pd *pd, u32 flags, u32 descriptors)
+{
+	return create_region(pd, &(struct ib_mr_init_attr){ descriptors, flags });
+}
+
+struct region *new_signature_region(struct ib_pd *pd, u32 descriptors, u32 wire_length)
+{
+	struct ib_mr_init_attr attr = { descriptors, subject.mr_flags, wire_length };
+
+	return create_region(pd, &attr);
+}
+
+int try_create_mr(struct ib_pd *pd, u32 flags, u32 descriptors, u32 wire_length)
+{
+	struct ib_mr_init_attr attr = { descriptors, flags, wire_length };
+	struct ib_mr *mr = ib_create_mr(pd, &attr);
+
+	if (IS_ERR(mr))
+		return PTR_ERR(mr);
+	check_ok(ib_destroy_mr(mr));
+	return 0;
 }
 
 void destroy_region(struct region *region)

@@ -38,6 +38,10 @@ void buffer_entry(const struct buffer *buffer, struct scatterlist *entry, size_t
 void expect_only(struct buffer *buffer, size_t offset, const u8 *want, size_t length);
 
 struct region *new_region(struct ib_pd *pd, u32 flags, u32 descriptors);
+/* On the subject's path. Only the software path heeds @wire_length. */
+struct region *new_signature_region(struct ib_pd *pd, u32 descriptors, u32 wire_length);
+/* Returns what ib_create_mr() does, as an errno, and keeps no MR. */
+int try_create_mr(struct ib_pd *pd, u32 flags, u32 descriptors, u32 wire_length);
 void destroy_region(struct region *region);
 /* Registers what was last mapped, under a new key. */
 void register_mapped(struct end *end, struct ib_mr *mr, int access);

@@ -6,11 +6,11 @@
 #include "groups.h"
 #include "rig.h"
 
-static int error_in(u64 tuple_bits)
+static int error_in(u64 bits)
 {
-	if (tuple_bits & GUARD_BITS)
-		return IB_SIG_BAD_GUARD;
-	return tuple_bits & APP_TAG_BITS ? IB_SIG_BAD_APPTAG : IB_SIG_BAD_REFTAG;
+	if (bits & GUARD_BITS)
+		return IB_SIG_FIELD_GUARD;
+	return bits & APP_TAG_BITS ? IB_SIG_FIELD_APP_TAG : IB_SIG_FIELD_REF_TAG;
 }
 
 static void each_mask_bit_covers_its_byte(const void *arg)
@@ -41,7 +41,7 @@ static void each_app_mask_bit_covers_its_bit(const void *arg)
 		doing("apptag_check_mask %#lx", BIT(bit));
 		input_dif(&scenario)->apptag_check_mask = BIT(bit);
 		damage->flip_tuple = FIELD_PREP(APP_TAG_BITS, BIT(bit));
-		rig_run_expecting(rig, &scenario, MIDDLE_BLOCK, IB_SIG_BAD_APPTAG);
+		rig_run_expecting(rig, &scenario, MIDDLE_BLOCK, IB_SIG_FIELD_APP_TAG);
 		damage->flip_tuple ^= APP_TAG_BITS;
 		rig_run_expecting(rig, &scenario, MIDDLE_BLOCK, CLEAN);
 	}
@@ -71,7 +71,7 @@ static void escapes_exempt_tagged_blocks(const void *arg)
 			doing("rule %d, tags %#llx", rule, tags[tag]);
 			scenario.damage[MIDDLE_BLOCK].set_tuple = tags[tag];
 			rig_run_expecting(rig, &scenario, MIDDLE_BLOCK,
-					  rules[rule].exempts[tag] ? CLEAN : IB_SIG_BAD_GUARD);
+					  rules[rule].exempts[tag] ? CLEAN : IB_SIG_FIELD_GUARD);
 		}
 	}
 }
@@ -82,9 +82,9 @@ static void fields_are_checked_in_order(const void *arg)
 	struct rig *rig = new_rig();
 
 	scenario.damage[LAST_BLOCK].flip_tuple = U64_MAX;
-	rig_run_expecting(rig, &scenario, LAST_BLOCK, IB_SIG_BAD_GUARD);
+	rig_run_expecting(rig, &scenario, LAST_BLOCK, IB_SIG_FIELD_GUARD);
 	scenario.damage[LAST_BLOCK].flip_tuple = APP_TAG_BITS | REF_TAG_BITS;
-	rig_run_expecting(rig, &scenario, LAST_BLOCK, IB_SIG_BAD_APPTAG);
+	rig_run_expecting(rig, &scenario, LAST_BLOCK, IB_SIG_FIELD_APP_TAG);
 }
 
 static void ref_tags_wrap(const void *arg)
@@ -95,7 +95,7 @@ static void ref_tags_wrap(const void *arg)
 	input_dif(&scenario)->ref_tag = U32_MAX - 1;
 	output_dif(&scenario)->ref_tag = U32_MAX;
 	scenario.damage[LAST_BLOCK].flip_tuple = BIT(31);
-	rig_run_expecting(rig, &scenario, LAST_BLOCK, IB_SIG_BAD_REFTAG);
+	rig_run_expecting(rig, &scenario, LAST_BLOCK, IB_SIG_FIELD_REF_TAG);
 	check_equal(rig->verdict.error.expected, rig->damaged_block[LAST_BLOCK] - 2);
 }
 
@@ -120,19 +120,6 @@ static u64 make_fields_differ(struct scenario *scenario, int fields)
 	return generated;
 }
 
-static struct protection *output_of(struct rig *rig)
-{
-	return rig->scenario.path->outbound ? &rig->on_wire : &rig->in_memory;
-}
-
-/* The bits in which the tuple that is expected of an output block is not the right one. */
-static u64 wrong_bits(struct rig *rig, size_t block)
-{
-	const struct protection *output = output_of(rig);
-
-	return output->tuples[block] ^ reference_tuple(&rig->payload, output->dif, block);
-}
-
 /* Every field of a tuple is wrong and unchecked, so only a regenerated one comes out right. */
 static void fields_are_copied_or_regenerated(const void *arg)
 {
@@ -146,24 +133,7 @@ static void fields_are_copied_or_regenerated(const void *arg)
 		scenario.attrs.check_mask = 0;
 		scenario.damage[FIRST_BLOCK].flip_tuple = U64_MAX;
 		rig_run_expecting(rig, &scenario, FIRST_BLOCK, CLEAN);
-		check_equal(wrong_bits(rig, 0), copied);
-	}
-}
-
-/* Each output block that overlaps the bad one is wrong in each byte, and the others in none. */
-static void expect_spoilt_overlap(struct rig *rig)
-{
-	size_t in = input_dif(&rig->scenario)->pi_interval;
-	size_t out = output_dif(&rig->scenario)->pi_interval;
-	size_t start = rig->verdict.block * in;
-
-	for (size_t block = 0; block < rig->payload.length / out; block++) {
-		bool overlaps = block * out < start + in && start < (block + 1) * out;
-		u64 wrong = wrong_bits(rig, block);
-
-		for (int byte = 0; byte < TUPLE_SIZE; byte++)
-			check_equal(!!(u8)(wrong >> byte * BITS_PER_BYTE), overlaps);
-		check(~output_of(rig)->tuples[block] & APP_TAG_BITS, "block %zu escapes", block);
+		check_equal(rig_wrong_bits(rig, 0), copied);
 	}
 }
 
@@ -181,9 +151,9 @@ static void bad_blocks_stay_bad(const void *arg)
 			doing_scenario(&scenario);
 			rig_run_expecting(rig, &scenario, MIDDLE_BLOCK, error_in(flips[i]));
 			if (differing)
-				expect_spoilt_overlap(rig);
+				rig_expect_spoilt_overlap(rig);
 			else
-				check_equal(wrong_bits(rig, rig->verdict.block), flips[i]);
+				check_equal(rig_wrong_bits(rig, rig->verdict.block), flips[i]);
 		}
 	}
 }
@@ -204,8 +174,8 @@ static void bad_blocks_spoil_their_overlap(const void *arg)
 		output_dif(&scenario)->pi_interval = intervals[i][1];
 		scenario.damage[MIDDLE_BLOCK].flip_data = true;
 		doing_scenario(&scenario);
-		rig_run_expecting(rig, &scenario, MIDDLE_BLOCK, IB_SIG_BAD_GUARD);
-		expect_spoilt_overlap(rig);
+		rig_run_expecting(rig, &scenario, MIDDLE_BLOCK, IB_SIG_FIELD_GUARD);
+		rig_expect_spoilt_overlap(rig);
 	}
 }
 
@@ -221,8 +191,8 @@ static void offsets_count_input_blocks(const void *arg)
 		doing("an input interval of %u", interval);
 		input_dif(&scenario)->pi_interval = interval;
 		output_dif(&scenario)->pi_interval = turn ? 512 : 4096;
-		rig_run_expecting(rig, &scenario, LAST_BLOCK, IB_SIG_BAD_GUARD);
-		check_equal(rig->verdict.error.sig_err_offset,
+		rig_run_expecting(rig, &scenario, LAST_BLOCK, IB_SIG_FIELD_GUARD);
+		check_equal(rig->verdict.error.offset,
 			    (rig->payload.length / interval - 1) * (interval + TUPLE_SIZE));
 	}
 }

@@ -5,25 +5,6 @@
 
 #define STRIDE	(512 + TUPLE_SIZE)
 
-static struct rig *prepared_rig(const struct scenario *scenario)
-{
-	struct rig *rig = new_rig();
-
-	rig_stage(rig, scenario);
-	rig_prepare(rig);
-	return rig;
-}
-
-/* A block that did not arrive whole cannot be checked, so it must not pass. */
-static void expect_torn(struct rig *rig, size_t block)
-{
-	rig->verdict = (struct verdict){
-		.bad = true,
-		.error = { .err_type = IB_SIG_BAD_GUARD, .sig_err_offset = block * STRIDE },
-	};
-	rig_expect_status(rig);
-}
-
 static void message_ending_inside_a_block(const void *arg)
 {
 	struct scenario scenario = basic_scenario((long)arg, SEPARATE_AND_WIRE);
@@ -31,7 +12,7 @@ static void message_ending_inside_a_block(const void *arg)
 
 	rig_move_range(rig, 0, 2 * STRIDE + 100);
 	rig_invalidate(rig);
-	expect_torn(rig, 2);
+	rig_expect_torn(rig, 2);
 }
 
 static void message_starting_inside_a_block(const void *arg)
@@ -40,7 +21,45 @@ static void message_starting_inside_a_block(const void *arg)
 	struct rig *rig = prepared_rig(&scenario);
 
 	rig_move_range(rig, STRIDE + 100, rig->handover.wire_length);
-	expect_torn(rig, 1);
+	rig_expect_torn(rig, 1);
+}
+
+static void torn_block_in_each_format(const void *unused)
+{
+	struct rig *rig = new_rig();
+
+	for (int i = 2; i < 2 * FORMATS; i++) {
+		struct scenario scenario = format_scenario(random_path(false), SEPARATE_AND_WIRE,
+							   i / 2);
+		struct ib_sig_domain_ex *wire = &scenario.formats.wire;
+		u32 stride;
+
+		if (!offers_format(wire->format))
+			continue;
+		if (subject.caps.max_meta_size)
+			wire->meta_size = 48;
+		stride = wire->block_size + meta_size(wire);
+		doing_scenario(&scenario);
+		rig_stage(rig, &scenario);
+		rig_prepare(rig);
+		/* The widest tuple's length, which the software path is sure to miss too. */
+		if (i % 2)
+			rig_move_range(rig, 0, 3 * stride - 16);
+		else
+			rig_move_range(rig, 2 * stride + 100, rig->handover.wire_length);
+		rig_invalidate(rig);
+		rig_expect_torn(rig, 2);
+	}
+}
+
+static void torn_block_of_a_plain_wire(const void *unused)
+{
+	struct scenario scenario = basic_scenario(RECV, SEPARATE_ONLY);
+	struct rig *rig = prepared_rig(&scenario);
+
+	rig_move_range(rig, 0, 2 * 512 + 100);
+	rig_invalidate(rig);
+	rig_expect_torn(rig, 2);
 }
 
 static void sending_from_inside_a_block(const void *arg)
@@ -198,7 +217,7 @@ static void change_before_a_retransmission(const void *unused)
 	struct ib_rdma_wr send, round_trip = request(IB_WR_RDMA_WRITE, NULL, 0, 0);
 	struct rig *rig = prepared_rig(&scenario);
 	struct pair *pair = rig->pair;
-	struct ib_mr_status status;
+	struct verdict status;
 	struct ib_sge near, far;
 
 	near = (struct ib_sge){ rig->handover.iova, rig->handover.wire_length, rig->mr->lkey };
@@ -215,9 +234,15 @@ static void change_before_a_retransmission(const void *unused)
 	expect_completion(&pair->near.sends, IB_WC_SUCCESS);
 
 	status = read_status(rig->mr);
-	check_equal(status.fail_status, IB_MR_CHECK_SIG_STATUS);
-	check_equal(status.sig_err.err_type, IB_SIG_BAD_GUARD);
-	check_equal(status.sig_err.sig_err_offset, 0);
+	/* The software path has read memory once and for all. */
+	if (subject.software) {
+		check_equal(status.bad, false);
+		expect_only(rig->wire, 0, rig->want_wire, near.length);
+		return;
+	}
+	check_equal(status.bad, true);
+	check_equal(status.error.field, IB_SIG_FIELD_GUARD);
+	check_equal(status.error.offset, 0);
 }
 
 void rsig_choice_cases(void)
@@ -235,8 +260,13 @@ void rsig_choice_cases(void)
 		run_case(message_ending_inside_a_block, (void *)path,
 			 "%s: a block without its end is bad", name);
 	}
-	run_case(change_before_a_retransmission, NULL, "a block that changes while resent is bad");
+	run_case(torn_block_in_each_format, NULL, "a torn block is bad in each format");
+	run_case(torn_block_of_a_plain_wire, NULL, "a torn block of a plain wire is bad");
+	run_case(change_before_a_retransmission, NULL, "a block changes while it is resent");
 	run_case(unprotected_handover_copies, NULL, "a handover without protection copies");
+	/* The rest are about the device, which the software path need not have from rsig. */
+	if (subject.software)
+		return;
 	run_case(qp_without_the_right_denies, NULL, "a QP without the right denies access");
 	run_case(qp_in_reset_refuses_posts, NULL, "a QP in RESET refuses posts");
 	run_case(last_send_leaves_before_the_error_state, NULL, "a last SEND leaves before ERR");

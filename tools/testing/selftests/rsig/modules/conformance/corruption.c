@@ -21,10 +21,10 @@ static const struct fault {
 	int		error;
 } faults[] = {
 	{ "nothing", {}, CLEAN },
-	{ "data", { .flip_data = true }, IB_SIG_BAD_GUARD },
-	{ "guard", { .flip_tuple = BIT_ULL(50) }, IB_SIG_BAD_GUARD },
-	{ "app tag", { .flip_tuple = BIT_ULL(40) }, IB_SIG_BAD_APPTAG },
-	{ "ref tag", { .flip_tuple = BIT_ULL(20) }, IB_SIG_BAD_REFTAG },
+	{ "data", { .flip_data = true }, IB_SIG_FIELD_GUARD },
+	{ "guard", { .flip_tuple = BIT_ULL(50) }, IB_SIG_FIELD_GUARD },
+	{ "app tag", { .flip_tuple = BIT_ULL(40) }, IB_SIG_FIELD_APP_TAG },
+	{ "ref tag", { .flip_tuple = BIT_ULL(20) }, IB_SIG_FIELD_REF_TAG },
 };
 
 struct setting {
@@ -48,7 +48,7 @@ static void corrupt_each_field(const void *arg)
 	struct scenario clean = basic_scenario(setting->path, setting->layout);
 	struct rig *rig = new_rig();
 
-	skip_unless(subject.device->attrs.sig_prot_cap & type->capability,
+	skip_unless(subject.software || subject.device->attrs.sig_prot_cap & type->capability,
 		    "the device lacks this type");
 	apply_type(input_dif(&clean), type);
 	apply_type(output_dif(&clean), type);
@@ -61,7 +61,7 @@ static void corrupt_each_field(const void *arg)
 	for (int position = 0; position < POSITIONS; position++) {
 		for (int i = 0; i < ARRAY_SIZE(faults); i++) {
 			const struct fault *fault = &faults[i];
-			bool unchecked = fault->error == IB_SIG_BAD_REFTAG && !type->has_ref_tag;
+			bool unchecked = fault->error == IB_SIG_FIELD_REF_TAG && !type->has_ref_tag;
 			struct scenario scenario = clean;
 
 			unchecked |= !input_has_tuples(setting->path, setting->layout);

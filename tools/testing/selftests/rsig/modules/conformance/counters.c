@@ -243,7 +243,7 @@ static void signature_mr_counts_wire_bytes(const void *arg)
 		doing("%s", layouts[layout].name);
 		scenario.damage[LAST_BLOCK].flip_data = true;
 		rig_run_expecting(rig, &scenario, LAST_BLOCK,
-				  input_has_tuples(path, layout) ? IB_SIG_BAD_GUARD : CLEAN);
+				  input_has_tuples(path, layout) ? IB_SIG_FIELD_GUARD : CLEAN);
 		bytes += woven_length(&rig->on_wire, rig->payload.length);
 		expect_counts(watch, layout + 1, bytes, 0);
 	}

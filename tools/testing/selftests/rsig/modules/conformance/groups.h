@@ -18,6 +18,15 @@ void srq_cases(void);
 void atomic_cases(void);
 void unreliable_cases(void);
 void remote_pi_cases(void);
+void format_cases(void);
+void known_answer_cases(void);
+void conversion_cases(void);
+void capability_cases(void);
+void format_refusal_cases(void);
+
+/* The rules of the software path. The second needs a peer with signatures of its own. */
+void software_cases(void);
+void software_peer_cases(void);
 
 /* What rsig does where cards differ, or where nobody knows what they do. */
 void rsig_matrix_cases(void);

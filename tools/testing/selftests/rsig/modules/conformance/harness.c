@@ -35,7 +35,7 @@ static struct running_case {
 	bool			passed;
 	const char		*skip_reason;
 	char			name[128];
-	char			activity[640];
+	char			activity[800];
 } running;
 
 void check_at(const char *file, int line, bool ok, const char *complaint, ...)
@@ -88,8 +88,7 @@ void skip_unless(bool ok, const char *reason)
 
 void need_signatures(void)
 {
-	skip_unless(subject.device->attrs.kernel_cap_flags & IBK_INTEGRITY_HANDOVER,
-		    "the device has no signature offload");
+	skip_unless(subject.caps.formats, "the device has no signature offload");
 }
 
 void doing(const char *what, ...)
@@ -132,6 +131,14 @@ void fill_random(void *bytes, size_t size)
 u32 random_below(u32 limit)
 {
 	return prandom_u32_state(&running.random) % limit;
+}
+
+u64 random_bits(void)
+{
+	u64 bits;
+
+	fill_random(&bits, sizeof(bits));
+	return bits;
 }
 
 static int case_thread(void *unused)

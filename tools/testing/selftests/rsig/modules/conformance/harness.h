@@ -6,7 +6,7 @@
 #ifndef CONFORMANCE_HARNESS_H
 #define CONFORMANCE_HARNESS_H
 
-#include <rdma/ib_sig.h>
+#include <rdma/ib_sig_format.h>
 
 #define report(fmt, ...) pr_info(KBUILD_MODNAME ": " fmt "\n", ##__VA_ARGS__)
 
@@ -21,6 +21,9 @@
  * @max_mtu: The port's active MTU.
  * @timeout: The patience, in seconds.
  * @pin_rsig: Demand rsig's choice wherever a card may differ.
+ * @mr_flags: What signature MRs are created with.
+ * @software: They take the software path.
+ * @caps: What they can do; all zeros if there are none.
  */
 struct subject {
 	struct ib_device	*device;
@@ -29,6 +32,9 @@ struct subject {
 	enum ib_mtu		max_mtu;
 	unsigned short		timeout;
 	bool			pin_rsig;
+	u32			mr_flags;
+	bool			software;
+	struct ib_sig_caps	caps;
 };
 
 extern struct subject subject;
@@ -69,5 +75,9 @@ void *case_zalloc(size_t size);
 /* The same sequence in each run of a case. */
 void fill_random(void *bytes, size_t size);
 u32 random_below(u32 limit);
+u64 random_bits(void);
+
+#define one_in(count)	(!random_below(count))
+#define any_of(array)	((array)[random_below(ARRAY_SIZE(array))])
 
 #endif /* CONFORMANCE_HARNESS_H */

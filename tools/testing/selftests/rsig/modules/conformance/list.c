@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "format.h"
 #include "list.h"
-#include "reference.h"
 
 /* No two entries share a cache line, as DMA without coherence demands. */
 #define GAP	256
@@ -10,7 +10,8 @@ static void list_unmap(void *object)
 	struct list *list = object;
 
 	if (list->mapped)
-		ib_dma_unmap_sg(subject.device, list->sg, list->entries, DMA_BIDIRECTIONAL);
+		ib_sig_dma_unmap_sg(subject.device, subject.mr_flags, list->sg, list->entries,
+				    DMA_BIDIRECTIONAL);
 	list->mapped = 0;
 }
 
@@ -21,6 +22,20 @@ struct list *new_list(size_t max_length)
 	list->memory = new_pages(max_length + (LIST_CAPACITY + 1) * (GAP + TUPLE_SIZE));
 	defer(FREE_RESOURCES, list_unmap, list);
 	return list;
+}
+
+static size_t random_cut(size_t start, size_t period)
+{
+	size_t room = period - start % period;
+
+	switch (random_below(3)) {
+	case 0:
+		return start + 1 + random_below(2 * TUPLE_SIZE);
+	case 1:
+		return start + room - random_below(min(room, 3 * TUPLE_SIZE));
+	default:
+		return start + 1 + random_below(2 * period);
+	}
 }
 
 /* Where the entry that starts at @start should end. */
@@ -34,6 +49,8 @@ static size_t next_cut(enum split split, size_t start, size_t period)
 		return SIZE_MAX;
 	if (split == ENTRY_PER_BLOCK)
 		return block_end;
+	if (split == RANDOM_ENTRIES)
+		return random_cut(start, period);
 	if (start < min(in_data, in_tuple))
 		return min(in_data, in_tuple);
 	return start < in_tuple ? in_tuple : block_end + 1;
@@ -51,7 +68,7 @@ void list_shape(struct list *list, size_t length, enum split split, size_t perio
 
 		if (list->entries == max_entries - 1)
 			end = length;
-		if (split == RAGGED_ENTRIES)
+		if (split >= RAGGED_ENTRIES)
 			place += random_below(TUPLE_SIZE);
 		sg_set_buf(&list->sg[list->entries], list->memory + place, end - start);
 		place += end - start + GAP;
@@ -75,8 +92,9 @@ void list_map(struct list *list)
 {
 	if (!list->entries)
 		return;
-	list->mapped = ib_dma_map_sg(subject.device, list->sg, list->entries, DMA_BIDIRECTIONAL);
-	check(list->mapped, "ib_dma_map_sg() fails");
+	list->mapped = ib_sig_dma_map_sg(subject.device, subject.mr_flags, list->sg, list->entries,
+					 DMA_BIDIRECTIONAL);
+	check(list->mapped, "ib_sig_dma_map_sg() fails");
 }
 
 void list_load(struct list *list, size_t offset, u8 *to, size_t length)

@@ -13,6 +13,8 @@ enum split {
 	ENTRY_PER_BLOCK,
 	/* Cuts inside the blocks and inside the tuples. */
 	RAGGED_ENTRIES,
+	/* Cuts anywhere, but often close to each other or to the end of a block. */
+	RANDOM_ENTRIES,
 };
 
 struct list {
@@ -20,7 +22,7 @@ struct list {
 	size_t			span;
 	struct scatterlist	sg[LIST_CAPACITY];
 	int			entries;
-	/* What ib_dma_map_sg() returned, or 0 while the CPU has the memory. */
+	/* What ib_sig_dma_map_sg() returned, or 0 while the CPU has the memory. */
 	int			mapped;
 };
 

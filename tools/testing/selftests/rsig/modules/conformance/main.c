@@ -27,12 +27,18 @@ static const struct group {
 	{ "status", status_cases },
 	{ "refusals", refusal_cases },
 	{ "matrix", matrix_cases },
+	{ "capabilities", capability_cases },
+	{ "formats", format_cases, .takes_peer = true },
+	{ "conversions", conversion_cases, .takes_peer = true },
+	{ "format_refusals", format_refusal_cases },
+	{ "software", software_cases },
 	{ "immediate", immediate_cases, .takes_peer = true },
 	{ "immediate_pi", immediate_pi_cases, .takes_peer = true },
 	{ "srq", srq_cases },
 	{ "atomics", atomic_cases, .takes_peer = true },
 	{ "unreliable", unreliable_cases, .takes_peer = true },
 	{ "remote_pi", remote_pi_cases, .only_by_name = true, .takes_peer = true },
+	{ "software_peer", software_peer_cases, .only_by_name = true, .takes_peer = true },
 	{ "rsig_matrix", rsig_matrix_cases, .pins_rsig = true },
 	{ "rsig_refusals", rsig_refusal_cases, .pins_rsig = true },
 	{ "rsig_choices", rsig_choice_cases, .pins_rsig = true },
@@ -96,9 +102,29 @@ MODULE_PARM_DESC(groups, "groups to run (default: all that leave the device as i
 module_param_named(pin_rsig, subject.pin_rsig, bool, 0444);
 MODULE_PARM_DESC(pin_rsig, "demand rsig's choice wherever a card may differ (default: no)");
 
+static char *software;
+module_param(software, charp, 0444);
+MODULE_PARM_DESC(software, "take the software path: \"fallback\" or \"always\" (default: never)");
+
 static bool only_list;
 module_param_named(list, only_list, bool, 0444);
 MODULE_PARM_DESC(list, "list the cases, and run none (default: no)");
+
+static int select_path(void)
+{
+	subject.mr_flags = IB_MR_SIGNATURE_EN;
+	if (!software)
+		return 0;
+	if (!strcasecmp(software, "fallback")) {
+		subject.mr_flags |= IB_MR_SIGNATURE_FALLBACK;
+	} else if (!strcasecmp(software, "always")) {
+		subject.mr_flags |= IB_MR_SIGNATURE_SOFTWARE;
+	} else {
+		report("software must be fallback or always");
+		return -EINVAL;
+	}
+	return 0;
+}
 
 static int select_groups(unsigned long *selected)
 {
@@ -236,12 +262,16 @@ static int run_groups(unsigned long selected)
 	report("1..%lu", (unsigned long)hweight_long(selected));
 	report("# %s port %u, path MTUs up to %d", device_name, subject.port,
 	       ib_mtu_enum_to_int(subject.max_mtu));
+	report("# signatures: formats %#x, block sizes %#x, features %#x, metadata up to %u",
+	       subject.caps.formats, subject.caps.block_sizes, subject.caps.features,
+	       subject.caps.max_meta_size);
 	for_each_set_bit(i, &selected, ARRAY_SIZE(groups))
 		passed &= run_group(++number, groups[i].name, groups[i].cases);
 
 	report("# reference: checked %u generated %u guard %u apptag %u reftag %u",
-	       tally.checked, tally.generated, tally.errors[IB_SIG_BAD_GUARD],
-	       tally.errors[IB_SIG_BAD_APPTAG], tally.errors[IB_SIG_BAD_REFTAG]);
+	       tally.checked, tally.generated, tally.errors[IB_SIG_FIELD_GUARD],
+	       tally.errors[IB_SIG_FIELD_APP_TAG],
+	       tally.errors[IB_SIG_FIELD_STORAGE_TAG] + tally.errors[IB_SIG_FIELD_REF_TAG]);
 	return passed ? 0 : -EIO;
 }
 
@@ -267,9 +297,12 @@ static int __init conformance_init(void)
 	unsigned long selected;
 	int err;
 
-	err = select_groups(&selected) ?: hold_device(&subject, device_name);
+	err = select_path() ?: select_groups(&selected) ?: hold_device(&subject, device_name);
 	if (err)
 		return err;
+	subject.software = ib_sig_is_software(subject.device, subject.mr_flags);
+	/* A failure leaves no capabilities, which is what the cases go by. */
+	ib_query_sig_caps(subject.device, subject.mr_flags, &subject.caps);
 	err = address_port(&subject);
 	if (!err)
 		err = peer_name ? run_groups_with_peer(selected) : run_groups(selected);

@@ -109,6 +109,9 @@ static u32 possible(int setting, int axis)
 		if (!any_offset)
 			all &= ~(BIT(CUT_INSIDE_A_TUPLE) | BIT(FROM_A_LATER_BLOCK));
 		return all;
+	case DIRECT:
+		/* ib_map_mr_sg_pi() knows no software path. */
+		return subject.software ? BIT(false) : all;
 	case MTU:
 		return GENMASK(subject.max_mtu - IB_MTU_256, 0);
 	default:

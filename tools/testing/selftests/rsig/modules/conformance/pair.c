@@ -143,14 +143,14 @@ struct ib_cq *open_queue(struct queue *queue, u32 size)
 }
 
 static void open_end(struct pair *pair, struct end *end, struct ib_pd *pd, struct ib_srq *srq,
-		     struct ib_cq *cq, bool integrity)
+		     struct ib_cq *cq, u32 create_flags)
 {
 	u32 depth = pair->options.depth ?: DEFAULT_DEPTH;
 	/* A device may round the work queues up. */
 	u32 cq_size = 16 * depth;
 	struct ib_qp_init_attr attr = {
 		.qp_type = pair->type,
-		.create_flags = integrity ? IB_QP_CREATE_INTEGRITY_EN : 0,
+		.create_flags = create_flags,
 		.event_handler = on_qp_event,
 		.qp_context = end,
 		.srq = srq,
@@ -222,8 +222,9 @@ struct pair *new_pair(const struct pair_options *options)
 	pair->pd = pair->options.pd ?: new_pd();
 	far_pd = pair->options.far_pd ?: peer == &subject ? pair->pd : new_pd_on(peer->device);
 	open_end(pair, &pair->near, pair->pd, pair->options.near_srq, pair->options.near_cq,
-		 pair->options.integrity);
-	open_end(pair, &pair->far, far_pd, pair->options.far_srq, NULL, false);
+		 pair->options.integrity ? subject.caps.qp_create_flags : 0);
+	open_end(pair, &pair->far, far_pd, pair->options.far_srq, NULL,
+		 pair->options.far_integrity ? IB_QP_CREATE_INTEGRITY_EN : 0);
 	connect_pair(pair);
 	return pair;
 }
@@ -235,7 +236,8 @@ struct end *new_lone_end(const struct pair_options *options, const struct subjec
 
 	pair->options = *options;
 	pair->type = IB_QPT_RC;
-	open_end(pair, &pair->near, options->pd, NULL, NULL, options->integrity);
+	open_end(pair, &pair->near, options->pd, NULL, NULL,
+		 options->integrity ? IB_QP_CREATE_INTEGRITY_EN : 0);
 	connect_end(&pair->near, on, to, psn, options);
 	return &pair->near;
 }
@@ -247,7 +249,7 @@ struct end *new_datagram_end(struct ib_pd *pd, const struct subject *on, u32 qke
 	struct end *end = &pair->near;
 
 	pair->type = IB_QPT_UD;
-	open_end(pair, end, pd, NULL, NULL, false);
+	open_end(pair, end, pd, NULL, NULL, 0);
 	check_ok(ib_modify_qp(end->qp, &attr,
 			      IB_QP_STATE | IB_QP_PORT | IB_QP_PKEY_INDEX | IB_QP_QKEY));
 	set_state(end, IB_QPS_RTR);

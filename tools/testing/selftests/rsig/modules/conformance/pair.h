@@ -49,6 +49,7 @@ struct end {
  * @far_srq: Likewise for the far end.
  * @near_cq: The only CQ of the near end, if not two new ones.
  * @integrity: The near end takes signature handovers.
+ * @far_integrity: So does the far end, on its device's own signature MRs.
  * @mtu: The path MTU, if not the port's.
  * @depth: The size of each work queue.
  * @send_cq_size: That of each send CQ, if not enough for its queue.
@@ -67,6 +68,7 @@ struct pair_options {
 	struct ib_srq	*far_srq;
 	struct ib_cq	*near_cq;
 	bool		integrity;
+	bool		far_integrity;
 	enum ib_mtu	mtu;
 	u32		depth;
 	u32		send_cq_size;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Remote accesses that must be denied. The far end is the requester. */
 #include "groups.h"
+#include "rig.h"
 #include "window.h"
 
 struct trespass {
@@ -22,19 +23,30 @@ static struct buffer *access_window(const struct window *window, enum ib_wr_opco
 	return local;
 }
 
+/* On the software path, it is the check that writes to memory. */
+static void settle(const struct window *window)
+{
+	if (window->kind != PLAIN_MR && window->region->mr)
+		expect_clean(window->region->mr);
+}
+
 static void access_is_denied(const void *arg)
 {
 	const struct trespass *trespass = arg;
-	struct window window = new_window(trespass->signature ? TUPLES_IN_MEMORY : PLAIN_MR);
+	int direction = trespass->opcode == IB_WR_RDMA_READ ? IB_SIG_OUTGOING : IB_SIG_INCOMING;
+	struct window window = new_window(trespass->signature ? TUPLES_IN_MEMORY : PLAIN_MR,
+					  subject.software ? direction : 0);
 
 	doing("the access that is allowed");
 	access_window(&window, trespass->opcode, IB_WC_SUCCESS);
+	settle(&window);
 	memcpy(buffer_to_cpu(window.buffer), window.contents, WINDOW_BUFFER);
 	buffer_to_device(window.buffer);
 
 	doing("the access that is not");
 	spoil_window(&window, trespass->fault, trespass->opcode);
 	expect_only(access_window(&window, trespass->opcode, IB_WC_REM_ACCESS_ERR), 0, NULL, 0);
+	settle(&window);
 	expect_only(window.buffer, 0, window.contents, WINDOW_BUFFER);
 	expect_event(&window.pair->near.events, IB_EVENT_QP_ACCESS_ERR);
 	expect_state(&window.pair->near, IB_QPS_ERR);

@@ -59,9 +59,9 @@ static void error_offsets(const void *arg)
 		scenario.damage[MIDDLE_BLOCK].flip_data = true;
 		rig_transfer(rig, &scenario);
 		if (paths[path].outbound && owner->outgoing_at_end)
-			rig->verdict.error.sig_err_offset = rig->handover.wire_length;
+			rig->verdict.error.offset = rig->handover.wire_length;
 		if (!paths[path].outbound && owner->incoming_at_start)
-			rig->verdict.error.sig_err_offset = 0;
+			rig->verdict.error.offset = 0;
 		rig_expect_status(rig);
 	}
 }

@@ -8,6 +8,17 @@ struct transfer {
 	struct ib_rdma_wr	write;
 };
 
+/*
+ * rxe runs a registration ahead of unanswered SENDs, runs it again when it resends
+ * them, and then fails the QP. An invalidation waits for them, and so holds it back.
+ */
+static struct ib_send_wr barrier_for(struct pair *pair)
+{
+	struct ib_mr *mr = expose(&pair->near, new_poisoned_buffer(pair->pd, PAGE_SIZE));
+
+	return (struct ib_send_wr){ .opcode = IB_WR_LOCAL_INV, .ex.invalidate_rkey = mr->rkey };
+}
+
 /* SENDs that find no receive leave the queue room for the handover alone. */
 static struct rig *refuse_after_the_handover(struct transfer *transfer)
 {
@@ -15,7 +26,8 @@ static struct rig *refuse_after_the_handover(struct transfer *transfer)
 	struct ib_rdma_wr send = request(IB_WR_SEND, NULL, 0, 0);
 	struct rig *rig = new_rig();
 	struct pair *pair = rig->pair;
-	u32 sends = pair->near.cap.max_send_wr - 1;
+	u32 sends = pair->near.cap.max_send_wr - 1 - subject.software;
+	struct ib_send_wr barrier = barrier_for(pair);
 	const struct ib_send_wr *bad;
 
 	scenario.damage[LAST_BLOCK].flip_data = true;
@@ -30,6 +42,8 @@ static struct rig *refuse_after_the_handover(struct transfer *transfer)
 
 	for (u32 i = 0; i < sends; i++)
 		post(&pair->near, &send.wr);
+	if (subject.software)
+		post(&pair->near, &barrier);
 	check_equal(ib_post_send(pair->near.qp, &rig->handover.reg.wr, &bad), -ENOMEM);
 	check(bad == &transfer->write.wr, "bad_wr is not the request after the handover");
 
@@ -57,10 +71,12 @@ static void handover_is_given_up(const void *unused)
 	struct rig *rig = refuse_after_the_handover(&transfer);
 
 	invalidate_locally(&rig->pair->near, rig->handover.reg.key);
-	expect_clean(rig->mr);
+	/* The software path has checked the bad block, though it was never sent. */
+	rig->verdict.bad = subject.software;
+	rig_expect_status(rig);
 
 	scenario.damage[MIDDLE_BLOCK].flip_data = true;
-	rig_run_expecting(rig, &scenario, MIDDLE_BLOCK, IB_SIG_BAD_GUARD);
+	rig_run_expecting(rig, &scenario, MIDDLE_BLOCK, IB_SIG_FIELD_GUARD);
 	expect_state(&rig->pair->near, IB_QPS_RTS);
 }
 

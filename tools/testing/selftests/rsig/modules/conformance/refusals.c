@@ -16,10 +16,13 @@
 /* The same, for what mlx5 accepts. */
 #define RSIG_CALL	BIT(2)
 #define RSIG_POST	BIT(3)
+/* ib_prep_sig_handover_ex(), where everything is offered. */
+#define FORMAT_CALL	BIT(4)
 
 /* A valid handover with separate tuples and a protected wire, until spoilt. */
 struct attempt {
 	struct ib_sig_attrs	attrs;
+	struct ib_sig_attrs_ex	formats;
 	u32			data_length;
 	u32			prot_length;
 	u32			data_entries;
@@ -48,7 +51,7 @@ static const struct refusal {
 	int		refusers;
 	int		error;
 	const char	*cause;
-	struct change	changes[2];
+	struct change	changes[3];
 } refusals[] = {
 	{ "unknown", CALL | POST, -EINVAL, "mem.sig_type",
 	  { SET(attrs.mem.sig_type, 2) } },
@@ -105,6 +108,49 @@ static const struct refusal {
 	{ "1", POST, -EINVAL, "num_sge", { SET(num_sge, 1) } },
 	{ "another PD", RSIG_POST, -EINVAL, "QP's PD", { SET(foreign_pd, true) } },
 	{ "another MR's", RSIG_POST, -EINVAL, "key", { SET(key_flip, BIT(8)) } },
+
+	{ "unknown", FORMAT_CALL, -EINVAL, "mem.format", { SET(formats.mem.format, FORMATS) } },
+	{ "huge", FORMAT_CALL, -EINVAL, "wire.format", { SET(formats.wire.format, U32_MAX) } },
+	{ "unknown", FORMAT_CALL, -EINVAL, "mem.flags",
+	  { SET(formats.mem.flags, IB_SIG_TUPLE_FIRST << 1) } },
+	{ "unknown", FORMAT_CALL, -EINVAL, "flags", { SET(formats.flags, IB_SIG_COPY_MASK << 1) } },
+	{ "0", FORMAT_CALL, -EINVAL, "wire.block_size", { SET(formats.wire.block_size, 0) } },
+	{ "1024", FORMAT_CALL, -EOPNOTSUPP, "wire.block_size",
+	  { SET(formats.wire.block_size, 1024) } },
+	{ "512 and 64 KiB", FORMAT_CALL, -EOPNOTSUPP, "wire.block_size",
+	  { SET(formats.wire.block_size, SZ_64K + 512) } },
+	{ "shorter than the tuple", FORMAT_CALL, -EINVAL, "wire.meta_size",
+	  { SET(formats.wire.format, IB_SIG_FORMAT_NVME_64), SET(formats.wire.meta_size, 15) } },
+	{ "33 in T10_CRC", FORMAT_CALL, -EINVAL, "mem.storage_tag_bits",
+	  { SET(formats.mem.storage_tag_bits, 33) } },
+	{ "15 in NVME_32", FORMAT_CALL, -EINVAL, "wire.storage_tag_bits",
+	  { SET(formats.wire.format, IB_SIG_FORMAT_NVME_32),
+	    SET(formats.wire.storage_tag_bits, 15) } },
+	{ "65 in NVME_32", FORMAT_CALL, -EINVAL, "wire.storage_tag_bits",
+	  { SET(formats.wire.format, IB_SIG_FORMAT_NVME_32),
+	    SET(formats.wire.storage_tag_bits, 65) } },
+	{ "49 in NVME_64", FORMAT_CALL, -EINVAL, "wire.storage_tag_bits",
+	  { SET(formats.wire.format, IB_SIG_FORMAT_NVME_64),
+	    SET(formats.wire.storage_tag_bits, 49) } },
+	{ "1 in CRC64", FORMAT_CALL, -EINVAL, "wire.storage_tag_bits",
+	  { SET(formats.wire.format, IB_SIG_FORMAT_CRC64),
+	    SET(formats.wire.storage_tag_bits, 1) } },
+	{ "unlike shapes", FORMAT_CALL, -EINVAL, "copy_mask",
+	  { SET(formats.flags, IB_SIG_COPY_MASK), SET(formats.copy_mask, BIT(15)),
+	    SET(formats.wire.format, IB_SIG_FORMAT_CRC64) } },
+	{ "unequal blocks", FORMAT_CALL, -EINVAL, "copy_mask",
+	  { SET(formats.flags, IB_SIG_COPY_MASK), SET(formats.copy_mask, BIT(15)),
+	    SET(formats.wire.block_size, 4096) } },
+	{ "a plain wire", FORMAT_CALL, -EINVAL, "copy_mask",
+	  { SET(formats.flags, IB_SIG_COPY_MASK), SET(formats.copy_mask, BIT(15)),
+	    SET(formats.wire.format, IB_SIG_FORMAT_NONE) } },
+	{ "too short for wide tuples", FORMAT_CALL, -EINVAL, "protection list",
+	  { SET(formats.mem.format, IB_SIG_FORMAT_NVME_64) } },
+	{ "too short for long metadata", FORMAT_CALL, -EINVAL, "protection list",
+	  { SET(formats.mem.meta_size, TUPLE_SIZE + 1) } },
+	{ "ends inside a block of 4048", FORMAT_CALL, -EINVAL, "data list",
+	  { SET(formats.wire.block_size, 4048) } },
+	{ "a plain MR", FORMAT_CALL, -EINVAL, "mr is not", { SET(plain_mr, true) } },
 };
 
 static struct attempt stage_attempt(struct rig *rig, const struct refusal *refusal)
@@ -118,11 +164,14 @@ static struct attempt stage_attempt(struct rig *rig, const struct refusal *refus
 		.access = FULL_ACCESS,
 	};
 
+	attempt.formats = widen(&attempt.attrs);
 	for (int i = 0; i < ARRAY_SIZE(refusal->changes); i++) {
 		const struct change *change = &refusal->changes[i];
 		void *member = (void *)&attempt + change->offset;
 
-		if (change->size == sizeof(u16))
+		if (change->size == sizeof(u8))
+			*(u8 *)member = change->value;
+		else if (change->size == sizeof(u16))
 			*(u16 *)member = change->value;
 		else if (change->size)
 			*(u32 *)member = change->value;
@@ -154,13 +203,18 @@ static void refused_at_call(const void *arg)
 	struct ib_mr *mr = attempt.plain_mr ? rig->wire_mr : rig->mr;
 	int data_nents = attempt.negative_data_nents ? -1 : rig->data->mapped;
 	int prot_nents = attempt.negative_prot_nents ? -1 : rig->prot->mapped;
+	int access = attempt.access | (subject.software ? IB_SIG_INCOMING : 0);
 	struct ib_sig_handover_wr wr;
 	u32 key = mr->rkey;
 	int err;
 
 	memset(&wr, POISON, sizeof(wr));
-	err = ib_prep_sig_handover(&wr, mr, &attempt.attrs, rig->data->sg, data_nents,
-				   rig->prot->sg, prot_nents, attempt.access);
+	if (refusal->refusers & FORMAT_CALL)
+		err = ib_prep_sig_handover_ex(&wr, mr, &attempt.formats, rig->data->sg, data_nents,
+					      rig->prot->sg, prot_nents, access);
+	else
+		err = ib_prep_sig_handover(&wr, mr, &attempt.attrs, rig->data->sg, data_nents,
+					   rig->prot->sg, prot_nents, access);
 	check_equal(err, refusal->error);
 	check_filled("the request", (u8 *)&wr, POISON, sizeof(wr));
 	check_equal(mr->rkey, key);
@@ -201,13 +255,16 @@ static void huge_list_is_refused(const void *unused)
 	struct rig *rig = new_rig();
 	struct scatterlist entry;
 
-	/* Preparing touches no memory, so there need be none. */
+	/* Neither call gets to touch memory, so there need be none. */
 	sg_init_table(&entry, 1);
-	sg_dma_len(&entry) = SZ_2G;
+	entry.length = SZ_2G;
+	sg_dma_len(&entry) = entry.length;
 	check_equal(ib_prep_sig_handover(&rig->handover, rig->mr, &attrs, &entry, 1, NULL, 0, 0),
 		    -EINVAL);
-	sg_dma_len(&entry) = SZ_2G - 512;
-	check_ok(ib_prep_sig_handover(&rig->handover, rig->mr, &attrs, &entry, 1, NULL, 0, 0));
+	entry.length -= 512;
+	sg_dma_len(&entry) = entry.length;
+	check_equal(ib_prep_sig_handover(&rig->handover, rig->mr, &attrs, &entry, 1, NULL, 0, 0),
+		    subject.software ? -ENOMEM : 0);
 }
 
 static void run_refusals(int at_call, int at_post)
@@ -218,7 +275,8 @@ static void run_refusals(int at_call, int at_post)
 		if (refusal->refusers & at_call)
 			run_case(refused_at_call, refusal, "call \"%s\": %s",
 				 refusal->cause, refusal->fault);
-		if (refusal->refusers & at_post)
+		/* The software path has no way around the call. */
+		if (refusal->refusers & at_post && !subject.software)
 			run_case(refused_at_post, refusal, "post \"%s\": %s",
 				 refusal->cause, refusal->fault);
 	}
@@ -233,4 +291,11 @@ void refusal_cases(void)
 void rsig_refusal_cases(void)
 {
 	run_refusals(RSIG_CALL, RSIG_POST);
+}
+
+/* Elsewhere a handover could be refused for what the device lacks. */
+void format_refusal_cases(void)
+{
+	if (offers_everything())
+		run_refusals(FORMAT_CALL, 0);
 }

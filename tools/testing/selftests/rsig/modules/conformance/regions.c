@@ -27,13 +27,7 @@ static bool device_has(u64 capability)
 
 static int try_create(struct ib_pd *pd, u32 flags, u32 descriptors)
 {
-	struct ib_mr_init_attr attr = { .max_reg_descriptors = descriptors, .flags = flags };
-	struct ib_mr *mr = ib_create_mr(pd, &attr);
-
-	if (IS_ERR(mr))
-		return PTR_ERR(mr);
-	check_ok(ib_destroy_mr(mr));
-	return 0;
+	return try_create_mr(pd, flags, descriptors, 0);
 }
 
 static void kind_is_made_within_limits(const void *arg)
@@ -63,7 +57,7 @@ static void unknown_flags_are_refused(const void *unused)
 {
 	struct ib_pd *pd = new_pd();
 
-	for (u32 flag = IB_MR_SG_GAPS_EN << 1; flag; flag <<= 1) {
+	for (u32 flag = IB_MR_SIGNATURE_SOFTWARE << 1; flag; flag <<= 1) {
 		doing("flag %#x", flag);
 		check_equal(try_create(pd, flag, 1), -EOPNOTSUPP);
 		check_equal(try_create(pd, flag | IB_MR_SIGNATURE_EN, 1), -EOPNOTSUPP);

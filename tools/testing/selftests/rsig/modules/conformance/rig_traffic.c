@@ -38,6 +38,20 @@ int rig_prepare_directly(struct rig *rig, const struct ib_sig_attrs *attrs, int 
 	return 0;
 }
 
+int rig_try_prepare(struct rig *rig, int access)
+{
+	const struct scenario *scenario = &rig->scenario;
+	struct list *data = rig->data, *prot = rig->prot;
+	struct scatterlist *prot_sg = prot->mapped ? prot->sg : NULL;
+
+	if (scenario->extended)
+		return ib_prep_sig_handover_ex(&rig->handover, rig->mr, &scenario->formats,
+					       data->sg, data->mapped, prot_sg, prot->mapped,
+					       access);
+	return ib_prep_sig_handover(&rig->handover, rig->mr, &scenario->attrs, data->sg,
+				    data->mapped, prot_sg, prot->mapped, access);
+}
+
 void rig_prepare(struct rig *rig)
 {
 	const struct scenario *scenario = &rig->scenario;
@@ -48,10 +62,9 @@ void rig_prepare(struct rig *rig)
 		return;
 	}
 	memset(&rig->handover, POISON, sizeof(rig->handover));
-	check_ok(ib_prep_sig_handover(&rig->handover, rig->mr, &scenario->attrs,
-				      rig->data->sg, rig->data->mapped,
-				      rig->prot->mapped ? rig->prot->sg : NULL, rig->prot->mapped,
-				      scenario->path->access));
+	check_ok(rig_try_prepare(rig, scenario_access(scenario)));
+	check_equal(rig->handover.reg.wr.opcode,
+		    subject.software ? IB_WR_REG_MR : IB_WR_REG_SIG_MR);
 	check_equal(rig->handover.wire_length, woven_length(&rig->on_wire, rig->payload.length));
 	check_equal(rig->handover.reg.key, rig->mr->rkey);
 	check_equal(rig->handover.reg.key, rig->mr->lkey);
@@ -127,6 +140,11 @@ void rig_move_range(struct rig *rig, u32 start, u32 end)
 	move_message(rig, start, end, true);
 }
 
+void rig_move_more(struct rig *rig, u32 start, u32 end)
+{
+	move_message(rig, start, end, false);
+}
+
 void rig_move(struct rig *rig)
 {
 	u32 start = woven_length(&rig->on_wire, rig->payload.start);
@@ -138,6 +156,8 @@ void rig_move(struct rig *rig)
 	/* Either the first message or a packet of the second ends in the tuple. */
 	if (rig->scenario.framing == CUT_INSIDE_A_TUPLE)
 		cut = rig_inside_first_tuple(rig) % rig_mtu_bytes(rig);
+	if (rig->scenario.framing == CUT_ANYWHERE)
+		cut = 1 + random_below(end - 1);
 
 	move_message(rig, start, cut, true);
 	if (cut < end)

@@ -65,18 +65,102 @@ struct ib_t10_dif_domain *output_dif(struct scenario *scenario)
 	return &(scenario->path->outbound ? &scenario->attrs.wire : &scenario->attrs.mem)->sig.dif;
 }
 
-static void describe_domain(struct seq_buf *text, const char *name,
-			    const struct ib_sig_domain *domain)
+u8 max_storage_bits(int format)
 {
-	const struct ib_t10_dif_domain *dif = &domain->sig.dif;
+	bool is_t10 = formats[format].guard_bits == 16;
 
-	if (domain->sig_type == IB_SIG_TYPE_NONE)
+	if (is_t10 && !(subject.caps.features & IB_SIG_CAP_STORAGE_TAG))
+		return 0;
+	return formats[format].max_storage_bits;
+}
+
+struct ib_sig_domain_ex basic_domain(int format)
+{
+	return (struct ib_sig_domain_ex){
+		.format = format,
+		.flags = IB_SIG_REF_REMAP,
+		.block_size = 512,
+		.app_tag = SOME_APP_TAG,
+		/* The two tags share a byte. */
+		.storage_tag_bits = max_storage_bits(format) ?
+				    formats[format].min_storage_bits + 11 : 0,
+		.storage_tag = WIDE_STORAGE_TAG,
+		.ref_tag = WIDE_LBA,
+		.check = IB_SIG_CHECK_ALL,
+	};
+}
+
+struct scenario format_scenario(int path, int layout, int format)
+{
+	const struct layout *tuples = &layouts[layout];
+
+	return (struct scenario){
+		.path = &paths[path],
+		.extended = true,
+		.formats.mem = basic_domain(tuples->in_memory ? format : IB_SIG_FORMAT_NONE),
+		.formats.wire = basic_domain(tuples->on_wire ? format : IB_SIG_FORMAT_NONE),
+		.interleaved = tuples->interleaved,
+	};
+}
+
+struct ib_sig_domain_ex *input_domain(struct scenario *scenario)
+{
+	return scenario->path->outbound ? &scenario->formats.mem : &scenario->formats.wire;
+}
+
+struct ib_sig_domain_ex *output_domain(struct scenario *scenario)
+{
+	return scenario->path->outbound ? &scenario->formats.wire : &scenario->formats.mem;
+}
+
+u8 zeros(size_t offset)
+{
+	return 0;
+}
+
+int random_path(bool outbound)
+{
+	int path;
+
+	do {
+		path = random_below(PATHS);
+	} while (paths[path].outbound != outbound);
+	return path;
+}
+
+int scenario_access(const struct scenario *scenario)
+{
+	const struct data_path *path = scenario->path;
+	bool is_implied = path->outbound || path->access & IB_ACCESS_REMOTE_WRITE;
+
+	return path->access | (subject.software && !is_implied ? direction_of(path) : 0);
+}
+
+static void describe_domain(struct seq_buf *text, const char *name,
+			    const struct ib_sig_domain_ex *domain)
+{
+	const struct ib_sig_masks *check = &domain->check;
+
+	if (!has_tuples(domain))
 		return;
-	seq_buf_printf(text, "; %s: %u %s seed %#x app %#x/%#x ref %#x%s%s%s", name,
-		       dif->pi_interval, dif->bg_type == IB_T10DIF_CRC ? "CRC" : "CSUM", dif->bg,
-		       dif->app_tag, dif->apptag_check_mask, dif->ref_tag,
-		       dif->ref_remap ? " ref_remap" : "", dif->app_escape ? " app_escape" : "",
-		       dif->ref_escape ? " ref_escape" : "");
+	seq_buf_printf(text, "; %s: %s %u+%zu flags %#x guard /%#llx app %#x/%#x", name,
+		       formats[domain->format].name, domain->block_size, meta_size(domain),
+		       domain->flags, check->guard, domain->app_tag, check->app_tag);
+	if (domain->storage_tag_bits)
+		seq_buf_printf(text, " storage:%u %#llx/%#llx", domain->storage_tag_bits,
+			       domain->storage_tag, check->storage_tag);
+	seq_buf_printf(text, " ref %#llx/%#llx", domain->ref_tag, check->ref_tag);
+}
+
+static void describe_damage(struct seq_buf *text, const char *name, const struct damage *damage)
+{
+	u128 flip = damage->flip_tuple, set = damage->set_tuple;
+
+	if (damage->flip_data || damage->flip_extra || flip || set)
+		seq_buf_printf(text, "; %s block: %s%stuple ^ %llx:%llx | %llx:%llx", name,
+			       damage->flip_data ? "bad data, " : "",
+			       damage->flip_extra ? "bad metadata, " : "",
+			       (u64)(flip >> 64), (u64)flip, (u64)(set >> 64), (u64)set);
 }
 
 void doing_scenario(const struct scenario *scenario)
@@ -85,6 +169,7 @@ void doing_scenario(const struct scenario *scenario)
 		[ONE_ENTRY] = "one entry",
 		[ENTRY_PER_BLOCK] = "an entry per block",
 		[RAGGED_ENTRIES] = "ragged entries",
+		[RANDOM_ENTRIES] = "random entries",
 	};
 	static const char *const framings[] = {
 		[ONE_MESSAGE] = "one message",
@@ -92,22 +177,21 @@ void doing_scenario(const struct scenario *scenario)
 		[BEHIND_A_HEADER] = "behind a header",
 		[CUT_INSIDE_A_TUPLE] = "cut inside a tuple",
 		[FROM_A_LATER_BLOCK] = "from a later block",
+		[CUT_ANYWHERE] = "cut anywhere",
 	};
-	DECLARE_SEQ_BUF(text, 512);
+	struct ib_sig_attrs_ex attrs = scenario->extended ? scenario->formats :
+							    widen(&scenario->attrs);
+	const char *verb = scenario->extended ? "ib_prep_sig_handover_ex" : "ib_prep_sig_handover";
+	DECLARE_SEQ_BUF(text, 640);
 
-	describe_domain(&text, "mem", &scenario->attrs.mem);
-	describe_domain(&text, "wire", &scenario->attrs.wire);
-	for (int position = 0; position < POSITIONS; position++) {
-		const struct damage *damage = &scenario->damage[position];
-
-		if (damage->flip_data || damage->flip_tuple || damage->set_tuple)
-			seq_buf_printf(&text, "; %s block: data %s, tuple ^ %#llx | %#llx",
-				       position_names[position], damage->flip_data ? "bad" : "good",
-				       damage->flip_tuple, damage->set_tuple);
-	}
-	doing("%s(), %s, %s, MTU %d, check_mask %#x%s",
-	      scenario->direct ? "ib_map_mr_sg_pi" : "ib_prep_sig_handover",
-	      splits[scenario->split], framings[scenario->framing],
-	      ib_mtu_enum_to_int(scenario->mtu ?: subject.max_mtu), scenario->attrs.check_mask,
+	describe_domain(&text, scenario->interleaved ? "interleaved mem" : "mem", &attrs.mem);
+	describe_domain(&text, "wire", &attrs.wire);
+	if (attrs.flags & IB_SIG_COPY_MASK)
+		seq_buf_printf(&text, "; copy_mask %#x", attrs.copy_mask);
+	for (int position = 0; position < POSITIONS; position++)
+		describe_damage(&text, position_names[position], &scenario->damage[position]);
+	doing("%s, %s(), %s, %s, MTU %d%s", scenario->path->name,
+	      scenario->direct ? "ib_map_mr_sg_pi" : verb, splits[scenario->split],
+	      framings[scenario->framing], ib_mtu_enum_to_int(scenario->mtu ?: subject.max_mtu),
 	      seq_buf_str(&text));
 }

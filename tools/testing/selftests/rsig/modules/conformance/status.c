@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The life of a signature error, from its block to ib_check_mr_status(). */
+/* The life of a signature error, from its block to the check. */
 #include <linux/irq_work.h>
 
 #include "groups.h"
@@ -32,7 +32,7 @@ static void first_error_is_kept(const void *arg)
 	scenario.damage[MIDDLE_BLOCK].flip_tuple = APP_TAG_BITS;
 	scenario.damage[LAST_BLOCK].flip_data = true;
 	rig_run(rig, &scenario);
-	check_equal(rig->verdict.error.err_type, IB_SIG_BAD_REFTAG);
+	check_equal(rig->verdict.error.field, IB_SIG_FIELD_REF_TAG);
 	expect_clean(rig->mr);
 }
 
@@ -87,7 +87,7 @@ struct interrupt {
 	struct rig		*rig;
 	bool			was_hard;
 	int			result;
-	struct ib_mr_status	status;
+	struct verdict		status;
 };
 
 static void check_status_now(struct irq_work *work)
@@ -95,7 +95,7 @@ static void check_status_now(struct irq_work *work)
 	struct interrupt *irq = container_of(work, struct interrupt, work);
 
 	irq->was_hard = in_hardirq();
-	irq->result = ib_check_mr_status(irq->rig->mr, IB_MR_CHECK_SIG_STATUS, &irq->status);
+	irq->result = ask_status(irq->rig->mr, irq->rig->scenario.extended, &irq->status);
 }
 
 static void prepare_now(struct irq_work *work)
@@ -104,16 +104,13 @@ static void prepare_now(struct irq_work *work)
 	struct rig *rig = irq->rig;
 
 	irq->was_hard = in_hardirq();
-	irq->result = ib_prep_sig_handover(&rig->handover, rig->mr, &rig->scenario.attrs,
-					   rig->data->sg, rig->data->mapped, rig->prot->sg,
-					   rig->prot->mapped, rig->scenario.path->access);
+	irq->result = rig_try_prepare(rig, scenario_access(&rig->scenario));
 }
 
-static struct ib_mr_status in_hard_interrupt(struct rig *rig, void (*call)(struct irq_work *))
+static struct verdict in_hard_interrupt(struct rig *rig, void (*call)(struct irq_work *))
 {
 	struct interrupt irq = { .work = IRQ_WORK_INIT_HARD(call), .rig = rig };
 
-	memset(&irq.status, POISON, sizeof(irq.status));
 	irq_work_queue(&irq.work);
 	irq_work_sync(&irq.work);
 	check(irq.was_hard, "the call was not made in a hard interrupt");
@@ -124,10 +121,10 @@ static struct ib_mr_status in_hard_interrupt(struct rig *rig, void (*call)(struc
 static void check_in_hard_interrupt(const void *arg)
 {
 	struct rig *rig = after_bad_transfer((long)arg);
-	struct ib_mr_status status = in_hard_interrupt(rig, check_status_now);
+	struct verdict status = in_hard_interrupt(rig, check_status_now);
 
 	rig_judge_status(rig, &status);
-	check_equal(in_hard_interrupt(rig, check_status_now).fail_status, 0);
+	check_equal(in_hard_interrupt(rig, check_status_now).bad, false);
 }
 
 static void prepare_in_hard_interrupt(const void *unused)
@@ -167,6 +164,39 @@ static void bad_checks_are_refused(const void *unused)
 	rig_expect_status(rig);
 }
 
+static void either_check_clears_error(const void *unused)
+{
+	for (int whole = 0; whole < 2; whole++) {
+		struct rig *rig = after_bad_transfer(RECV);
+		struct verdict status;
+
+		check_ok(ask_status(rig->mr, whole, &status));
+		rig_judge_status(rig, &status);
+		check_ok(ask_status(rig->mr, !whole, &status));
+		check_equal(status.bad, false);
+	}
+}
+
+static void formats_in_hard_interrupt(const void *unused)
+{
+	struct rig *rig = new_rig();
+
+	for (int path = SEND; path <= RECV; path++) {
+		struct scenario scenario = format_scenario(path, SEPARATE_AND_WIRE,
+							   __fls(subject.caps.formats));
+		struct verdict status;
+
+		*output_domain(&scenario) = basic_domain(IB_SIG_FORMAT_T10_CRC);
+		scenario.damage[LAST_BLOCK].flip_data = true;
+		rig_stage(rig, &scenario);
+		in_hard_interrupt(rig, prepare_now);
+		rig_move(rig);
+		status = in_hard_interrupt(rig, check_status_now);
+		rig_judge_status(rig, &status);
+		rig_expect_bytes(rig);
+	}
+}
+
 void status_cases(void)
 {
 	run_case(unused_mr_is_clean, NULL, "an unused MR is clean");
@@ -184,6 +214,11 @@ void status_cases(void)
 	}
 	run_case(invalidation_may_lead_the_chain, NULL, "LOCAL_INV may lead the next chain");
 	run_case(prepare_in_hard_interrupt, NULL, "a hard interrupt can prepare a handover");
+	run_case(formats_in_hard_interrupt, NULL, "a hard interrupt can convert formats");
 	run_case(optional_access_is_dropped, NULL, "a handover drops optional access flags");
+	/* The core's check is not for the software path. */
+	if (subject.software)
+		return;
+	run_case(either_check_clears_error, NULL, "either check reports it, and clears it");
 	run_case(bad_checks_are_refused, NULL, "a refused check leaves the error");
 }

@@ -32,7 +32,8 @@ static void open_signature_window(struct window *window, int access)
 	buffer_entry(window->buffer, &entry, WINDOW_START, window->span);
 	attrs.check_mask = 0;
 	expect_clean(mr);
-	check_ok(ib_prep_sig_handover(&handover, mr, &attrs, &entry, 1, NULL, 0, access));
+	check_ok(ib_prep_sig_handover(&handover, mr, &attrs, &entry, 1, NULL, 0,
+				      access | window->direction));
 	handover.reg.wr.next = &empty.wr;
 	execute(&window->pair->near, &handover.reg.wr);
 }
@@ -52,14 +53,15 @@ static void open_window(struct window *window, int access)
 	window->key = mr->rkey;
 }
 
-struct window new_window(enum window_kind kind)
+struct window new_window(enum window_kind kind, int direction)
 {
 	bool signature = kind != PLAIN_MR;
 	struct pair *pair = new_pair(&(struct pair_options){ .integrity = signature });
-	struct window window = { .kind = kind, .pair = pair };
+	struct window window = { .kind = kind, .direction = direction, .pair = pair };
 
 	window.buffer = new_random_buffer(pair->pd, WINDOW_BUFFER, &window.contents);
-	window.region = new_region(pair->pd, signature ? IB_MR_SIGNATURE_EN : 0, 4);
+	window.region = signature ? new_signature_region(pair->pd, 4, WINDOW_BUFFER) :
+				    new_region(pair->pd, 0, 4);
 	open_window(&window, FULL_ACCESS);
 	return window;
 }

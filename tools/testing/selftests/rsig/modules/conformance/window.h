@@ -21,6 +21,8 @@ extern const char *const fault_names[FAULTS];
 
 struct window {
 	enum window_kind	kind;
+	/* An &enum ib_sig_direction for a signature MR, or 0. */
+	int			direction;
 	/* Its near end owns the MR. */
 	struct pair		*pair;
 	struct buffer		*buffer;
@@ -36,7 +38,7 @@ struct window {
 };
 
 /* It allows everything, and checks no tuple. */
-struct window new_window(enum window_kind kind);
+struct window new_window(enum window_kind kind, int direction);
 /* Turns an access that has just worked into one with a single fault. */
 void spoil_window(struct window *window, enum fault fault, enum ib_wr_opcode opcode);
 

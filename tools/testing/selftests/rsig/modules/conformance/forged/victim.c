@@ -38,7 +38,7 @@ void reconnect(struct victim *victim, enum host peer)
 static void open_victim(struct victim *victim, enum window_kind kind)
 {
 	doing("%s", kind_names[kind]);
-	victim->window = new_window(kind);
+	victim->window = new_window(kind, 0);
 	memcpy(victim->memory, victim->window.contents, WINDOW_BUFFER);
 	reconnect(victim, PEER);
 }

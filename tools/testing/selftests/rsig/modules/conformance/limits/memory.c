@@ -198,9 +198,8 @@ static void last_block_of_largest_mr(const void *unused)
 	struct pair *pair = new_signature_pair();
 	struct buffer *near = new_poisoned_buffer(pair->pd, LAP);
 	struct buffer *far = new_poisoned_buffer(pair->pd, BLOCK_WIRE);
-	struct ib_t10_dif_domain dif = attrs.wire.sig.dif;
 	struct payload block = { case_zalloc(BLOCK_DATA), 0, BLOCK_DATA };
-	struct protection on_wire = { &dif, case_zalloc(TUPLE_SIZE) };
+	struct protection on_wire = { widen(&attrs).wire, case_zalloc(sizeof(u128)) };
 	struct ib_sig_handover_wr wr;
 	u64 address;
 
@@ -209,7 +208,7 @@ static void last_block_of_largest_mr(const void *unused)
 	address = wr.iova + (u64)last * BLOCK_WIRE;
 
 	fill_random(block.data, BLOCK_DATA);
-	dif.ref_tag += last;
+	on_wire.domain.ref_tag += last;
 	reference_protect(&block, &on_wire);
 	weave(buffer_to_cpu(far), &block, &on_wire);
 	buffer_to_device(far);

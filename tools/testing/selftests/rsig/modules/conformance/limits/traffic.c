@@ -50,17 +50,17 @@ void hand_over(struct end *owner, struct end *peer, struct ib_sig_handover_wr *w
 
 void expect_bad_guard(struct ib_mr *mr, u32 block)
 {
-	struct ib_mr_status status = read_status(mr);
+	struct verdict status = read_status(mr);
 
-	check_equal(status.fail_status, IB_MR_CHECK_SIG_STATUS);
-	check_equal(status.sig_err.err_type, IB_SIG_BAD_GUARD);
-	check_equal(status.sig_err.sig_err_offset, (u64)block * BLOCK_WIRE);
+	check_equal(status.bad, true);
+	check_equal(status.error.field, IB_SIG_FIELD_GUARD);
+	check_equal(status.error.offset, (u64)block * BLOCK_WIRE);
 }
 
 struct blocks *new_blocks(struct pair *pair, struct ib_mr *mr, u32 count, bool filled)
 {
 	struct ib_sig_attrs attrs = basic_scenario(SEND, WIRE_ONLY).attrs;
-	struct protection on_wire = { &attrs.wire.sig.dif, case_zalloc(count * TUPLE_SIZE) };
+	struct protection on_wire = { widen(&attrs).wire, case_zalloc(count * sizeof(u128)) };
 	struct payload payload = { case_zalloc(count * BLOCK_DATA), 0, count * BLOCK_DATA };
 	struct blocks *blocks = case_zalloc(sizeof(*blocks));
 	bool signatures = pair->near.qp->integrity_en;
