@@ -89,6 +89,13 @@ impl Request {
         unsafe { (*(*self.raw.as_ptr()).mq_hctx).queue_num as usize }
     }
 
+    /// Returns a number below the depth, unique among its queue's started requests.
+    #[inline]
+    pub fn tag(&self) -> u32 {
+        // SAFETY: By the type invariant; a started request has a tag.
+        unsafe { (*self.raw.as_ptr()).tag as u32 }
+    }
+
     /// Returns where on the disk a read or write starts, in bytes.
     #[inline]
     pub fn offset(&self) -> u64 {

@@ -6,13 +6,16 @@ use crate::capsule::{Answer, Command};
 use kernel::{
     new_condvar,
     prelude::*,
-    sync::{CondVar, CondVarTimeoutResult},
+    sync::{
+        atomic::{Atomic, Relaxed},
+        CondVar, CondVarTimeoutResult,
+    },
     time::{msecs_to_jiffies, Delta},
 };
 use rdma_ulp::{
     errno::{ECANCELED, ECONNABORTED},
     new_spinlock_irq, Access, Config, Done, Draft, Either, Failure, Handler, Message, OwnedQueue,
-    Part, Pd, Peer, Refused, Request, Signature, SpinLockIrq,
+    Part, Pd, Peer, Request, Signature, SpinLockIrq,
 };
 
 /// Whose memory a command has: the block layer's, our own, or nobody's.
@@ -22,6 +25,10 @@ type Owner = Either<rust_blk::Request, Option<Part>>;
 const CALL_TAG: u32 = 0;
 const KEEP_ALIVE_TAG: u32 = 1;
 pub(crate) const ADMIN_DEPTH: u16 = 2;
+
+/// A command's identifier is its tag, below a count of that tag's uses. So a repeated answer does
+/// not complete the tag's next command.
+const TAG_BITS: u32 = 10;
 
 /// Where the answer to a [`Queue::call`] waits for the caller.
 #[pin_data]
@@ -64,9 +71,12 @@ impl Handler for Events {
     type Reply = Answer;
 
     fn received(&self, queue: &rdma_ulp::Queue<Self>, message: Message<'_, Self>) {
-        let answer = Answer::decode(message.bytes());
-        if answer.is_none_or(|answer| message.answer(answer.id.into(), 0, answer).is_err()) {
-            queue.abort(EBADMSG);
+        let Some(answer) = Answer::decode(message.bytes()) else {
+            return queue.abort(ECONNABORTED);
+        };
+        let id = u32::from(answer.id);
+        if message.answer(id % (1 << TAG_BITS), id, answer).is_err() {
+            queue.abort(ECONNABORTED);
         }
     }
 
@@ -105,7 +115,11 @@ impl Events {
     }
 }
 
-pub(crate) struct Queue(OwnedQueue<Events>);
+pub(crate) struct Queue {
+    rdma: OwnedQueue<Events>,
+    /// By tag.
+    uses: KVec<Atomic<u32>>,
+}
 
 impl Queue {
     /// Makes the connection. `memory` says which pages its commands can have.
@@ -132,20 +146,25 @@ impl Queue {
         let mailbox = KBox::pin_init(mailbox, GFP_KERNEL)?;
         let events = Events { number, mailbox };
         let pending = rdma_ulp::Queue::connect(peer, pd, &config, events, private_data)?;
-        Ok(Self(pending.wait(timeout)?))
+        let rdma = pending.wait(timeout)?;
+        let mut uses = KVec::new();
+        for _ in 0..depth {
+            uses.push(Atomic::new(0), GFP_KERNEL)?;
+        }
+        Ok(Self { rdma, uses })
     }
 
-    fn post(
-        &self,
-        request: Request<'_>,
-        command: Command,
-        owner: Owner,
-    ) -> Result<u32, Refused<Owner>> {
-        let request = request.send(Command::SIZE as u32).await_answer(0);
-        self.0.post(&request, owner, |draft: Draft<'_>| {
-            let capsule = command.encode(draft.tag as u16, draft.remote);
+    /// A refusal drops the owner, which ends a block request with `EIO`.
+    fn post(&self, tag: u32, request: Request<'_>, command: Command, owner: Owner) -> Result {
+        let uses = self.uses.get(tag as usize).ok_or(EINVAL)?;
+        let id = (uses.fetch_add(1, Relaxed) << TAG_BITS | tag) as u16;
+        let request = request.tag(tag).send(Command::SIZE as u32);
+        let request = request.await_answer(id.into());
+        self.rdma.post(&request, owner, |draft: Draft<'_>| {
+            let capsule = command.encode(id, draft.remote);
             draft.message.copy_from_slice(&capsule);
-        })
+        })?;
+        Ok(())
     }
 
     /// Sends the command of a block request, which has ended already if this fails.
@@ -164,8 +183,7 @@ impl Queue {
             Some(signature) => request.protect(signature),
             None => request,
         };
-        self.post(request, command, Either::Left(owner))?;
-        Ok(())
+        self.post(owner.tag(), request, command, Either::Left(owner))
     }
 
     /// Sends a command, and sleeps until its answer. Only one may be under way.
@@ -175,25 +193,24 @@ impl Queue {
         data: Option<(Part, Access)>,
         timeout: Delta,
     ) -> Result<(Answer, Option<Part>)> {
-        let request = Request::new().tag(CALL_TAG);
+        let request = Request::new();
         let (request, part) = match data {
             Some((part, access)) => (request.expose(access), Some(part)),
             None => (request, None),
         };
-        self.post(request, command, Either::Right(part))?;
-        let outcome = self.0.handler().mailbox.take(timeout);
+        self.post(CALL_TAG, request, command, Either::Right(part))?;
+        let outcome = self.rdma.handler().mailbox.take(timeout);
         outcome.inspect_err(|&error| self.abort(error))
     }
 
     /// Fails with `EBUSY` if the last one has no answer yet.
     pub(crate) fn keep_alive(&self) -> Result {
-        let request = Request::new().tag(KEEP_ALIVE_TAG);
-        self.post(request, Command::keep_alive(), Either::Right(None))?;
-        Ok(())
+        let (command, owner) = (Command::keep_alive(), Either::Right(None));
+        self.post(KEEP_ALIVE_TAG, Request::new(), command, owner)
     }
 
     /// Ends the connection, and fails each command once the device has let go of its memory.
     pub(crate) fn abort(&self, cause: Error) {
-        self.0.abort(cause);
+        self.rdma.abort(cause);
     }
 }
