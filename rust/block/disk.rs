@@ -19,7 +19,7 @@ use kernel::{
     types::{Opaque, ScopeGuard},
 };
 
-/// The driver of a [`Disk`].
+/// The driver of a [`Disk`](crate::Disk).
 pub trait Operations: Send + Sync + 'static {
     /// Takes a request, which it must end sooner or later. It must not sleep.
     fn queue_rq(&self, request: Request);
@@ -74,30 +74,21 @@ impl Drop for TagSet {
     }
 }
 
-/// A disk in `/dev`. Like any registration, it must be dropped before its module is unloaded.
-///
-/// Dropping it is like unplugging it in good order: file systems are written back and shut down,
-/// each request is waited for, and whoever still has the disk open gets errors.
+/// A disk that has been added. Dropping it deletes it.
 ///
 /// # Invariants
 ///
 /// `raw` has been added, and we hold a reference to it. Its queue uses `tag_set`.
-#[must_use = "dropping it removes the disk"]
-pub struct Disk {
+pub(crate) struct Added {
     raw: *mut bindings::gendisk,
     tag_set: TagSet,
 }
 
 // SAFETY: Any thread may delete a disk, and the driver is `Send` and `Sync`.
-unsafe impl Send for Disk {}
-// SAFETY: A shared reference gives access to nothing.
-unsafe impl Sync for Disk {}
+unsafe impl Send for Added {}
 
-impl Disk {
-    /// Adds a disk. Its partitions are read meanwhile, so `driver` must be ready.
-    ///
-    /// Fails with `EINVAL` if `config` is invalid, or `name` is empty or longer than 31 bytes.
-    pub fn add(
+impl Added {
+    pub(crate) fn new(
         name: fmt::Arguments<'_>,
         config: &Config,
         driver: Arc<dyn Operations>,
@@ -129,7 +120,7 @@ impl Disk {
     }
 }
 
-impl Drop for Disk {
+impl Drop for Added {
     fn drop(&mut self) {
         // SAFETY: By the type invariant. The deletion waits until each request has ended. A
         // `queue_rq` that has ended its request may still be running, which quiescing waits for.
@@ -148,7 +139,7 @@ unsafe extern "C" fn queue_rq(
     hctx: *mut bindings::blk_mq_hw_ctx,
     data: *const bindings::blk_mq_queue_data,
 ) -> bindings::blk_status_t {
-    // SAFETY: `Disk::add` has set `queuedata`, and the disk's drop waits for this call.
+    // SAFETY: `Added::new` has set `queuedata`, and the disk's drop waits for this call.
     let shared = unsafe { &*(*(*hctx).queue).queuedata.cast::<Shared>() };
     // SAFETY: We have just been given a request.
     match unsafe { Request::start(NonNull::new_unchecked((*data).rq)) } {

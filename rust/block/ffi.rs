@@ -14,6 +14,8 @@ use kernel::{
 extern "C" {
     pub(crate) static rust_blk_fops: block_device_operations;
 
+    pub(crate) fn rust_blk_watch_modules(on_going: extern "C" fn(*const c_void)) -> c_int;
+    pub(crate) fn rust_blk_unwatch_modules();
     pub(crate) fn rust_blk_alloc_disk(
         set: *mut blk_mq_tag_set,
         limits: &mut queue_limits,

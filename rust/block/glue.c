@@ -13,6 +13,31 @@ const struct block_device_operations rust_blk_fops = {
 	.owner = THIS_MODULE,
 };
 
+static void (*module_going)(const void *module);
+
+static int module_event(struct notifier_block *nb, unsigned long state,
+			void *module)
+{
+	if (state == MODULE_STATE_GOING)
+		module_going(module);
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block module_notifier = {
+	.notifier_call = module_event,
+};
+
+int rust_blk_watch_modules(void (*on_going)(const void *module))
+{
+	module_going = on_going;
+	return register_module_notifier(&module_notifier);
+}
+
+void rust_blk_unwatch_modules(void)
+{
+	unregister_module_notifier(&module_notifier);
+}
+
 struct gendisk *rust_blk_alloc_disk(struct blk_mq_tag_set *set,
 				    struct queue_limits *lim, void *data)
 {

@@ -24,8 +24,11 @@ mod request;
 
 mod disk;
 
-pub use disk::{Disk, Operations};
+mod registry;
+
+pub use disk::Operations;
 pub use limits::{Config, Profile};
+pub use registry::Disk;
 pub use request::{Checks, Operation, Request};
 
 use kernel::prelude::*;
@@ -37,10 +40,14 @@ module! {
     license: "GPL",
 }
 
-struct Block;
+struct Block {
+    _registry: registry::Registry,
+}
 
 impl kernel::Module for Block {
     fn init(_module: &'static ThisModule) -> Result<Self> {
-        Ok(Self)
+        // SAFETY: This runs once, and before any module that depends on this one.
+        let _registry = unsafe { registry::Registry::new() }?;
+        Ok(Self { _registry })
     }
 }

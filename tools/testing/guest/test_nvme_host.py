@@ -2,6 +2,7 @@
 """The NVMe-oF host in safe Rust, samples/nvme_host, across a veth to the stock nvmet-rdma."""
 
 import errno
+import os
 import random
 import time
 
@@ -17,6 +18,7 @@ from ..lib.disk import (
     MIB,
     NQN,
     Medium,
+    Storage,
     await_fabric_namespace,
     expect_same,
     failing_with,
@@ -157,9 +159,10 @@ def test_namespace_without_pi(link):
     assert link.initiator.resources() == before
 
 
-@pytest.mark.parametrize("removal", REMOVALS)
-def test_io_fails_cleanly(guest, removal):
-    survive(guest, "soft", removal)
+def test_io_fails_cleanly(link, subcases):
+    serve(link)
+    for removal in REMOVALS:
+        subcases.run(removal, survive, link, removal)
 
 
 def test_command_times_out(guest, link):
@@ -194,6 +197,19 @@ def test_keep_alive_holds_the_connection_and_notices_silence(guest, link):
     with failing_with(errno.EIO):
         disk.read(IO_OFFSET, 4096)
     link.target.tc("qdisc delete", "root")
+
+
+def test_forgotten_disk_goes_with_its_module(guest):
+    guest.run("modprobe rust_blk_test")
+    fd = guest.call(os.open, "/dev/forgotten", os.O_RDONLY)
+    with failing_with(errno.EILSEQ):
+        Storage(guest, "/dev/forgotten").read(0, 4096)
+    guest.unload("rust_blk_test")
+    assert not guest.exists("/sys/block/forgotten")
+    with failing_with(errno.EIO):
+        guest.call(os.fsync, fd)
+    guest.fails("in use", "rmmod rust_blk")
+    guest.call(os.close, fd)
 
 
 INVALID = "Invalid argument"

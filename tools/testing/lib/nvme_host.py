@@ -86,10 +86,9 @@ class RustDisk(Disk):
         return workers
 
 
-def survive(guest: Guest, kind: str, removal: str, rounds: int = 1) -> None:
+def survive(link: Link, removal: str, rounds: int = 1) -> None:
     """Takes something away from under protected I/O, which must fail, and then unloads."""
-    link = wire(guest, kind)
-    serve(link)
+    guest = link.target.guest
     log = guest.log.watch()
     for _ in range(rounds):
         if link.initiator.is_gone():
@@ -114,4 +113,4 @@ def survive(guest: Guest, kind: str, removal: str, rounds: int = 1) -> None:
             disk.unload()
         if not guest.exists(EXPORT):
             guest.symlink(SUBSYSTEM, EXPORT)
-    assert not log.lines("PI error found|protection error|ETIMEDOUT")
+    assert not log.lines("PI error found|protection error|ETIMEDOUT|Error.110")

@@ -67,9 +67,11 @@ def test_programs_leave_it_silent_and_leak_nothing(machine, guest, subcases):
 @pytest.mark.wanted("nvme_host" in KINDS)
 def test_rust_nvme_host_is_silent_and_leaks_nothing(machine, guest, subcases):
     for kind in nvme_host.KINDS:
+        link = nvme_host.wire(guest, kind)
+        nvme_host.serve(link)
         for removal in nvme_host.REMOVALS:
-            subcases.run(f"{kind} {removal}", nvme_host.survive, guest, kind, removal, ROUNDS)
-            machine.tidy()
+            subcases.run(f"{kind} {removal}", nvme_host.survive, link, removal, ROUNDS)
+        machine.tidy()
     guest.unload("rust_blk")
     subcases.run("unloads_without_a_leak", expect_no_leak_by_kmemleak, guest)
 
