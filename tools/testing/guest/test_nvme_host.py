@@ -97,7 +97,7 @@ def merged_ios_bring_their_own_tuples(disk):
 
 
 def each_cpu_has_a_queue_and_flushes_arrive(disk):
-    def flushes():
+    def flushes() -> int:
         return int(disk.backing.attribute("stat").split()[15])
 
     guest = disk.guest
