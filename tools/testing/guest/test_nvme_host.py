@@ -5,6 +5,7 @@ import errno
 import os
 import random
 import time
+from typing import Any
 
 import pytest
 
@@ -27,7 +28,7 @@ from ..lib.manual import blocks
 from ..lib.nvme_host import KINDS, MODULE, REMOVALS, RustDisk, load_command, serve, survive, wire
 
 
-def the_medium_gets_what_both_ends_have_checked(disk):
+def the_medium_gets_what_both_ends_have_checked(disk: RustDisk) -> None:
     disk.backing.expect_data(IO_OFFSET, disk.expect_protected_io())
 
 
@@ -213,7 +214,7 @@ def test_forgotten_disk_goes_with_its_module(guest):
 
 
 INVALID = "Invalid argument"
-REFUSALS = [
+REFUSALS: list[tuple[dict[str, Any], str, str]] = [
     ({"address": ""}, INVALID, "address must be the target's IPv4 or IPv6 address"),
     ({"address": "192.0.2.1:4420"}, INVALID, "address must be"),
     ({"nqn": "disk"}, INVALID, ': nqn must start with "nqn."'),
