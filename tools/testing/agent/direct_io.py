@@ -12,8 +12,9 @@ from .system_calls import address_of, system_call
 
 _MIB = 1 << 20
 _IOCTL, _NVME_IOCTL_ID, _NVME_IOCTL_IO_CMD = 16, 0x4E40, 0xC0484E43
-# struct nvme_passthru_cmd: opcode, nsid, the two buffers and their lengths, dwords 10 to 15.
-_NVME_COMMAND = struct.Struct("=B3xI8xQQIIQI4xII8x")
+_NVME_IOCTL_ADMIN_CMD, _NVME_ATTACHMENT = 0xC0484E41, 0x15
+# struct nvme_passthru_cmd: opcode, nsid, dword 3, two buffers and their lengths, dwords 10 to 15.
+_NVME_COMMAND = struct.Struct("=B3xI4xIQQIIQI4xII8x")
 
 
 @contextmanager
@@ -54,7 +55,12 @@ def keep_moving(path: str, is_write: bool, mebibytes: list[int], stop_file: str)
 
 
 def nvme_command(
-    path: str, opcode: int, data: bytes, tuples: bytes, dwords: tuple[int, int, int, int]
+    path: str,
+    opcode: int,
+    data: bytes,
+    tuples: bytes,
+    dwords: tuple[int, int, int, int],
+    dword3: int = 0,
 ) -> tuple[int, bytes, bytes]:
     """Takes dwords 10 with 11, 12, 14 and 15. Returns the status, and both buffers as they end."""
     with (
@@ -65,6 +71,16 @@ def nvme_command(
         payload[:], metadata[:] = data, tuples
         buffers = (address_of(metadata), address_of(payload), len(tuples), len(data))
         nsid = system_call(_IOCTL, fd, _NVME_IOCTL_ID)
-        command = bytearray(_NVME_COMMAND.pack(opcode, nsid, *buffers, *dwords))
+        command = bytearray(_NVME_COMMAND.pack(opcode, nsid, dword3, *buffers, *dwords))
         status = system_call(_IOCTL, fd, _NVME_IOCTL_IO_CMD, address_of(command))
         return status, payload[:], metadata[:]
+
+
+def set_nvme_attachment(controller: str, controller_id: int, nsid: int, attached: bool) -> int:
+    """Attaches or detaches a namespace. Returns the status."""
+    with opened(controller, os.O_RDWR) as fd, mmap.mmap(-1, 4096) as controllers:
+        struct.pack_into("<HH", controllers, 0, 1, controller_id)
+        buffers = (0, address_of(controllers), 0, len(controllers))
+        fields = (_NVME_ATTACHMENT, nsid, 0, *buffers, int(not attached), 0, 0, 0)
+        command = bytearray(_NVME_COMMAND.pack(*fields))
+        return system_call(_IOCTL, fd, _NVME_IOCTL_ADMIN_CMD, address_of(command))
