@@ -264,10 +264,12 @@ def connect(
     medium: Medium | None = None,
     pi: bool = True,
     source: str = "",
+    software_path: bool = False,
 ) -> Disk:
     """Returns a disk whose format is the medium's, or none if it cannot be protected.
 
     The options are for the target. With "--file" among them, the medium is just what to expect.
+    With `software_path`, the initiator's driver protects it on any device.
     """
     up, no_pi = f"rsig-disk up {transport}", [] if pi else ["--no-pi"]
     if medium and "--file" not in options:
@@ -287,7 +289,7 @@ def connect(
 
     disk = Disk(link, transport, path, medium)
     target.defer(disk.disconnect)
-    if pi and link.rsig_devices == link.devices:
+    if pi and (software_path or link.rsig_devices == link.devices):
         disk.expect_format()
     else:
         assert disk.attribute("integrity/format") == "none"
