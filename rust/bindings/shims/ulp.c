@@ -4,6 +4,7 @@
 #include <linux/dma-mapping.h>
 #include <linux/module.h>
 #include <linux/nsproxy.h>
+#include <linux/sched/mm.h>
 #include <linux/workqueue.h>
 #include <rdma/ib_cm.h>
 #include <rdma/ib_imm.h>
@@ -201,6 +202,16 @@ void shim_queues_exit(void)
 bool shim_within_module(unsigned long address, const struct module *mod)
 {
 	return within_module(address, mod);
+}
+
+unsigned int shim_ulp_noio_save(void)
+{
+	return memalloc_noio_save();
+}
+
+void shim_ulp_noio_restore(unsigned int saved)
+{
+	memalloc_noio_restore(saved);
 }
 
 void shim_init_work(struct work_struct *work, work_func_t func)

@@ -151,6 +151,7 @@
 //!
 //! - Connections are RC, and listeners are in the initial network namespace. There are no atomics,
 //!   and the solicited flag is never set.
+//! - iWARP is not supported: it needs a remote right on the memory that a READ fills.
 //! - A queue has no SRQ or MR counter, and its messages come from its own buffers.
 //! - A [`Buffer`] or a [`Pool`] is one `kmalloc` allocation, so at most 4 MiB on x86-64.
 //! - Safety rests on the driver completing each request exactly once. By its source, `mlx5_ib` can

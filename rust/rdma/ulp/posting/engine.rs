@@ -159,7 +159,8 @@ impl<S: Sink> Engine<S> {
     /// Fails with `EINVAL` if there is no such slot, and with `EBUSY` if it is taken.
     pub(crate) fn claim(&self, tag: u32) -> Result<&Slot<S>> {
         let slot = self.slots().0.get(tag as usize).ok_or(EINVAL)?;
-        if !self.unclaimed.take(1) {
+        // A claim that is bound to fail must not take the room of another.
+        if slot.is_claimed() || !self.unclaimed.take(1) {
             return Err(EBUSY);
         }
         if !slot.try_claim() {

@@ -32,7 +32,8 @@ pub struct Config {
     /// buffer of this size.
     pub max_wire_length: u32,
     /// Posts a message together with the protected transfers before it, if the device can stop it
-    /// at a bad block. That saves a completion, and changes nothing else.
+    /// at a bad block. That saves a completion, and changes nothing else. It leaves out
+    /// requests that await an answer, or have several READs.
     pub pipelining: bool,
     /// The completion vector of its CQ, modulo the number that the device has.
     pub vector: u32,

@@ -228,6 +228,9 @@ fn keeper(config: &Config, is_pipelined: bool) -> impl PinInit<Keeper, Error> {
 unsafe extern "C" fn run(work: *mut bindings::work_struct) {
     // SAFETY: By the safety requirements. The drop of that waits for this call.
     let core = unsafe { &*container_of!(Opaque::cast_from(work), Core, sink.work) };
+    // Verbs allocate, and reclaim must not wait for the I/O that only this can move on.
+    // SAFETY: It only sets a flag of the current task.
+    let saved = unsafe { bindings::shim_ulp_noio_save() };
     if core.sink.is_stalled.xchg(false, Acquire) {
         if let Err(error) = pipelining::resume(core) {
             core.abort(error);
@@ -240,4 +243,6 @@ unsafe extern "C" fn run(work: *mut bindings::work_struct) {
             core.sink.stopped.complete_all();
         }
     }
+    // SAFETY: This ends the scope that began above.
+    unsafe { bindings::shim_ulp_noio_restore(saved) };
 }

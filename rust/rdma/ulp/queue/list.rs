@@ -73,6 +73,14 @@ impl List {
         if let Some((count, direction)) = self.mapped.take() {
             // SAFETY: By the safety requirements and the type invariant.
             unsafe { bindings::shim_list_unmap(device.as_raw(), self.as_raw(), count, direction) };
+            // An IOMMU leaves a flag in a list that it has bounced, and would heed it next time.
+            let used = self.entries.iter_mut().take(count as usize);
+            used.for_each(|entry| {
+                *entry = scatterlist {
+                    page_link: entry.page_link,
+                    ..Default::default()
+                }
+            });
         }
     }
 }

@@ -124,7 +124,7 @@ impl Record {
             let work = work::send(request.notice);
             let follows = !request.transfers.is_empty();
             let needs_verdict = follows && self.is_protected;
-            if needs_verdict && !(is_pipelined && request.answer.is_none()) {
+            if needs_verdict && !(is_pipelined && request.suits_pipelining()) {
                 // It must not be refused later.
                 Chain::new().transfer(device, work, sge, false)?;
                 self.withheld = Some(Withheld { work, sge, wait });

@@ -24,6 +24,10 @@ impl Transfer {
         Self { work, offset, len }
     }
 
+    fn is_read(&self) -> bool {
+        matches!(self.work, Work::Read(_))
+    }
+
     /// Reads all of `from`.
     pub fn read(from: Remote) -> Self {
         Self::new(work::read(from), from)
@@ -140,12 +144,19 @@ impl<'a> Request<'a> {
         self
     }
 
+    /// A cancelled message would never be answered. And the QP also stops if a READ ends within a
+    /// block, which would check as bad until the next READ had finished it.
+    pub(super) fn suits_pipelining(&self) -> bool {
+        let reads = self.transfers.iter().filter(|each| each.is_read());
+        self.answer.is_none() && reads.count() <= 1
+    }
+
     /// Checks that its parts fit together. Returns how its pages are used, if they are.
     pub(super) fn flow(&self) -> Result<Option<Flow>> {
         if self.message.is_none() && (self.transfers.is_empty() || self.notice.is_some()) {
             return Err(EINVAL);
         }
-        let is_read = |transfer: &Transfer| matches!(transfer.work, Work::Read(_));
+        let is_read = Transfer::is_read;
         let (outgoing, incoming) = match (self.exposed, self.transfers) {
             (None, []) if self.signature.is_none() => return Ok(None),
             (None, all @ [_, ..]) => (!all.iter().all(is_read), all.iter().any(is_read)),

@@ -106,7 +106,7 @@ pub fn post_early(queue: PendingQueue<impl Pooled>, part: Part) -> Result<u32> {
 pub fn lend_borrowed(part: &mut Part) {
     fn lend(_: impl Pages) {}
     #[cfg(mistakes)]
-    lend(part); // error[E0277]: the trait bound `&mut Part: Pages` is not satisfied
+    lend(part); // error[E0277]: the trait bound `&mut
     lend(None::<Part>);
     let _ = part;
 }

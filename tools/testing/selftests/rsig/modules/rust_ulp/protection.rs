@@ -22,6 +22,7 @@ pub(crate) const CASES: Cases = cases![
     software_path_goes_one_way,
     message_waits_for_the_verdict,
     withheld_message_awaits_its_answer,
+    reads_may_split_a_block,
     callbacks_serve_a_stream,
 ];
 pub(crate) const PIPELINING: Cases = cases![device_pipelines];
@@ -406,6 +407,26 @@ fn withheld_message_awaits_its_answer() -> Result {
     }
     expect!(ends.near().untaken(), [0; 3]);
     Ok(())
+}
+
+fn reads_may_split_a_block() -> Result {
+    const CUT: u32 = 5000;
+
+    let config = Config {
+        pipelining: true,
+        ..CONFIG
+    };
+    let (ends, signature) = (Ends::with(&config, None)?, on_wire(Format::T10Crc));
+    let image = pooled(wire_image(&ends, Format::T10Crc)?);
+    let command = ends.expose(image, Access::RemoteRead, None)?;
+    let (mut head, mut tail) = (command.remote, command.remote);
+    head.len = CUT;
+    (tail.address, tail.len) = (tail.address + u64::from(CUT), tail.len - CUT);
+    let reads = [Transfer::read(head), Transfer::read(tail).at(CUT)];
+    let request = Request::new().transfers(&reads).protect(&signature);
+    let stored = ends.serve(command, request, pooled(ends.zeros(DATA_LEN, 0)?))?;
+    expect!(is_pattern(&as_part(stored)?), true);
+    ends.answered().map(drop)
 }
 
 fn device_pipelines() -> Result {
