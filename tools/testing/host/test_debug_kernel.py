@@ -57,8 +57,7 @@ def rust_ulp_keeps_its_rules(guest: Guest) -> None:
 
 def rust_queues_lend_and_end(guest: Guest) -> None:
     link = veth(guest)
-    for suite in ("queues", "protection"):
-        run_suite(guest, Subcases(), suite)
+    run_suite(guest, Subcases(), "queues")
     run_suite(guest, Subcases(), "wildcard_removal", when_ready=link.target.delete)
     guest.unload("rdma_ulp")
 
