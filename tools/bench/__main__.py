@@ -8,14 +8,14 @@ from pathlib import Path
 
 from testing.harness.machine import VirtualMachine
 
-from . import congestion, cost, growth, memory, perftest, storage
+from . import congestion, cost, growth, memory, perftest, responses, storage
 
 
 def settings_of(group: str) -> tuple[int, dict[str, str]]:
     """Returns the number of guests, and their settings."""
     if group == "growth":
         return 1, {"MODULES": str(Path(__file__).with_name("growth_module"))}
-    if group in ("cost", "rust-host", "congestion", "perftest-cost"):
+    if group in ("cost", "rust-host", "congestion", "perftest-cost", *responses.GROUPS):
         return 1, {"ICOUNT": "1", "CPUS": "1", "APPEND": "nvme_core.multipath=0"}
     if group == "memory":
         return 2, {}
@@ -50,6 +50,8 @@ def main() -> None:
             results = congestion.measure(machine, args.rounds)
         elif args.group == "memory":
             results = memory.measure(machine.guests)
+        elif args.group in responses.GROUPS:
+            results = responses.measure(machine.guests[0], args.group, args.rounds)
         elif args.group in perftest.GROUPS:
             results = perftest.measure(machine, perftest.GROUPS[args.group], args.rounds)
         else:

@@ -8,7 +8,7 @@ source "$(dirname "$0")/../workbench/common.sh"
 bench=$checkout/tools/bench
 all_groups=(
 	native cost congestion perftest-cost plain wire pi iser iser-pi wire-pi perftest growth memory
-	loss rust-host
+	loss rust-host pipelining software-path
 )
 
 check_settings()
