@@ -147,6 +147,10 @@ int rsig_software_configure(struct rsig_mkey *mkey, uint32_t direction)
 	if (mkey->access & ~software->remote_access &
 	    (is_outgoing ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE))
 		return refuse(software, EINVAL, "a right is not in the key's remote_access");
+	/* Without blocks there is no marker: the buffer starts as a copy of memory. */
+	if (!is_outgoing && software->remote_access & IBV_ACCESS_REMOTE_READ &&
+	    !mkey->signature.mem.format && !mkey->signature.wire.format)
+		return refuse(software, EINVAL, "a peer could read what is offered for writing");
 
 	err = rsig_encode_layout(mkey, software->sges, &staged->num_data, &staged->num_pi);
 	if (err)

@@ -119,6 +119,12 @@ static void configuration_has_one_direction(void)
 	plan->access = IBV_ACCESS_REMOTE_READ;
 	expect_equal(configure(&near_keyed, plan), EINVAL);
 
+	/* The buffer would start with memory's bytes, and this key's peers may read it. */
+	plan->access = IBV_ACCESS_REMOTE_WRITE;
+	plan->signature.wire = NULL;
+	expect_equal(configure(&near_keyed, plan), EINVAL);
+	plan->signature.wire = &plan->wire.domain;
+
 	/* What a peer writes against the direction never reaches memory. */
 	plan->conf.conf_flags = OUTGOING;
 	expect_ok(configure(&near_keyed, plan));
