@@ -131,6 +131,29 @@ static uint32_t direction_of(uint32_t access)
 	return 0;
 }
 
+/* The key spans the whole buffer, so only a marker behind the transfer can show an overrun. */
+static void add_trailer(struct rsig_software *software)
+{
+	size_t room = software->staged.capacity - software->length;
+	size_t most = sizeof(software->staged.marker);
+
+	software->trailer = room < most ? room : most;
+	memcpy(software->staged.buffer + software->length, software->staged.marker,
+	       software->trailer);
+	software->length += software->trailer;
+}
+
+static int empty(struct rsig_software *software)
+{
+	const void *trailer = software->staged.buffer + software->length - software->trailer;
+	bool is_overrun = memcmp(trailer, software->staged.marker, software->trailer);
+
+	if (is_overrun)
+		software->length = software->staged.capacity;
+	return run(software, RSIG_STAGED_EMPTY) ?:
+	       is_overrun ? refuse(software, EOVERFLOW, "more has arrived than was configured") : 0;
+}
+
 int rsig_software_configure(struct rsig_mkey *mkey, uint32_t direction)
 {
 	struct rsig_software *software = mkey->software;
@@ -161,13 +184,15 @@ int rsig_software_configure(struct rsig_mkey *mkey, uint32_t direction)
 	if (getrandom(staged->marker, sizeof(staged->marker), 0) < 0)
 		return errno;
 	err = run(software, RSIG_STAGED_MARK);
+	if (!err)
+		add_trailer(software);
 	software->is_awaited = !err;
 	return err;
 }
 
 int rsig_software_check(struct rsig_software *software, struct rsig_ib_key_error *error)
 {
-	int err = software->is_awaited ? run(software, RSIG_STAGED_EMPTY) : 0;
+	int err = software->is_awaited ? empty(software) : 0;
 
 	err = software->err ?: err;
 	*error = software->first_error;

@@ -17,6 +17,8 @@ struct rsig_software {
 	struct rsig_staged staged;
 	/* The bytes of the buffer that are in use. */
 	size_t length;
+	/* How many of them follow an incoming transfer, to show an overrun. */
+	size_t trailer;
 	/* The buffer has yet to be emptied into memory. */
 	bool is_awaited;
 	/* What the next check returns. */

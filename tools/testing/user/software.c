@@ -64,6 +64,21 @@ static void missing_blocks_are_left_alone_and_partial_ones_torn(void)
 	expect(err.offset == VICTIM * STRIDE && !err.actual_value && !err.expected_value);
 }
 
+static void overrun_fails_the_check(void)
+{
+	struct plan *plan = set_up(INCOMING);
+	struct rsigdv_mkey_err err;
+
+	plan->data.length = BLOCK;
+	expect_ok(configure(&near_keyed, plan));
+	fetch(0, 2 * STRIDE);
+	expect_equal(rsigdv_mkey_check(near_keyed.key, &err), EOVERFLOW);
+
+	expect_ok(configure(&near_keyed, plan));
+	fetch(0, STRIDE);
+	expect_check(&near_keyed, RSIGDV_MKEY_NO_ERR);
+}
+
 static void outgoing_data_is_taken_by_the_configuration(void)
 {
 	struct plan *plan = set_up(OUTGOING);
@@ -235,6 +250,7 @@ static void other_devices_need_a_flag_and_lack_the_rest(void)
 const struct test_case software_cases[] = {
 	CASE("software", only_the_first_check_stores),
 	CASE("software", missing_blocks_are_left_alone_and_partial_ones_torn),
+	CASE("software", overrun_fails_the_check),
 	CASE("software", outgoing_data_is_taken_by_the_configuration),
 	CASE("software", first_error_outlasts_a_configuration),
 	CASE("software", configuration_has_one_direction),
