@@ -30,22 +30,25 @@ pub(crate) const ADMIN_DEPTH: u16 = 2;
 /// not complete the tag's next command.
 const TAG_BITS: u32 = 10;
 
+/// An answer, and the memory that its command had.
+type Reply = (Answer, Option<Part>);
+
 /// Where the answer to a [`Queue::call`] waits for the caller.
 #[pin_data]
 struct Mailbox {
     #[pin]
-    outcome: SpinLockIrq<Option<Result<(Answer, Option<Part>)>>>,
+    outcome: SpinLockIrq<Option<Result<Reply>>>,
     #[pin]
     filled: CondVar,
 }
 
 impl Mailbox {
-    fn put(&self, outcome: Result<(Answer, Option<Part>)>) {
+    fn put(&self, outcome: Result<Reply>) {
         *self.outcome.lock() = Some(outcome);
         self.filled.notify_one();
     }
 
-    fn take(&self, timeout: Delta) -> Result<(Answer, Option<Part>)> {
+    fn take(&self, timeout: Delta) -> Result<Reply> {
         let mut left = msecs_to_jiffies(timeout.as_millis().try_into()?);
         let mut outcome = self.outcome.lock();
         loop {
@@ -192,7 +195,7 @@ impl Queue {
         command: Command,
         data: Option<(Part, Access)>,
         timeout: Delta,
-    ) -> Result<(Answer, Option<Part>)> {
+    ) -> Result<Reply> {
         let request = Request::new();
         let (request, part) = match data {
             Some((part, access)) => (request.expose(access), Some(part)),

@@ -95,8 +95,8 @@ impl<'a> HardwareMr<'a> {
             meta_length: staged.meta_length,
             ..signature::attrs_to_raw(&narrow)
         };
-        // SAFETY: The hook is that of the MR's device, and the MR is ours.
         wide.map_or(Ok(()), |(hook, attrs)| {
+            // SAFETY: The hook is that of the MR's device, and the MR is ours.
             to_result(unsafe { hook(self.0, &attrs) })
         })
     }

@@ -34,10 +34,8 @@ impl Borrowed {
     /// `writable`.
     pub(crate) unsafe fn open(&self, writable: bool) -> Lists<'_> {
         // SAFETY: By the safety requirements.
-        let [data, prot] = self
-            .0
-            .each_ref()
-            .map(|list| unsafe { List::new(list, writable) });
+        let open = |list| unsafe { List::new(list, writable) };
+        let [data, prot] = self.0.each_ref().map(open);
         Lists { data, prot }
     }
 }

@@ -3,7 +3,7 @@
 //! Module parameters that are text, such as an address. The `kernel` crate's are only numbers.
 
 use core::cell::UnsafeCell;
-use kernel::{bindings, prelude::*};
+use kernel::{bindings, prelude::*, str::as_char_ptr_in_const_context};
 
 /// The value of a parameter. [`string_parameter!`](crate::string_parameter) defines one.
 ///
@@ -28,14 +28,14 @@ impl StringParameter {
 
     #[doc(hidden)]
     pub const fn new(default: &'static CStr) -> Self {
-        Self(UnsafeCell::new(default.as_ptr().cast()))
+        Self(UnsafeCell::new(as_char_ptr_in_const_context(default)))
     }
 
     /// Returns the entry for the module's table of parameters.
     #[doc(hidden)]
     pub const fn entry(&'static self, name: &'static CStr) -> bindings::kernel_param {
         bindings::kernel_param {
-            name: name.as_ptr().cast(),
+            name: as_char_ptr_in_const_context(name),
             mod_: &raw mut bindings::__this_module,
             ops: &raw const bindings::param_ops_charp,
             // INVARIANT: Without a file in sysfs, only the loading of the module sets it.

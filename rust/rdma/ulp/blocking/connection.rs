@@ -265,8 +265,8 @@ impl Connection {
         buffers: Buffers,
         access: Access,
     ) -> Result<Registered> {
-        // SAFETY: By the type invariant.
         let (registered, posted) =
+            // SAFETY: By the type invariant.
             unsafe { Registered::new(&self.0 .0, mr, attrs, buffers, access) }?;
         posted.map(|()| registered)
     }

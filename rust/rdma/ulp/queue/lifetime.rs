@@ -100,9 +100,11 @@ impl Drop for Running {
     }
 }
 
+/// The ULP's side of a queue: its upcalls, and an address in their code.
+type UlpSide = (Handle<dyn Upcalls>, usize);
+
 impl Core {
-    /// Makes a queue's resources, and calls `wrap` to add the ULP's side. That returns its upcalls,
-    /// and an address in their code. Then this posts the receives.
+    /// Makes a queue's resources, calls `wrap` to add the ULP's side, and posts the receives.
     ///
     /// Never inlined, so that nothing that the registry calls is in the ULP's module.
     ///
@@ -114,7 +116,7 @@ impl Core {
         peer: Peer,
         pd: &Pd,
         config: &Config,
-        wrap: &mut dyn FnMut(Arc<Self>) -> Result<(Handle<dyn Upcalls>, usize)>,
+        wrap: &mut dyn FnMut(Arc<Self>) -> Result<UlpSide>,
     ) -> Result<Managed<Running>> {
         let device = pd.device();
         let (cap, completions) = config.sizes()?;

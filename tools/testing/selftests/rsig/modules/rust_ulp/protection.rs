@@ -349,7 +349,8 @@ fn expect_only_good_messages(ends: &Ends, format: Format) -> Result {
             expect!(found, is_bad.then_some(bad));
         }
         // The two good answers have come, and the other requests still wait for theirs.
-        (ends.answered()?, ends.answered()?);
+        ends.answered()?;
+        ends.answered()?;
         for command in bad_commands {
             expect!(ends.near().untaken(), [0; 3]);
             ends.serve(command, Request::new(), None)?;

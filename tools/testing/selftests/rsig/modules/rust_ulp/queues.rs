@@ -90,7 +90,8 @@ fn borrowed_pages_move_at_offsets() -> Result {
         expect!((bytes.eq(pattern().take(LEN)), pages.failure), (true, None));
         // Moves the next round on by one slot.
         ends.client.post(&Request::new().send(0), None, |_| ())?;
-        (ends.far().seen()?, ends.near().done()?);
+        ends.far().seen()?;
+        ends.near().done()?;
     }
     Ok(())
 }
