@@ -294,7 +294,9 @@ impl Unit<'_> {
                 }
                 Algorithm::Xor => guard.xor_words(xor::copy(dst, src, len)),
                 Algorithm::Crc32 => guard.value = reflected(&reflected::CRC32),
-                Algorithm::Crc32c if is_wide => guard.value = reflected(&reflected::CRC32C),
+                Algorithm::Crc32c if is_wide => {
+                    guard.value = reflected::copy_castagnoli(dst, src, len, value);
+                }
                 Algorithm::Crc32c => {
                     guard.value =
                         reflected::copy::<false, true>(dst, src, len, value, &reflected::CRC32C);

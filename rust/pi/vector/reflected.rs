@@ -192,4 +192,70 @@ pub(super) unsafe fn copy<const WIDE: bool, const CASTAGNOLI: bool>(
     guard
 }
 
+/// [`copy`] for CRC32C with wide multiplications. Those limit its speed, so the instruction takes
+/// the seed, the first words and the reduction.
+///
+/// # Safety
+///
+/// As for [`copy`].
+#[inline(never)]
+pub(super) unsafe fn copy_castagnoli(dst: *mut u8, src: *const u8, len: usize, guard: u64) -> u64 {
+    let mut crc = u64::from(!(guard as u32));
+    // SAFETY: As in `copy`.
+    unsafe {
+        asm!(
+            "test cl, 31",
+            "jz 3f",
+            "2:",
+            "mov rdx, [rsi + rcx]",
+            "mov [rdi + rcx], rdx",
+            "crc32 rax, rdx",
+            "add rcx, 8",
+            "test cl, 31",
+            "jnz 2b",
+            "test rcx, rcx",
+            "jz 6f",
+
+            "3:",
+            "vmovd xmm0, eax",
+            "vmovdqu ymm4, [rsi + rcx]",
+            "vmovdqu [rdi + rcx], ymm4",
+            "vpxor ymm4, ymm4, ymm0",
+            "vpxor xmm0, xmm0, xmm0",
+            "jmp 5f",
+            ".p2align 4",
+            "4:",
+            "vmovdqu ymm4, [rsi + rcx]",
+            "vmovdqu [rdi + rcx], ymm4",
+            "5:",
+            "vmovdqa ymm5, [r8 + rcx]",
+            "vpclmulqdq ymm1, ymm4, ymm5, 0x00",
+            "vpclmulqdq ymm4, ymm4, ymm5, 0x11",
+            "vpxor ymm4, ymm4, ymm1",
+            "vpxor ymm0, ymm0, ymm4",
+            "add rcx, 32",
+            "jnz 4b",
+
+            // The sum has 96 bits, of which the last 32 are reduced already.
+            "vextracti128 xmm1, ymm0, 1",
+            "vpxor xmm0, xmm0, xmm1",
+            "vmovq rdx, xmm0",
+            "vpextrd eax, xmm0, 2",
+            "crc32 rcx, rdx",
+            "xor eax, ecx",
+            "vzeroupper",
+            "6:",
+            in("rdi") dst.wrapping_add(len),
+            in("rsi") src.wrapping_add(len),
+            out("rdx") _,
+            in("r8") CRC32C.weights.as_ptr_range().end,
+            inout("rcx") len.wrapping_neg() => _,
+            inout("rax") crc,
+            clobber_abi("C"),
+            options(nostack),
+        );
+    }
+    (!(crc as u32)).into()
+}
+
 const _: () = assert!(offset_of!(Table, barrett) == size_of::<[u64; MOST_WORDS]>());
