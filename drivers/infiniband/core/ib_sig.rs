@@ -76,7 +76,8 @@ pub unsafe extern "C" fn ib_destroy_mr(mr: *mut bindings::ib_mr) -> c_int {
 ///
 /// # Safety
 ///
-/// `attrs` must be valid for reads, and the rest as [`prepare`] requires.
+/// `wr` must be valid for unaligned writes, and `attrs` for reads. `mr` must be an MR that the caller
+/// alone is using. Each list with a positive count must be lent as `ib_sig.h` says for its path.
 #[no_mangle]
 pub unsafe extern "C" fn ib_prep_sig_handover(
     wr: *mut bindings::ib_sig_handover_wr,
@@ -132,8 +133,7 @@ pub unsafe extern "C" fn ib_prep_sig_handover_ex(
 
 /// # Safety
 ///
-/// `wr` must be valid for unaligned writes. `mr` must be an MR that the caller alone is using. Each
-/// list with a positive count must be lent as `ib_sig.h` says for the MR's path.
+/// As for [`ib_prep_sig_handover`].
 unsafe fn prepare(
     wr: *mut bindings::ib_sig_handover_wr,
     mr: *mut bindings::ib_mr,
