@@ -8,8 +8,9 @@
 //! than it stands for. A 32-bit CRC is the 64-bit one whose polynomial is its own times x^32, so
 //! one routine serves all three.
 //!
-//! CRC32C also has an instruction, which beats narrow multiplications but not wide ones. It takes
-//! the first six words of eight, and its result is added to the next, as a seed would be.
+//! CRC32C also has an instruction, which beats narrow multiplications but not wide ones. Beside
+//! narrow ones it takes the first six words of eight, and its result is added to the next, as a
+//! seed would be. Beside wide ones, in a routine of its own, it takes only the ends.
 
 use super::pass::MOST_WORDS;
 use core::{arch::asm, mem::offset_of};
