@@ -164,7 +164,6 @@ void shim_list_unmap(struct ib_device *device, struct scatterlist *sg,
 	ib_dma_unmap_sg(device, sg, nents, direction);
 }
 
-static struct workqueue_struct *queues_wq;
 static void (*module_going)(struct module *mod);
 
 static int notify_module(struct notifier_block *block, unsigned long state,
@@ -179,29 +178,33 @@ static struct notifier_block module_notifier = {
 	.notifier_call = notify_module,
 };
 
-int shim_queues_init(void (*going)(struct module *mod))
+int shim_watch_modules(void (*going)(struct module *mod))
 {
-	int ret;
-
-	queues_wq = alloc_workqueue("rdma_ulp", WQ_MEM_RECLAIM | WQ_UNBOUND, 0);
-	if (!queues_wq)
-		return -ENOMEM;
 	module_going = going;
-	ret = register_module_notifier(&module_notifier);
-	if (ret)
-		destroy_workqueue(queues_wq);
-	return ret;
+	return register_module_notifier(&module_notifier);
 }
 
-void shim_queues_exit(void)
+void shim_unwatch_modules(void)
 {
 	unregister_module_notifier(&module_notifier);
-	destroy_workqueue(queues_wq);
 }
 
 bool shim_within_module(unsigned long address, const struct module *mod)
 {
 	return within_module(address, mod);
+}
+
+static struct workqueue_struct *queues_wq;
+
+int shim_queues_init(void)
+{
+	queues_wq = alloc_workqueue("rdma_ulp", WQ_MEM_RECLAIM | WQ_UNBOUND, 0);
+	return queues_wq ? 0 : -ENOMEM;
+}
+
+void shim_queues_exit(void)
+{
+	destroy_workqueue(queues_wq);
 }
 
 unsigned int shim_ulp_noio_save(void)

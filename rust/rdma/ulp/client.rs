@@ -15,9 +15,9 @@ use kernel::{
 use rdma_bindings as bindings;
 
 global_lock! {
-    // Held across callbacks and every change of `DEVICES`.
+    // With the last ID. Held across callbacks and every change of `DEVICES`.
     // SAFETY: `CoreClient::register` initialises it.
-    unsafe(uninit) static CLIENTS: Mutex<KVec<Arc<dyn Client>>> = KVec::new();
+    unsafe(uninit) static CLIENTS: Mutex<(u64, KVec<Entry>)> = (0, KVec::new());
 }
 
 global_lock! {
@@ -38,29 +38,57 @@ pub trait Client: Send + Sync + 'static {
     fn remove(&self, device: &Device);
 }
 
-/// Keeps a [`Client`] informed. Like any registration, it must be dropped before its module is
-/// unloaded.
+struct Entry {
+    id: u64,
+    client: Arc<dyn Client>,
+}
+
+impl Entry {
+    /// Returns the address of the client and that of its vtable, in either order.
+    fn addresses(&self) -> [usize; 2] {
+        // SAFETY: The sizes are checked, and both halves of a wide pointer are initialised.
+        unsafe { core::mem::transmute::<&dyn Client, _>(&*self.client) }
+    }
+}
+
+/// Keeps a [`Client`] informed. If it is forgotten, it ends as the client's module is unloaded.
 #[must_use = "dropping it unregisters the client"]
-pub struct Registration(Arc<dyn Client>);
+pub struct Registration(u64);
 
 impl Registration {
     /// Registers `client`.
     pub fn new(client: Arc<dyn Client>) -> Result<Self> {
         let mut clients = CLIENTS.lock();
-        clients.push(client.clone(), GFP_KERNEL)?;
+        clients.0 += 1;
+        let id = clients.0;
+        let entry = Entry {
+            id,
+            client: client.clone(),
+        };
+        clients.1.push(entry, GFP_KERNEL)?;
         devices().for_each(|device| client.add(&device));
-        Ok(Self(client))
+        Ok(Self(id))
     }
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        let mut clients = CLIENTS.lock();
-        if let Some(index) = clients.iter().position(|other| Arc::ptr_eq(other, &self.0)) {
-            drop(clients.remove(index));
-        }
-        devices().for_each(|device| self.0.remove(&device));
+        drop(unregister(|entry| entry.id == self.0));
     }
+}
+
+/// The caller drops the result without the lock, since a client may own a [`Registration`].
+fn unregister(is_wanted: impl Fn(&Entry) -> bool) -> Option<Entry> {
+    let mut clients = CLIENTS.lock();
+    let index = clients.1.iter().position(is_wanted)?;
+    let entry = clients.1.remove(index).ok()?;
+    devices().for_each(|device| entry.client.remove(&device));
+    Some(entry)
+}
+
+/// Unregisters the clients that a module has forgotten, while its code is still there.
+pub(crate) fn unregister_forgotten(is_going: impl Fn(usize) -> bool) {
+    while unregister(|entry| entry.addresses().into_iter().any(&is_going)).is_some() {}
 }
 
 /// Lists the devices. The caller holds `CLIENTS`, so the list does not change.
@@ -115,7 +143,7 @@ impl Drop for CoreClient {
         // SAFETY: By the type invariant.
         unsafe { bindings::ib_unregister_client(self.0.get()) };
         // Statics are never dropped.
-        *CLIENTS.lock() = KVec::new();
+        CLIENTS.lock().1 = KVec::new();
         *DEVICES.lock() = KVec::new();
     }
 }
@@ -130,7 +158,9 @@ unsafe extern "C" fn add(raw: *mut bindings::ib_device) -> c_int {
         let device = unsafe { Device::new(raw) }?;
         let clients = CLIENTS.lock();
         DEVICES.lock().push(device.clone(), GFP_KERNEL)?;
-        clients.iter().for_each(|client| client.add(&device));
+        for entry in clients.1.iter() {
+            entry.client.add(&device);
+        }
         Ok(0)
     })
 }
@@ -140,10 +170,9 @@ extern "C" fn remove(raw: *mut bindings::ib_device, _data: *mut c_void) {
         return;
     };
     let clients = CLIENTS.lock();
-    clients
-        .iter()
-        .rev()
-        .for_each(|client| client.remove(&device));
+    for entry in clients.1.iter().rev() {
+        entry.client.remove(&device);
+    }
     DEVICES.lock().retain(|other| *other != device);
     drop(clients);
     device.registry().close();

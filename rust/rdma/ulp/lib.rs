@@ -158,6 +158,9 @@
 //!   lose or repeat completions after a fatal error of the card, and does not expect the report of
 //!   a bad block for an MR that is being destroyed. Both endanger ULPs in C alike. The crate has
 //!   not run on real hardware.
+//! - It also rests on an invalidation ending the copies in progress. By its source, rxe can still
+//!   store one packet from a peer that writes to a plain MR after it has been answered.
+//! - As in the `kernel` crate, no type keeps a callback from sleeping where it must not.
 
 // A panic is an oops, and a peer decides how requests end.
 #![deny(
@@ -195,6 +198,8 @@ mod posting;
 
 mod blocking;
 mod queue;
+
+mod unloading;
 
 pub use blocking::{
     connection::{Connecting, Connection, Qp},
@@ -251,6 +256,7 @@ module! {
 
 struct Ulp {
     // In the order of destruction.
+    _watch: unloading::Watch,
     _wildcards: cm::wildcard::Wildcards,
     _client: client::CoreClient,
     _teardowns: queue::lifetime::Teardowns,
@@ -265,6 +271,7 @@ impl kernel::Module for Ulp {
                 _teardowns: queue::lifetime::Teardowns::new()?,
                 _client: client::CoreClient::register()?,
                 _wildcards: cm::wildcard::Wildcards::new(),
+                _watch: unloading::Watch::new()?,
             })
         }
     }

@@ -153,7 +153,9 @@ def test_follows_a_second_device(guest, device, subcases):
 
 def test_unloading_destroys_forgotten_handles(guest, device, subcases):
     guest.defer(guest.unload, "rdma_ulp")
+    log = guest.log.watch()
     run_suite(guest, subcases, "forget")
+    assert len(log.lines("a forgotten client has lost its device$")) == 1
     assert "type RC" in guest.run(f"rdma resource show qp link {device}/1")
 
 

@@ -35,7 +35,7 @@ global_lock! {
     unsafe(uninit) static QUEUES: Mutex<KVec<(Handle<Core>, usize)>> = KVec::new();
 }
 
-/// The workqueue that ends queues, and the watch on modules.
+/// The workqueue that ends queues.
 pub(crate) struct Teardowns(());
 
 impl Teardowns {
@@ -46,7 +46,7 @@ impl Teardowns {
         // SAFETY: By the safety requirements.
         to_result(unsafe {
             QUEUES.init();
-            bindings::shim_queues_init(Some(on_module_going))
+            bindings::shim_queues_init()
         })?;
         Ok(Self(()))
     }
@@ -62,18 +62,10 @@ impl Drop for Teardowns {
 }
 
 /// Stops the queues that a module has forgotten, while its code is still there.
-///
-/// # Safety
-///
-/// `module` must be valid.
-unsafe extern "C" fn on_module_going(module: *mut bindings::module) {
-    for (core, code) in QUEUES.lock().iter() {
-        // SAFETY: By the safety requirements. A core leaves the list before it is freed.
-        unsafe {
-            if bindings::shim_within_module(*code, module) {
-                (*core.0).stop(ECANCELED);
-            }
-        }
+pub(crate) fn stop_forgotten(is_going: impl Fn(usize) -> bool) {
+    for (core, _) in QUEUES.lock().iter().filter(|(_, code)| is_going(*code)) {
+        // SAFETY: A core leaves the list before it is freed.
+        unsafe { (*core.0).stop(ECANCELED) };
     }
 }
 

@@ -20,7 +20,11 @@ use rdma_ulp::{
 pub(crate) const IDLE: Cases = cases![removal_revokes_held_and_forgotten_handles];
 pub(crate) const BUSY: Cases = cases![removal_stops_traffic];
 pub(crate) const ARRIVAL: Cases = cases![second_device_arrives_and_stays_apart];
-pub(crate) const FORGET: Cases = cases![forget_one_of_everything, forget_a_wildcard_listener];
+pub(crate) const FORGET: Cases = cases![
+    forget_one_of_everything,
+    forget_a_wildcard_listener,
+    forget_a_client
+];
 
 /// Counts only the calls during which the device works.
 struct Census {
@@ -68,6 +72,20 @@ fn forget_one_of_everything() -> Result {
 /// No device's removal ends this one.
 fn forget_a_wildcard_listener() -> Result {
     WildcardListener::bind(([0; 4], 0).into()).map(forget)
+}
+
+struct Forgotten;
+
+impl Client for Forgotten {
+    fn add(&self, _: &Device) {}
+
+    fn remove(&self, _: &Device) {
+        pr_info!("a forgotten client has lost its device\n");
+    }
+}
+
+fn forget_a_client() -> Result {
+    Registration::new(Arc::new(Forgotten, GFP_KERNEL)?).map(forget)
 }
 
 fn removal_revokes_held_and_forgotten_handles() -> Result {
