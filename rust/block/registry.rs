@@ -12,14 +12,16 @@ use kernel::{
     error::to_result,
     fmt,
     prelude::*,
-    sync::{global_lock, Arc},
+    sync::{global_lock, Arc, Completion},
 };
 
 struct Entry {
     id: u64,
     /// The address of the module that has its driver's vtable.
     module: usize,
-    _disk: Added,
+    /// The entry outlasts it, so that its module can wait until it is deleted.
+    disk: Option<Added>,
+    deleted: Arc<Completion>,
 }
 
 global_lock! {
@@ -28,10 +30,18 @@ global_lock! {
     unsafe(uninit) static DISKS: Mutex<(u64, KVec<Entry>)> = (0, KVec::new());
 }
 
-fn take(is_wanted: impl Fn(&Entry) -> bool) -> Option<Entry> {
+/// Deletes the first disk that is wanted, unless that has begun. Returns what tells of its end.
+fn delete(is_wanted: impl Fn(&Entry) -> bool) -> Option<Arc<Completion>> {
     let mut disks = DISKS.lock();
-    let index = disks.1.iter().position(is_wanted)?;
-    disks.1.remove(index).ok()
+    let entry = disks.1.iter_mut().find(|entry| is_wanted(entry))?;
+    let (id, disk, deleted) = (entry.id, entry.disk.take(), entry.deleted.clone());
+    drop(disks);
+    if let Some(disk) = disk {
+        drop(disk);
+        DISKS.lock().1.retain(|entry| entry.id != id);
+        deleted.complete_all();
+    }
+    Some(deleted)
 }
 
 /// A disk in `/dev`.
@@ -56,19 +66,27 @@ impl Disk {
         Self::keep(Added::new(name, config, driver)?, module)
     }
 
-    fn keep(_disk: Added, module: usize) -> Result<Self> {
+    fn keep(disk: Added, module: usize) -> Result<Self> {
+        let deleted = Arc::pin_init(Completion::new(), GFP_KERNEL)?;
         let mut disks = DISKS.lock();
         disks.1.reserve(1, GFP_KERNEL)?;
         disks.0 += 1;
         let id = disks.0;
-        disks.1.push(Entry { id, module, _disk }, GFP_KERNEL)?;
+        let entry = Entry {
+            id,
+            module,
+            disk: Some(disk),
+            deleted,
+        };
+        disks.1.push(entry, GFP_KERNEL)?;
         Ok(Self(id))
     }
 }
 
 impl Drop for Disk {
     fn drop(&mut self) {
-        drop(take(|entry| entry.id == self.0));
+        // Waiting could be for ourselves, if the driver owns its disk.
+        delete(|entry| entry.id == self.0);
     }
 }
 
@@ -99,7 +117,7 @@ impl Drop for Registry {
 }
 
 extern "C" fn on_module_going(module: *const c_void) {
-    while let Some(entry) = take(|entry| entry.module == module.addr()) {
-        drop(entry);
+    while let Some(deleted) = delete(|entry| entry.module == module.addr()) {
+        deleted.wait_for_completion();
     }
 }
