@@ -10,6 +10,8 @@ $(call stop,Linux $(VERSION).$(PATCHLEVEL) is too old; use 7.2 or later$(comma) 
 endif
 
 $(call need,RUST,$(comma) as in Debian's backports)
+# Without it a spinlock's try always succeeds, even for its holder.
+$(call need,SMP)
 $(call need,INFINIBAND)
 $(call need,INFINIBAND_ADDR_TRANS)
 $(call need,NET_UDP_TUNNEL, (CONFIG_RDMA_RXE selects it))

@@ -4,7 +4,7 @@
 from ..harness.commands import Result
 from ..harness.host import Host
 
-NEEDED = "RUST INFINIBAND INFINIBAND_ADDR_TRANS NET_UDP_TUNNEL CRC32 CRC64 CRC_T10DIF"
+NEEDED = "RUST SMP INFINIBAND INFINIBAND_ADDR_TRANS NET_UDP_TUNNEL CRC32 CRC64 CRC_T10DIF"
 
 
 def expect_refusal(host: Host, message: str, *arguments: str) -> None:
