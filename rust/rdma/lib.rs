@@ -16,6 +16,10 @@
 //! So safe code can do to a consumer what a peer that knew all its keys could do, with two
 //! additions. An [`Offload`](memory::Offload) may leave bytes that it should store as they were. And a
 //! SEND may succeed on a QP that has failed, which one of ib_isert's bugs calls for.
+//!
+//! Two limits are those of the `kernel` crate. No type keeps code from sleeping where it must not.
+//! And this crate is linked into its user, so what is forgotten, be it a registration, a socket, a
+//! file or work, still calls that module after it has been unloaded.
 
 // In layers, lowest first.
 pub mod compat;

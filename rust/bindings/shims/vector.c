@@ -27,9 +27,10 @@ bool shim_cpu_has_vpclmulqdq(void)
 	return boot_cpu_has(X86_FEATURE_VPCLMULQDQ);
 }
 
+/* With interrupts off, nothing would hold the CPU once the caller had turned them on. */
 bool shim_fpu_try_begin(void)
 {
-	if (!irq_fpu_usable())
+	if (irqs_disabled() || !irq_fpu_usable())
 		return false;
 	kernel_fpu_begin();
 	return true;

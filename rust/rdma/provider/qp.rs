@@ -195,24 +195,24 @@ pub(super) unsafe extern "C" fn create_qp<P: Provider>(
 ///
 /// Must be called by the core as this operation of a `P` device.
 pub(super) unsafe extern "C" fn destroy_qp<P: Provider>(
-    qp: *mut bindings::ib_qp,
+    raw: *mut bindings::ib_qp,
     _: *mut bindings::ib_udata,
 ) -> c_int {
-    // SAFETY: The QP was created on our device, and this is its last use.
+    // SAFETY: The QP was created on our device.
     let (device, qp) = unsafe {
-        // A handler that is still running may post.
-        QpObject::<P>::get(qp).consumer.revoke();
         (
-            DeviceObject::<P>::get((*qp).device),
-            QpObject::<P>::take(qp),
+            DeviceObject::<P>::get((*raw).device),
+            QpObject::<P>::get(raw),
         )
     };
+    qp.consumer.revoke();
     // Like any QP that is reset, it may still owe its peer an ACK.
     let attrs = QpAttrs::default();
     (qp.lock).with(|context, queues| qp.value.enter(context, queues, QpState::Reset, &attrs));
     qp.lock.empty();
     let owner = qp.posting.caps.owner;
-    drop(qp);
+    // SAFETY: This is its last use: no run is left, whose handlers could post.
+    drop(unsafe { QpObject::<P>::take(raw) });
     device.quotas.qps.release(owner);
     0
 }
