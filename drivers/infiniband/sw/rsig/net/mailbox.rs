@@ -32,6 +32,8 @@ use rdma::{
 const MAX_BACKLOG: u32 = 1024;
 /// The most runs in a row in a softirq.
 const SOFTIRQ_RUNS: u32 = 3;
+/// Likewise in a work item. One that queues itself again wakes a second worker, in vain.
+const THREAD_RUNS: u32 = 8;
 
 const SOFTIRQ_WORK: u64 = 0;
 const THREAD_WORK: u64 = 1;
@@ -232,10 +234,13 @@ impl WorkItem<THREAD_WORK> for Mailbox {
     type Pointer = Arc<Self>;
 
     fn run(this: Arc<Self>) {
-        if this.run_once(Place::Thread) != Left::Nothing {
+        for _ in 0..THREAD_RUNS {
+            if this.run_once(Place::Thread) == Left::Nothing {
+                return;
+            }
             cond_resched();
-            Self::pass_to_thread(&this);
         }
+        Self::pass_to_thread(&this);
     }
 }
 
