@@ -76,6 +76,10 @@ pub(crate) struct RunningGuard {
     pub(crate) torn: bool,
 }
 
+/// What data changes in a [`RunningGuard`]. Copying that whole would wait for its last CRC, as a
+/// load cannot take its bytes from two stores that are under way.
+pub(crate) type Progress = (u64, bool, bool);
+
 impl RunningGuard {
     pub(crate) const UNWANTED: Self = Self::new(Algorithm::None, 0);
 
@@ -90,8 +94,18 @@ impl RunningGuard {
     }
 
     #[inline]
+    pub(crate) fn progress(&self) -> Progress {
+        (self.value, self.mid_word, self.torn)
+    }
+
+    #[inline]
+    pub(crate) fn resume(&mut self, progress: Progress) {
+        (self.value, self.mid_word, self.torn) = progress;
+    }
+
+    #[inline]
     pub(crate) fn restart(&mut self, empty_guard: u64) {
-        (self.value, self.mid_word, self.torn) = (empty_guard, false, false);
+        self.resume((empty_guard, false, false));
     }
 
     #[inline]
@@ -150,7 +164,21 @@ pub struct Guards<'a> {
     pub(crate) are_narrow: bool,
 }
 
-impl Guards<'_> {
+/// Those of memory and of the wire. Unlike [`Guards`] it is passed in registers, so a call that is
+/// rare costs nothing until it is made.
+pub(crate) type GuardPair<'a> = (&'a mut RunningGuard, &'a mut RunningGuard);
+
+impl<'a> Guards<'a> {
+    #[inline]
+    pub(crate) fn of(crc: &'a dyn Crcs, (mem, wire): GuardPair<'a>) -> Self {
+        Self {
+            crc,
+            mem,
+            wire,
+            are_narrow: false,
+        }
+    }
+
     /// The same guards, for one part of the data.
     #[inline]
     pub fn reborrow(&mut self) -> Guards<'_> {
@@ -160,6 +188,17 @@ impl Guards<'_> {
             wire: self.wire,
             are_narrow: self.are_narrow,
         }
+    }
+
+    /// The only guard that is wanted, if it has this wide `algorithm`.
+    #[inline(always)]
+    pub(crate) fn lone(&mut self, algorithm: Algorithm) -> Option<&mut RunningGuard> {
+        let (wanted, other) = match self.mem.algorithm {
+            _ if self.are_narrow => return None,
+            Algorithm::None => return (self.wire.algorithm == algorithm).then_some(self.wire),
+            _ => (&mut *self.mem, &*self.wire),
+        };
+        (wanted.algorithm == algorithm && other.algorithm == Algorithm::None).then_some(wanted)
     }
 
     /// Adds `bytes` to each guard.

@@ -148,7 +148,7 @@ impl<C: Crcs> Transform<C> {
             true => lists.wide().receive_wide(cursor, src, &mut outcome),
             false => lists.receive(cursor, src, &mut outcome),
         }
-        .inspect_err(|_| cursor.go_back(&before))?;
+        .inspect_err(|_| cursor.go_back(layout, &before))?;
         Ok(outcome)
     }
 

@@ -40,7 +40,7 @@ mod xor;
 pub use span::{Span, Spans};
 
 use crate::{
-    guard::{Algorithm, Guards, RunningGuard},
+    guard::{Algorithm, Crcs, GuardPair, Guards, RunningGuard},
     memory::{Fault, Memory},
 };
 use core::marker::PhantomData;
@@ -164,6 +164,13 @@ impl Unit<'_> {
     /// Otherwise as for that.
     #[inline(always)]
     unsafe fn copy_run(self, run: Words, private: *const u8, mut guards: Guards<'_>) {
+        #[cfg(target_arch = "x86_64")]
+        if let (Some(guard), true) = (guards.lone(Algorithm::Crc32c), self.path != Path::Avx2) {
+            // SAFETY: By the safety requirements and the type invariant.
+            guard.value =
+                unsafe { reflected::copy_castagnoli(run.dst, run.src, run.len, guard.value) };
+            return;
+        }
         let len = whole_words(run.len, &guards);
         // SAFETY: By the safety requirements.
         unsafe { self.copy(Words { len, ..run }, private, guards.reborrow()) };
@@ -200,7 +207,7 @@ impl Unit<'_> {
                 _ if are_narrow => self.copy_narrow(words, private, mem, wire),
                 (Algorithm::None, _) => self.copy_one(words, wire),
                 (_, Algorithm::None) => self.copy_one(words, mem),
-                _ => self.copy_two(words, private, mem, wire),
+                _ => self.copy_two((words.dst, words.src), words.len, private, mem, wire),
             }
         }
     }
@@ -246,7 +253,7 @@ impl Unit<'_> {
         }
     }
 
-    /// [`Unit::copy`] for any two guards.
+    /// [`Unit::copy`] for any two guards. The words come in parts, to stay in registers.
     ///
     /// # Safety
     ///
@@ -254,11 +261,13 @@ impl Unit<'_> {
     #[inline(never)]
     unsafe fn copy_two(
         self,
-        words: Words,
+        (dst, src): (*mut u8, *const u8),
+        len: usize,
         private: *const u8,
         mem: &mut RunningGuard,
         wire: &mut RunningGuard,
     ) {
+        let words = Words { dst, src, len };
         // SAFETY: By the safety requirements.
         unsafe {
             if mem.algorithm.is_narrow() && wire.algorithm.is_narrow() {
@@ -294,9 +303,7 @@ impl Unit<'_> {
                 }
                 Algorithm::Xor => guard.xor_words(xor::copy(dst, src, len)),
                 Algorithm::Crc32 => guard.value = reflected(&reflected::CRC32),
-                Algorithm::Crc32c if is_wide => {
-                    guard.value = reflected::copy_castagnoli(dst, src, len, value);
-                }
+                Algorithm::Crc32c if is_wide => guard.value = reflected(&reflected::CRC32C),
                 Algorithm::Crc32c => {
                     guard.value =
                         reflected::copy::<false, true>(dst, src, len, value, &reflected::CRC32C);
@@ -366,8 +373,10 @@ impl<'a, M: Spans + ?Sized> Vectored<'a, M> {
         &mut self,
         mut offset: usize,
         mut dst: &mut [u8],
-        mut guards: Guards<'_>,
+        crc: &dyn Crcs,
+        blocks: GuardPair<'_>,
     ) -> Result<(), Fault> {
+        let mut guards = Guards::of(crc, blocks);
         while !dst.is_empty() {
             let len = self.piece(offset, dst.len())?;
             let piece;
@@ -386,8 +395,10 @@ impl<'a, M: Spans + ?Sized> Vectored<'a, M> {
         &mut self,
         mut offset: usize,
         mut src: &[u8],
-        mut guards: Guards<'_>,
+        crc: &dyn Crcs,
+        blocks: GuardPair<'_>,
     ) -> Result<(), Fault> {
+        let mut guards = Guards::of(crc, blocks);
         while !src.is_empty() {
             let len = self.piece(offset, src.len())?;
             let piece;
@@ -421,7 +432,7 @@ impl<M: Spans + ?Sized> Memory for Vectored<'_, M> {
     ) -> Result<(), Fault> {
         match self.read_words(offset, dst, guards.reborrow()) {
             Some(()) => Ok(()),
-            None => self.read_in_pieces(offset, dst, guards.reborrow()),
+            None => self.read_in_pieces(offset, dst, guards.crc, (guards.mem, guards.wire)),
         }
     }
 
@@ -434,7 +445,7 @@ impl<M: Spans + ?Sized> Memory for Vectored<'_, M> {
     ) -> Result<(), Fault> {
         match self.write_words(offset, src, guards.reborrow()) {
             Some(()) => Ok(()),
-            None => self.write_in_pieces(offset, src, guards.reborrow()),
+            None => self.write_in_pieces(offset, src, guards.crc, (guards.mem, guards.wire)),
         }
     }
 }

@@ -4,11 +4,12 @@
 
 use super::{block::Block, overlap::Overlap};
 use crate::{
-    guard::{Crcs, Guards},
+    guard::{Crcs, Guards, Progress},
     layout::Layout,
     outcome::BadBlock,
     rules::{Rules, MOST_ENDS},
     signature::Domain,
+    tuple::Tuple,
 };
 
 /// A wire block stays open until its metadata has passed. So does a memory block that is paired
@@ -141,30 +142,39 @@ impl Cursor {
     pub(super) fn mark(&self) -> Mark {
         let Overlap { held, tainted, .. } = self.overlap;
         Mark {
-            offsets: [self.wire_offset, self.data_offset, self.meta_offset],
-            blocks: [self.mem, self.wire],
+            wire_offset: self.wire_offset,
+            guards: [self.mem.guard.progress(), self.wire.guard.progress()],
+            tuple: self.wire.tuple,
             held,
             tainted,
-            guards: (held != 0).then_some(&self.overlap.guards).copied(),
+            held_guards: (held != 0).then_some(&self.overlap.guards).copied(),
         }
     }
 
-    #[inline(always)]
-    pub(super) fn go_back(&mut self, mark: &Mark) {
-        [self.wire_offset, self.data_offset, self.meta_offset] = mark.offsets;
-        [self.mem, self.wire] = mark.blocks;
+    #[cold]
+    pub(super) fn go_back(&mut self, layout: &Layout, mark: &Mark) {
+        let overlap = self.overlap;
+        *self = Self {
+            overlap,
+            ..Self::at(layout, Domain::Wire, mark.wire_offset)
+        };
+        let [mem, wire] = mark.guards;
+        self.mem.guard.resume(mem);
+        self.wire.guard.resume(wire);
+        self.wire.tuple = mark.tuple;
         (self.overlap.held, self.overlap.tainted) = (mark.held, mark.tainted);
-        if let Some(guards) = mark.guards {
+        if let Some(guards) = mark.held_guards {
             self.overlap.guards = guards;
         }
     }
 }
 
-/// A receiving [`Cursor`]. Each packet makes one, so it has the guards only if some are in use.
+/// What its position does not say of a receiving [`Cursor`]. Each packet makes one.
 pub(super) struct Mark {
-    offsets: [usize; 3],
-    blocks: [Block; 2],
+    wire_offset: usize,
+    guards: [Progress; 2],
+    tuple: Tuple,
     held: u8,
     tainted: bool,
-    guards: Option<[u64; MOST_ENDS]>,
+    held_guards: Option<[u64; MOST_ENDS]>,
 }

@@ -10,9 +10,9 @@
 //!
 //! CRC32C also has an instruction, which beats narrow multiplications but not wide ones. Beside
 //! narrow ones it takes the first six words of eight, and its result is added to the next, as a
-//! seed would be. Beside wide ones, in a routine of its own, it takes only the ends.
+//! seed would be. Beside wide ones, in a routine of its own, it takes one word of five.
 
-use super::pass::MOST_WORDS;
+use super::pass::{MOST_WORDS, WORD};
 use core::{arch::asm, mem::offset_of};
 
 /// What the routine needs of one polynomial G, of degree 64.
@@ -193,64 +193,92 @@ pub(super) unsafe fn copy<const WIDE: bool, const CASTAGNOLI: bool>(
     guard
 }
 
-/// [`copy`] for CRC32C with wide multiplications. Those limit its speed, so the instruction takes
-/// the seed, the first words and the reduction.
+/// [`copy`] for CRC32C with wide multiplications. Those limit its speed, so meanwhile the
+/// instruction takes the last fifth of the words. It also takes the odd ones at the start, and the
+/// reduction.
 ///
 /// # Safety
 ///
-/// As for [`copy`].
-#[inline(never)]
+/// As for [`copy`], but `len` may have half a word more.
+#[inline(always)]
 pub(super) unsafe fn copy_castagnoli(dst: *mut u8, src: *const u8, len: usize, guard: u64) -> u64 {
     let mut crc = u64::from(!(guard as u32));
-    // SAFETY: As in `copy`.
+    // Each step takes four words of the middle part, and one of the last.
+    let last_len = (len / (5 * WORD)).wrapping_mul(WORD);
+    let head_len = len % (5 * WORD);
+    // SAFETY: By the safety requirements. The head has `head_len` bytes. `rcx` runs from
+    // `-last_len` to zero, and indexes the last part from its end. Four times that indexes the
+    // middle part and its weights from theirs.
     unsafe {
         asm!(
-            "test cl, 31",
-            "jz 3f",
+            "test r11b, 4",
+            "jz 2f",
+            "mov edx, [rsi]",
+            "mov [rdi], edx",
+            "crc32 eax, edx",
+            "add rsi, 4",
+            "add rdi, 4",
             "2:",
-            "mov rdx, [rsi + rcx]",
-            "mov [rdi + rcx], rdx",
+            "shr r11, 3",
+            "jz 4f",
+            ".irp word, 0, 1, 2, 3",
+            "mov rdx, [rsi + 8 * \\word]",
+            "mov [rdi + 8 * \\word], rdx",
             "crc32 rax, rdx",
-            "add rcx, 8",
-            "test cl, 31",
-            "jnz 2b",
+            ".if \\word < 3",
+            "cmp r11d, \\word + 1",
+            "je 4f",
+            ".endif",
+            ".endr",
+
+            // The head's CRC is the seed of the middle part.
+            "4:",
             "test rcx, rcx",
             "jz 6f",
-
-            "3:",
-            "vmovd xmm0, eax",
-            "vmovdqu ymm4, [rsi + rcx]",
-            "vmovdqu [rdi + rcx], ymm4",
-            "vpxor ymm4, ymm4, ymm0",
-            "vpxor xmm0, xmm0, xmm0",
-            "jmp 5f",
-            ".p2align 4",
-            "4:",
-            "vmovdqu ymm4, [rsi + rcx]",
-            "vmovdqu [rdi + rcx], ymm4",
-            "5:",
-            "vmovdqa ymm5, [r8 + rcx]",
-            "vpclmulqdq ymm1, ymm4, ymm5, 0x00",
-            "vpclmulqdq ymm4, ymm4, ymm5, 0x11",
+            "lea rsi, [r9 + rcx]",
+            "lea rdi, [r10 + rcx]",
+            "add r8, rcx",
+            "vmovd xmm1, eax",
+            "xor eax, eax",
+            "vmovdqu ymm4, [rsi + 4 * rcx]",
+            "vmovdqu [rdi + 4 * rcx], ymm4",
             "vpxor ymm4, ymm4, ymm1",
+            "vpxor xmm0, xmm0, xmm0",
+            "jmp 3f",
+            // It is a tenth slower across two cache lines.
+            ".p2align 6",
+            "5:",
+            "vmovdqu ymm4, [rsi + 4 * rcx]",
+            "vmovdqu [rdi + 4 * rcx], ymm4",
+            "3:",
+            "vpclmulqdq ymm1, ymm4, [r8 + 4 * rcx], 0x00",
+            "vpclmulqdq ymm4, ymm4, [r8 + 4 * rcx], 0x11",
+            "vpxor ymm0, ymm0, ymm1",
             "vpxor ymm0, ymm0, ymm4",
-            "add rcx, 32",
-            "jnz 4b",
+            "mov rdx, [r9 + rcx]",
+            "mov [r10 + rcx], rdx",
+            "crc32 rax, rdx",
+            "add rcx, 8",
+            "jnz 5b",
 
-            // The sum has 96 bits, of which the last 32 are reduced already.
             "vextracti128 xmm1, ymm0, 1",
             "vpxor xmm0, xmm0, xmm1",
+            // The sum has 96 bits, of which the last 32 are reduced already.
             "vmovq rdx, xmm0",
-            "vpextrd eax, xmm0, 2",
+            "vpextrd esi, xmm0, 2",
             "crc32 rcx, rdx",
+            "xor eax, esi",
             "xor eax, ecx",
             "vzeroupper",
             "6:",
-            in("rdi") dst.wrapping_add(len),
-            in("rsi") src.wrapping_add(len),
+            inout("rdi") dst => _,
+            inout("rsi") src => _,
             out("rdx") _,
-            in("r8") CRC32C.weights.as_ptr_range().end,
-            inout("rcx") len.wrapping_neg() => _,
+            inout("r8") CRC32C.weights.as_ptr_range().end => _,
+            in("r9") src.wrapping_add(len),
+            in("r10") dst.wrapping_add(len),
+            inout("r11") head_len => _,
+            inout("rcx") last_len.wrapping_neg() => _,
             inout("rax") crc,
             clobber_abi("C"),
             options(nostack),
