@@ -15,7 +15,8 @@ run()
 {
 	local output
 
-	output=$("$@" 2>&1) || die "'$*' failed${output:+: $output}"
+	# A redirection of the command itself would cost a second fork.
+	output=$(exec 2>&1; "$@") || die "'$*' failed${output:+: $output}"
 }
 
 # load MODULE [PARAMETER...]. The test saves time: starting a program is slow under emulation.
@@ -50,13 +51,14 @@ on_down()
 # Runs the commands of a log, last first, and carries on after a failure.
 undo()
 {
-	local commands index output status=0
+	local commands index words output status=0
 
 	[[ -f $1 ]] || return 0
 	mapfile -t commands <"$1"
 	for ((index = ${#commands[@]} - 1; index >= 0; index--)); do
-		if ! output=$(eval "${commands[index]}" 2>&1); then
-			echo "rsig-disk: ${commands[index]//\'/} failed: $output" >&2
+		eval "words=(${commands[index]})"
+		if ! output=$(exec 2>&1; "${words[@]}"); then
+			echo "rsig-disk: ${words[*]} failed: $output" >&2
 			status=1
 		fi
 	done
