@@ -60,12 +60,21 @@ lint_layers()
 		user/staged/lib.rs
 }
 
+# checkpatch IGNORED_TYPES FILE...: it is slow, so it skips what has passed as it is now.
 checkpatch()
 {
+	local passed files
+
+	passed=$checkout_cache/checkpatch-$(digest "$stock_kernel" "$1" "$(<tools/lint.sh)")
+	touch "$passed"
+	sha256sum "${@:2}" >"$passed.now"
+	mapfile -t files < <(grep -vxFf "$passed" "$passed.now" | cut -c67-)
+	((${#files[@]})) || return 0
 	# Given a repository, it calls spdxcheck.py, which needs the kernel's own.
 	sandbox --setenv GIT_DIR /none \
 		/rsig/kernel/source/scripts/checkpatch.pl --root=/rsig/kernel/source \
-		--quiet --no-summary --terse --show-types --file "$@"
+		--quiet --no-summary --terse --show-types --ignore "$1" --file "${files[@]}" &&
+		mv "$passed.now" "$passed"
 }
 
 lint_checkpatch()
@@ -81,8 +90,8 @@ lint_checkpatch()
 	done
 	# An export cannot follow its function when that is written in Rust, and libibverbs'
 	# error numbers are positive.
-	checkpatch "${kernel[@]}" && checkpatch --ignore EXPORT_SYMBOL "$exports" &&
-		checkpatch --ignore USE_NEGATIVE_ERRNO "${user[@]}"
+	checkpatch '' "${kernel[@]}" && checkpatch EXPORT_SYMBOL "$exports" &&
+		checkpatch USE_NEGATIVE_ERRNO "${user[@]}"
 }
 
 lint_shellcheck()
