@@ -37,10 +37,14 @@ def _ask(command: int, flags: int, body: bytes = b"") -> Iterator[dict[int, byte
             yield dict(_attributes(answer))
 
 
-def read(device: str) -> dict[str, int]:
+def fetch(device: str) -> bytes:
     indexes = {each[_DEVICE_NAME][:-1]: each[_DEVICE_INDEX] for each in _ask(_GET_DEVICE, _DUMP)}
     index = int.from_bytes(indexes[device.encode()], "little")
     port = struct.pack("=HHIHHI", 8, _DEVICE_INDEX, index, 8, _PORT, 1)
-    table = next(_ask(_GET_STATISTICS, 0, port))[_COUNTERS]
+    return next(_ask(_GET_STATISTICS, 0, port))[_COUNTERS]
+
+
+def parse(table: bytes) -> dict[str, int]:
+    """For the host, which is far quicker at it."""
     entries = (dict(_attributes(entry)) for _, entry in _attributes(table))
     return {each[_NAME][:-1].decode(): int.from_bytes(each[_VALUE], "little") for each in entries}

@@ -24,8 +24,9 @@ SELFTESTS = CHECKOUT / "tools/testing/selftests/rsig"
 
 @pytest.fixture
 def host(host: Host) -> Host:
-    for name in "APPEND", "CPUS", "GDB", "KDIR", "KERNEL", "MEM", "MODULES", "TOLERATE":
+    for name in "CPUS", "GDB", "KDIR", "KERNEL", "MEM", "MODULES", "TOLERATE":
         host.environment.pop(name, None)
+    host.environment["APPEND"] = os.environ["RSIG_TEST_APPEND"]
     return host
 
 

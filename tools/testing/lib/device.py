@@ -128,7 +128,7 @@ class Device:
             yield
 
     def counters(self) -> dict[str, int]:
-        return self.guest.call(counters.read, self.name)
+        return counters.parse(self.guest.call(counters.fetch, self.name))
 
 
 class SoftwarePath(NamedTuple):
