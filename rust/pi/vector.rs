@@ -166,9 +166,9 @@ impl Unit<'_> {
     unsafe fn copy_run(self, run: Words, private: *const u8, mut guards: Guards<'_>) {
         #[cfg(target_arch = "x86_64")]
         if let (Some(guard), true) = (guards.lone(Algorithm::Crc32c), self.path != Path::Avx2) {
+            let Words { dst, src, len } = run;
             // SAFETY: By the safety requirements and the type invariant.
-            guard.value =
-                unsafe { reflected::copy_castagnoli(run.dst, run.src, run.len, guard.value) };
+            guard.value = unsafe { reflected::copy_castagnoli(dst, src, len, guard.value) };
             return;
         }
         let len = whole_words(run.len, &guards);
