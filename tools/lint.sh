@@ -66,8 +66,7 @@ checkpatch()
 	local passed files
 
 	passed=$checkout_cache/checkpatch-$(digest "$stock_kernel" "$1" "$(<tools/lint.sh)")
-	touch "$passed"
-	sha256sum "${@:2}" >"$passed.now"
+	mkdir -p "$checkout_cache" && touch "$passed" && sha256sum "${@:2}" >"$passed.now" || return
 	mapfile -t files < <(grep -vxFf "$passed" "$passed.now" | cut -c67-)
 	((${#files[@]})) || return 0
 	# Given a repository, it calls spdxcheck.py, which needs the kernel's own.

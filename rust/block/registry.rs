@@ -48,7 +48,8 @@ fn delete(is_wanted: impl Fn(&Entry) -> bool) -> Option<Arc<Completion>> {
 ///
 /// Dropping it is like unplugging it in good order: file systems are written back and shut down,
 /// each request is waited for, and whoever still has the disk open gets errors. If it is forgotten,
-/// that happens when its driver's module is unloaded.
+/// that happens when its driver's module is unloaded. As with any callback in the `kernel` crate,
+/// nothing then keeps the driver from starting something that outlives its module.
 #[must_use = "dropping it removes the disk"]
 pub struct Disk(u64);
 

@@ -72,6 +72,10 @@ impl<'a> HardwareMr<'a> {
             None => formats.to_t10(Owner::Kernel)?,
         };
         let ((data, data_count), (prot, prot_count)) = (data.as_raw(), prot.as_raw());
+        // mlx5 would follow the pointer of an empty one.
+        if data_count == 0 {
+            return Err(EINVAL);
+        }
         // SAFETY: The MR is ours by the type invariant, and both lists are valid.
         let status = unsafe {
             bindings::ib_map_mr_sg_pi(

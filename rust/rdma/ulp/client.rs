@@ -9,7 +9,7 @@ use crate::{device::Device, name::NAME};
 use kernel::{
     error::{from_result, to_result},
     prelude::*,
-    sync::{global_lock, Arc},
+    sync::{global_lock, Arc, Completion},
     types::Opaque,
 };
 use rdma_bindings as bindings;
@@ -28,7 +28,8 @@ global_lock! {
 
 /// A ULP that follows devices as they come and go (`struct ib_client`).
 ///
-/// The calls never overlap. They must not make or drop a [`Registration`], or wait for a peer.
+/// The calls never overlap. They must not make or drop a [`Registration`], or wait for a peer or
+/// for a module to load.
 pub trait Client: Send + Sync + 'static {
     /// Called for each present device at registration, and for each that arrives later.
     fn add(&self, device: &Device);
@@ -40,15 +41,11 @@ pub trait Client: Send + Sync + 'static {
 
 struct Entry {
     id: u64,
-    client: Arc<dyn Client>,
-}
-
-impl Entry {
-    /// Returns the address of the client and that of its vtable, in either order.
-    fn addresses(&self) -> [usize; 2] {
-        // SAFETY: The sizes are checked, and both halves of a wide pointer are initialised.
-        unsafe { core::mem::transmute::<&dyn Client, _>(&*self.client) }
-    }
+    /// That of the client and that of its vtable, in either order.
+    addresses: [usize; 2],
+    /// The entry outlasts it, so that its module can wait until it is dropped.
+    client: Option<Arc<dyn Client>>,
+    dropped: Arc<Completion>,
 }
 
 /// Keeps a [`Client`] informed. If it is forgotten, it ends as the client's module is unloaded.
@@ -63,7 +60,10 @@ impl Registration {
         let id = clients.0;
         let entry = Entry {
             id,
-            client: client.clone(),
+            // SAFETY: The sizes are checked, and both halves of a wide pointer are initialised.
+            addresses: unsafe { core::mem::transmute::<&dyn Client, [usize; 2]>(&*client) },
+            client: Some(client.clone()),
+            dropped: Arc::pin_init(Completion::new(), GFP_KERNEL)?,
         };
         clients.1.push(entry, GFP_KERNEL)?;
         devices().for_each(|device| client.add(&device));
@@ -73,22 +73,33 @@ impl Registration {
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        drop(unregister(|entry| entry.id == self.0));
+        // Waiting could be for ourselves, if the client owns its registration.
+        unregister(|entry| entry.id == self.0);
     }
 }
 
-/// The caller drops the result without the lock, since a client may own a [`Registration`].
-fn unregister(is_wanted: impl Fn(&Entry) -> bool) -> Option<Entry> {
+/// Unregisters the first client that is wanted, unless that has begun. Returns what tells of its
+/// end.
+fn unregister(is_wanted: impl Fn(&Entry) -> bool) -> Option<Arc<Completion>> {
     let mut clients = CLIENTS.lock();
-    let index = clients.1.iter().position(is_wanted)?;
-    let entry = clients.1.remove(index).ok()?;
-    devices().for_each(|device| entry.client.remove(&device));
-    Some(entry)
+    let entry = clients.1.iter_mut().find(|entry| is_wanted(entry))?;
+    let (id, dropped) = (entry.id, entry.dropped.clone());
+    if let Some(client) = entry.client.take() {
+        devices().for_each(|device| client.remove(&device));
+        // It may own a registration.
+        drop(clients);
+        drop(client);
+        CLIENTS.lock().1.retain(|entry| entry.id != id);
+        dropped.complete_all();
+    }
+    Some(dropped)
 }
 
 /// Unregisters the clients that a module has forgotten, while its code is still there.
 pub(crate) fn unregister_forgotten(is_going: impl Fn(usize) -> bool) {
-    while unregister(|entry| entry.addresses().into_iter().any(&is_going)).is_some() {}
+    while let Some(dropped) = unregister(|entry| entry.addresses.into_iter().any(&is_going)) {
+        dropped.wait_for_completion();
+    }
 }
 
 /// Lists the devices. The caller holds `CLIENTS`, so the list does not change.
@@ -158,8 +169,8 @@ unsafe extern "C" fn add(raw: *mut bindings::ib_device) -> c_int {
         let device = unsafe { Device::new(raw) }?;
         let clients = CLIENTS.lock();
         DEVICES.lock().push(device.clone(), GFP_KERNEL)?;
-        for entry in clients.1.iter() {
-            entry.client.add(&device);
+        for client in clients.1.iter().flat_map(|entry| &entry.client) {
+            client.add(&device);
         }
         Ok(0)
     })
@@ -170,8 +181,8 @@ extern "C" fn remove(raw: *mut bindings::ib_device, _data: *mut c_void) {
         return;
     };
     let clients = CLIENTS.lock();
-    for entry in clients.1.iter().rev() {
-        entry.client.remove(&device);
+    for client in clients.1.iter().rev().flat_map(|entry| &entry.client) {
+        client.remove(&device);
     }
     DEVICES.lock().retain(|other| *other != device);
     drop(clients);

@@ -160,7 +160,9 @@
 //!   not run on real hardware.
 //! - It also rests on an invalidation ending the copies in progress. By its source, rxe can still
 //!   store one packet from a peer that writes to a plain MR after it has been answered.
-//! - As in the `kernel` crate, no type keeps a callback from sleeping where it must not.
+//! - As in the `kernel` crate, no type keeps a callback from sleeping where it must not. Nor from
+//!   starting something that outlives its module, if it is called after that module's exit because
+//!   its owner was forgotten.
 
 // A panic is an oops, and a peer decides how requests end.
 #![deny(
