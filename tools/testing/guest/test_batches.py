@@ -26,7 +26,8 @@ def set_offloads(link: Link, offloads: str) -> None:
 
 def packets_per_datagram(disk: Disk) -> float:
     before, meter = disk.link.target.udp_count("InDatagrams"), disk.link.meter()
-    blocks = disk.verify_with_fio("--name=move --bs=128k --iodepth=4 --size=2M", "write")
+    # With GRO a veth has a ring of 256 packets, and its drops would pass for disorder.
+    blocks = disk.verify_with_fio("--name=move --bs=64k --iodepth=3 --size=2M", "write")
     meter.expect(sig_blocks_checked=2 * blocks, out_of_sequence_pkts=0, sent_naks=0)
     disk.link.expect_no_errors(meter)
     assert meter["rcvd_pkts"] >= 4 * MIB // 1024
