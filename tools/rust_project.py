@@ -60,7 +60,7 @@ def on_host(value: object, folders: dict[str, str]) -> object:
         return [on_host(item, folders) for item in value]
     if isinstance(value, str):
         for name, mount in MOUNTS.items():
-            if Path(value).is_relative_to(mount):
+            if f"{value}/".startswith(f"{mount}/"):
                 return folders[name] + value.removeprefix(mount)
     return value
 
