@@ -9,9 +9,17 @@ set -euo pipefail
 kernel=/rsig/kernel run=/rsig/run
 [[ ! -d /rsig/debug ]] || kernel=/rsig/debug
 
+# QEMU can enter it unpacked, which spares the emulator a second and more.
 link_stock_kernel()
 {
-	ln -s "$kernel/vmlinuz" "$run/vmlinuz"
+	local image=/rsig/build/vmlinux partial
+
+	if [[ ! -e $image ]]; then
+		partial=$(mktemp "$image.XXXXXX")
+		"$kernel/source/scripts/extract-vmlinux" "$kernel/vmlinuz" >"$partial" 2>/dev/null
+		mv "$partial" "$image"
+	fi
+	cp "$image" "$run/vmlinuz"
 	ln -s "$kernel"/modules/{kernel,modules.{order,builtin,builtin.modinfo}} "$tree"
 }
 

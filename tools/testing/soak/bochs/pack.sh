@@ -18,4 +18,4 @@ modprobe --show-depends --all dummy rdma_rsig rdma_conformance |
 xargs cp -t modules <modules/order
 
 find . | busybox cpio -o -H newc >"$output/initrd"
-cp /rsig/run/vmlinuz "$output"
+cp /rsig/kernel/vmlinuz "$output"
