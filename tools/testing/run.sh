@@ -11,15 +11,16 @@ testing=$checkout/tools/testing
 quick_tests=(nvme iser cargo-pi cargo-roce c-sample)
 
 cpus=$(nproc)
-# Guests wait for about a quarter of their time, which one more job fills.
-[[ ${JOBS:=$((cpus < 4 ? cpus + 1 : 4))} =~ ^[1-9][0-9]?$ ]] ||
+# Guests wait for about a quarter of their time, so even two CPUs have room for four.
+[[ ${JOBS:=$((cpus > 1 ? 4 : 2))} =~ ^[1-9][0-9]?$ ]] ||
 	die "JOBS must be a number from 1 to 99, not '$JOBS'"
 check_timeout
 
 # These spare the emulator a quarter of its work: bytewise string instructions, a level of page
-# tables, cleared pages and moving addresses. They also let memory that nobody has written show.
+# tables, cleared pages, moving addresses and the calibration of each CPU. They also let memory that
+# nobody has written show.
 export RSIG_TEST_APPEND="clearcpuid=erms,fsrm,pku no5lvl init_on_alloc=0 norandmaps \
-randomize_kstack_offset=off"
+randomize_kstack_offset=off lpj=10000000"
 export APPEND="$RSIG_TEST_APPEND ${APPEND:-}"
 
 case $1 in

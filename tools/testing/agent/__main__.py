@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Serves calls on the file descriptor that is its argument, until the harness closes it."""
 
+import functools
 import importlib
 import os
 import sys
@@ -14,11 +15,12 @@ THREADS = 8
 
 channel = int(sys.argv[1])
 receiving, sending = threading.Lock(), threading.Lock()
+load = functools.cache(importlib.import_module)
 
 
 def execute(module: str, function: str, arguments: tuple[Any, ...]) -> tuple[str, Any]:
     try:
-        return "result", getattr(importlib.import_module(module), function)(*arguments)
+        return "result", getattr(load(module), function)(*arguments)
     except OSError as error:
         return "errno", (error.errno, error.strerror, error.filename)
     except Exception as error:

@@ -5,12 +5,15 @@ import os
 import socket
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 
 # From <linux/netlink.h> and <rdma/rdma_netlink.h>.
 _NETLINK_RDMA, _REQUEST, _DUMP, _ERROR, _DONE = 20, 1, 0x300, 2, 3
 _GET_DEVICE, _GET_STATISTICS = 5 << 10 | 1, 5 << 10 | 17
 _DEVICE_INDEX, _DEVICE_NAME, _PORT, _COUNTERS, _NAME, _VALUE = 1, 2, 3, 80, 82, 83
 _HEADER, _ATTRIBUTE = struct.Struct("=IHH8x"), struct.Struct("=HH")
+
+_indexes: dict[bytes, int] = {}
 
 
 def _attributes(data: bytes) -> Iterator[tuple[int, bytes]]:
@@ -37,11 +40,24 @@ def _ask(command: int, flags: int, body: bytes = b"") -> Iterator[dict[int, byte
             yield dict(_attributes(answer))
 
 
+def _look_up_devices() -> None:
+    for device in _ask(_GET_DEVICE, _DUMP):
+        _indexes[device[_DEVICE_NAME][:-1]] = int.from_bytes(device[_DEVICE_INDEX], "little")
+
+
+def _statistics(name: bytes) -> dict[int, bytes]:
+    port = struct.pack("=HHIHHI", 8, _DEVICE_INDEX, _indexes[name], 8, _PORT, 1)
+    return next(_ask(_GET_STATISTICS, 0, port))
+
+
 def fetch(device: str) -> bytes:
-    indexes = {each[_DEVICE_NAME][:-1]: each[_DEVICE_INDEX] for each in _ask(_GET_DEVICE, _DUMP)}
-    index = int.from_bytes(indexes[device.encode()], "little")
-    port = struct.pack("=HHIHHI", 8, _DEVICE_INDEX, index, 8, _PORT, 1)
-    return next(_ask(_GET_STATISTICS, 0, port))[_COUNTERS]
+    name = device.encode()
+    # The device that had this name may have gone, or been renamed.
+    with suppress(KeyError, OSError):
+        if (answer := _statistics(name))[_DEVICE_NAME][:-1] == name:
+            return answer[_COUNTERS]
+    _look_up_devices()
+    return _statistics(name)[_COUNTERS]
 
 
 def parse(table: bytes) -> dict[str, int]:

@@ -115,20 +115,16 @@ def test_guest_and_its_namespaces_are_as_ordered(host):
     assert struct.unpack_from(">I", image, (64 << 20) + 8 + 4) == (1,)
 
 
-def test_guest_has_the_library_as_if_installed(host):
-    (host.folder / "probe.c").write_text(
+def test_guest_has_the_library_as_if_installed(guest, device):
+    guest.write(
+        "probe.c",
         "#include <infiniband/rsigdv.h>\n"
-        "int main(void) { return !rsigdv_is_supported(*ibv_get_device_list(NULL)); }\n"
+        "int main(void) { return !rsigdv_is_supported(*ibv_get_device_list(NULL)); }",
     )
-    commands = """
-        ip link add veth0 type veth peer name veth1
-        rdma link add rsig0 type rsig netdev veth0
-        gcc -o /tmp/probe "$OUT/probe.c" $(pkg-config --cflags --libs librsigdv)
-        as_nobody() { setpriv --reuid=65534 --regid=65534 --clear-groups env -i "$@"; }
-        as_nobody /usr/bin/ibv_devinfo -d rsig0
-        as_nobody /tmp/probe
-    """
-    host.run("make vm", script(host, commands))
+    guest.run("bash -c", "gcc -o probe probe.c $(pkg-config --cflags --libs librsigdv)")
+    as_nobody = "setpriv --reuid=65534 --regid=65534 --clear-groups env -i"
+    guest.run(f"{as_nobody} /usr/bin/ibv_devinfo -d {device}")
+    guest.run(f"{as_nobody} ./probe")
 
 
 def test_script_failure_fails_the_run(host):
