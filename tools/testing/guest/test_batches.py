@@ -79,6 +79,9 @@ sender.sendto(batch + bytes(5), ("{TARGET_ADDRESS}", 4791))"""
 
 def test_marks_draw_cnps_and_spare_drops(link, disk):
     """The queue marks instead of dropping. The target WRITEs what is read, and READs the rest."""
+    # Its router solicitations cannot be marked.
+    for end in link.devices:
+        disk.guest.write(f"/proc/sys/net/ipv6/conf/{end.netdev}/disable_ipv6", 1)
     for end in link.devices:
         shape_arrivals(end, "netem loss 20% ecn")
     meter = link.meter()
