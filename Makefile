@@ -102,7 +102,7 @@ Guests:
 Tests:
   TEST=name[:case[/subcase]]
                        what to run, as the results name it
-  JOBS=n               how many cases run at once (default: 4, or 2 on one CPU)
+  JOBS=n               how many cases run at once (default: one more than CPUs, at most 4)
   OUT=dir              keep each guest's and each case's files
   TIMEOUT=1800         seconds for one case (in a soak: six hours)
   APPEND=ULPS=srp      srp-nfs: only "srp" or "nfs"

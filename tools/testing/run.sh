@@ -11,8 +11,8 @@ testing=$checkout/tools/testing
 quick_tests=(nvme iser cargo-pi cargo-roce c-sample)
 
 cpus=$(nproc)
-# Guests wait for about a quarter of their time, so even two CPUs have room for four.
-[[ ${JOBS:=$((cpus > 1 ? 4 : 2))} =~ ^[1-9][0-9]?$ ]] ||
+# Guests wait for about a quarter of their time, which one more job fills.
+[[ ${JOBS:=$((cpus < 4 ? cpus + 1 : 4))} =~ ^[1-9][0-9]?$ ]] ||
 	die "JOBS must be a number from 1 to 99, not '$JOBS'"
 check_timeout
 
