@@ -201,7 +201,8 @@ impl View<'_> {
             first.wrapping_add(count.wrapping_mul(WORD))
         });
 
-        // Data can equal the marker in a few bytes, so an edge goes to a block's if it can.
+        // Data can equal the marker in a few bytes, so an edge goes to a block's if it can. That
+        // may be within a word that seems to be missing.
         let is_edge = |at: &usize| at.checked_rem(block_len) == Some(0);
         let is_marked = |(byte, mark): &(&u8, &u8)| byte == mark;
         let (mut start, mut end) = (first, next);
@@ -212,12 +213,14 @@ impl View<'_> {
                 .zip(&self.marker)
                 .take_while(is_marked);
             let latest = first.wrapping_add(marked.count());
-            start = (first..=latest).find(is_edge).unwrap_or(latest);
+            let earliest = latest.wrapping_sub(WORD - 1);
+            start = (earliest..=latest).find(is_edge).unwrap_or(latest);
         }
         if self.is_missing(next) {
             let last = self.word(next.wrapping_sub(WORD)).iter().zip(&self.marker);
             let earliest = next.wrapping_sub(last.rev().take_while(is_marked).count());
-            end = (earliest..=next).find(is_edge).unwrap_or(earliest);
+            let latest = earliest.wrapping_add(WORD - 1);
+            end = (earliest..=latest).find(is_edge).unwrap_or(earliest);
         }
         (start..end.max(start), next)
     }

@@ -195,6 +195,42 @@ fn data_that_is_like_the_marker_at_a_blocks_edge_arrives() {
 }
 
 #[test]
+fn a_block_that_shares_a_word_with_a_gap_arrives_whatever_the_marker() {
+    let (signature, stride) = (
+        Signature {
+            wire: protection(Format::Nvme64, 512, 21),
+            ..Signature::default()
+        },
+        533,
+    );
+    let data = noise(1, BLOCKS * 512);
+    let stream = good_stream(&signature, data.clone());
+    for block in 0..BLOCKS {
+        let message = block * stride..(block + 1) * stride;
+        for edge in [message.start, message.end - 1] {
+            // The block's part of that word, unless it has all of it, equals the marker.
+            let word = edge / 8 * 8..edge / 8 * 8 + 8;
+            let mut marker = MARKER;
+            for at in word.filter(|at| message.contains(at)).take(7) {
+                marker[at % 8] = stream[at];
+            }
+            let mut region = Region::new(&signature, vec![0; data.len()]);
+            let mut wire = stream.clone();
+            region.stage(&mut wire, |stage| stage.mark(marker)).unwrap();
+            wire[message.clone()].copy_from_slice(&stream[message.clone()]);
+            let outcome = region
+                .stage(&mut wire, |stage| stage.empty(marker))
+                .unwrap();
+            assert_eq!((outcome.first_error, outcome.checked), (None, 1), "{edge}");
+            assert_eq!(
+                region.data[block * 512..][..512],
+                data[block * 512..][..512]
+            );
+        }
+    }
+}
+
+#[test]
 fn a_gap_of_fifteen_bytes_tears_its_block() {
     for (signature, stride) in signatures() {
         let stream = good_stream(&signature, noise(1, BLOCKS * 512));
