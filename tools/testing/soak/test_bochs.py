@@ -18,7 +18,7 @@ from ..lib.conformance import MODULE, REFERENCE_COUNTERS
 
 PARTS = Path(__file__).with_name("bochs")
 PACKAGES = "bochs,bochs-term,bochsbios,genisoimage,isolinux,syslinux-common,vgabios"
-GROUPS = "checks,corruption,matrix,rsig_matrix"
+GROUPS = "checks,corruption,matrix,rsig_matrix,formats"
 
 
 def bochs_root(host: Host) -> Path:
