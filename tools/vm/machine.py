@@ -79,14 +79,8 @@ class Machine:
         return [
             "qemu-system-x86_64",
             *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"),
-            *(
-                "-machine",
-                "q35,sata=off,smbus=off,i8042=off",
-                "-accel",
-                self.accelerator,
-                "-cpu",
-                "max",
-            ),
+            *("-machine", "q35,sata=off,smbus=off,i8042=off"),
+            *("-accel", self.accelerator, "-cpu", "max"),
             *(("-icount", "shift=0,sleep=off") if self.icount else ()),
             *("-smp", str(self.cpus), "-m", f"{self.memory_mib}M"),
             *("-kernel", str(RUN / "vmlinuz"), "-initrd", str(RUN / "initramfs")),
