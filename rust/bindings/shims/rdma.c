@@ -102,3 +102,23 @@ const struct ib_ext_ops *shim_find_ext_ops(struct ib_device *device)
 	resource = devres_find(&device->dev, release_ext_ops, NULL, NULL);
 	return resource ? *resource : NULL;
 }
+
+/* The core only warns of a name that is taken. @ops must never have been on a list. */
+bool shim_rdma_link_register(struct rdma_link_ops *ops)
+{
+	rdma_link_register(ops);
+	return READ_ONCE(ops->list.next);
+}
+
+/* The polling of a CQ of ib_alloc_cq()'s is the core's, and its handler only schedules that. */
+bool shim_cq_is_polled_by_core(const struct ib_cq *cq)
+{
+	return cq->wc;
+}
+
+/* ib_free_cq() does not wait for a softirq that has finished polling, and is yet to arm the CQ. */
+void shim_cq_wait_for_poller(const struct ib_cq *cq)
+{
+	if (shim_cq_is_polled_by_core(cq) && cq->poll_ctx == IB_POLL_SOFTIRQ)
+		synchronize_rcu_expedited();
+}

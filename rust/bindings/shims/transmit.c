@@ -32,6 +32,23 @@ static struct dst_entry *ipv6_route(struct net *net, int oif, const u8 *saddr, c
 	return dst;
 }
 
+/*
+ * Holds the loopback device of @ndev's namespace, whose teardown waits for that.
+ * It waits for no device that has moved out, or is being unregistered.
+ */
+struct net_device *shim_hold_loopback(struct net_device *ndev)
+{
+	struct net_device *loopback = NULL;
+
+	rcu_read_lock();
+	if (READ_ONCE(ndev->reg_state) == NETREG_REGISTERED)
+		loopback = dev_net_rcu(ndev)->loopback_dev;
+	dev_hold(loopback);
+	rcu_read_unlock();
+	return loopback;
+}
+
+/* In the namespace of @ndev. */
 struct dst_entry *shim_route_output(struct net_device *ndev, int oif, bool ipv6,
 				    const u8 *saddr, const u8 *daddr, u32 *cookie, bool essential)
 {

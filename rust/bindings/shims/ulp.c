@@ -22,6 +22,16 @@ int shim_ib_post_recv(struct ib_qp *qp, const struct ib_recv_wr *wr)
 	return ib_post_recv(qp, wr, NULL);
 }
 
+bool shim_is_ib_or_roce(struct ib_device *device)
+{
+	u32 port;
+
+	rdma_for_each_port(device, port)
+		if (!rdma_ib_or_roce(device, port))
+			return false;
+	return true;
+}
+
 struct ib_srq *shim_ib_create_srq(struct ib_pd *pd,
 				  struct ib_srq_init_attr *attr)
 {

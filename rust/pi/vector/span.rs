@@ -34,6 +34,13 @@ impl Span<'_> {
             _bytes: PhantomData,
         }
     }
+
+    /// Leaves out all but the first `len` bytes.
+    #[inline]
+    pub fn truncated(mut self, len: usize) -> Self {
+        self.len = self.len.min(len);
+        self
+    }
 }
 
 impl<'a> From<&'a mut [u8]> for Span<'a> {

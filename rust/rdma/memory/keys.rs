@@ -76,8 +76,8 @@ impl<A> RecentKeys<A> {
     }
 }
 
-/// A way to fill a payload from plain memory that does more than copy. It gets the bytes up to the
-/// next gap, and returns false to leave the copy to its caller.
+/// A way to fill a payload from plain memory that does more than copy. It gets the payload's bytes up
+/// to the next gap, and returns false to leave the copy to its caller.
 ///
 /// Being `Send`, it cannot reach the queues, and end the loan of what it copies.
 pub trait Copier: FnMut(&mut [u8], &Span<'_>) -> bool + Send {}
@@ -224,7 +224,8 @@ impl<A: Attachment> Keys<'_, A> {
                             fill(payload, segment, &mut copier).map(plain)
                         },
                         Target::Plain(mut list, offset) => {
-                            match list.span(offset).is_ok_and(|span| copier(payload, &span)) {
+                            let span = list.span(offset).map(|span| span.truncated(payload.len()));
+                            match span.is_ok_and(|span| copier(payload, &span)) {
                                 true => Some(Blocks::Good),
                                 false => list.read(offset, payload).ok().map(plain),
                             }

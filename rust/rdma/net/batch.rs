@@ -22,8 +22,21 @@ const MOST_PARTS: usize = 4;
 /// keeps no buffer busy.
 const MOST_COPIED: u32 = 256;
 
-const IPV4_HEADERS: usize = 28;
-const IPV6_HEADERS: usize = 48;
+/// Returns whether `headers` are of IPv6, if they are those of a whole RoCEv2 packet. Other
+/// protocols' receivers may write to a payload, as ESP does.
+#[inline]
+fn is_ipv6(headers: &[u8]) -> Option<bool> {
+    const UDP: u8 = 17;
+    const DONT_FRAGMENT: u8 = 0x40;
+
+    let (ip, &[_, _, high, low, ..]) = headers.split_last_chunk::<8>()?;
+    let is_ipv6 = match (ip, ip.len()) {
+        ([0x45, _, _, _, _, _, DONT_FRAGMENT, 0, _, UDP, ..], 20) => false,
+        ([0x60..=0x6f, _, _, _, _, _, UDP, ..], 40) => true,
+        _ => return None,
+    };
+    (u32::from_be_bytes([0, 0, high, low]) == bindings::ROCE_V2_UDP_DPORT).then_some(is_ipv6)
+}
 
 /// Payloads of one length, of which only the last may be shorter.
 ///
@@ -98,7 +111,7 @@ impl Batch {
         Some(())
     }
 
-    /// Puts `headers`, of IP without options and of UDP, before some of the payloads.
+    /// Puts `headers`, of IP without options and of UDP to RoCEv2's port, before some of the payloads.
     pub fn depart(
         &self,
         device: &NetDevice,
@@ -106,11 +119,7 @@ impl Batch {
         segments: &Range<u32>,
         owner: Owner,
     ) -> Result<Departure> {
-        let ipv6 = match (headers.first(), headers.len()) {
-            (Some(0x45), IPV4_HEADERS) => false,
-            (Some(0x60..=0x6f), IPV6_HEADERS) => true,
-            _ => return Err(EINVAL),
-        };
+        let ipv6 = is_ipv6(headers).ok_or(EINVAL)?;
         let bytes = self.bytes(segments);
         let (headers_len, payload_len) = (headers.len() as u32, bytes.len() as u32);
         let is_copied = payload_len <= MOST_COPIED;

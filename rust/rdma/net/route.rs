@@ -8,7 +8,7 @@ use super::{
     socket::{SendSocket, Sender},
 };
 use crate::{bindings, context::BottomHalvesOff, errno::EAFNOSUPPORT, owner::Owner};
-use core::net::IpAddr;
+use core::{net::IpAddr, ptr::NonNull};
 use kernel::{
     error::{from_err_ptr, to_result},
     prelude::*,
@@ -30,9 +30,11 @@ pub struct Flow {
 ///
 /// # Invariants
 ///
-/// `dst` is an owned reference to an output route of the family that `ipv6` gives.
+/// `dst` is an owned reference to an output route of the family that `ipv6` gives, in the namespace
+/// of `loopback`.
 pub struct Route {
-    device: ARef<NetDevice>,
+    /// It keeps the namespace, which an IPv6 route points into.
+    loopback: ARef<NetDevice>,
     dst: *mut bindings::dst_entry,
     cookie: u32,
     ipv6: bool,
@@ -51,11 +53,16 @@ impl Route {
         destination: IpAddr,
         owner: Owner,
     ) -> Result<Self> {
+        // SAFETY: The device is alive. The call returns null, or an owned reference.
+        let loopback = unsafe {
+            let raw = NonNull::new(bindings::shim_hold_loopback(device.as_raw()));
+            ARef::<NetDevice>::from_raw(raw.ok_or(ENODEV)?.cast())
+        };
         let (ipv6, mut cookie) = (source.is_ipv6(), 0);
         let essential = owner.may_use_reserves();
         let mut look_up = |from: &[u8], to: &[u8]| {
-            let (device, from, to) = (device.as_raw(), from.as_ptr(), to.as_ptr());
-            // SAFETY: The device is alive, and both addresses have the length of their family.
+            let (device, from, to) = (loopback.as_raw(), from.as_ptr(), to.as_ptr());
+            // SAFETY: The namespace is alive, and both addresses have the length of their family.
             unsafe {
                 bindings::shim_route_output(device, index, ipv6, from, to, &mut cookie, essential)
             }
@@ -67,7 +74,7 @@ impl Route {
         })?;
         // INVARIANT: The lookup returns an owned reference.
         Ok(Self {
-            device: device.into(),
+            loopback,
             dst,
             cookie,
             ipv6,
@@ -105,11 +112,11 @@ impl Route {
             },
         ) = (packets, flow);
         let _bh = BottomHalvesOff::new();
-        // SAFETY: The device and the route are alive. The buffer is new, starts with whole headers
+        // SAFETY: The namespace and the route are alive. The buffer is new, starts with whole headers
         // of the route's family, and is handed over.
         unsafe {
             socket.charge(&skb);
-            let (device, skb) = (self.device.as_raw(), skb.into_raw());
+            let (device, skb) = (self.loopback.as_raw(), skb.into_raw());
             let status = bindings::shim_udp_local_out(
                 device,
                 self.dst,

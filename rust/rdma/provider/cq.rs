@@ -128,8 +128,9 @@ pub(super) unsafe extern "C" fn destroy_cq<P: Provider>(
     cq: *mut bindings::ib_cq,
     _: *mut bindings::ib_udata,
 ) -> c_int {
-    // SAFETY: The CQ was created, and this is its last use.
+    // SAFETY: The CQ was created, and after the wait this is its last use.
     unsafe {
+        bindings::shim_cq_wait_for_poller(cq);
         let owner = CqObject::get(cq).1.owner();
         drop(CqObject::take(cq));
         DeviceObject::<P>::get((*cq).device)

@@ -116,7 +116,8 @@ pub(super) fn set_operations<P: Provider>(ops: &mut bindings::ib_device_ops) {
 ///
 /// Must be called by the core as this operation of a `P` device.
 unsafe extern "C" fn dealloc_driver<P: Provider>(device: *mut bindings::ib_device) {
-    // SAFETY: The core calls this once, and no other operation after it.
+    // SAFETY: The core calls this once, and no other operation after it, if consumers free their
+    // objects as they are removed. ib_isert can be late, for which a provider waits in `destroy_pd`.
     drop(unsafe { DeviceObject::<P>::take(device) });
 }
 

@@ -47,7 +47,7 @@ unsafe impl<P: Provider> Send for Registration<P> {}
 unsafe impl<P: Provider> Sync for Registration<P> {}
 
 impl<P: Provider> Registration<P> {
-    /// Registers the link type. A module can have only one.
+    /// Registers the link type. A module can have only one, and no two the same name.
     pub fn new(module: &'static ThisModule, driver: P::Driver) -> Result<Self> {
         // Consumers divide by these.
         const { assert!(P::LIMITS.max_sge > 0 && P::LIMITS.max_list_entries > 0) };
@@ -79,9 +79,13 @@ impl<P: Provider> Registration<P> {
         // SAFETY: All three are pinned, and unregistered before they are freed.
         unsafe {
             to_result(bindings::ib_register_client(shared.client.get()))?;
-            to_result(bindings::register_netdevice_notifier(shared.notifier.get()))
-                .inspect_err(|_| bindings::ib_unregister_client(shared.client.get()))?;
-            bindings::rdma_link_register(shared.link_ops.get());
+            let client = ScopeGuard::new(|| bindings::ib_unregister_client(shared.client.get()));
+            to_result(bindings::register_netdevice_notifier(shared.notifier.get()))?;
+            if !bindings::shim_rdma_link_register(shared.link_ops.get()) {
+                bindings::unregister_netdevice_notifier(shared.notifier.get());
+                return Err(EEXIST);
+            }
+            client.dismiss();
         }
         registered.dismiss();
         // INVARIANT: Established above.

@@ -12,6 +12,7 @@ use kernel::{
     sync::{global_lock, Arc, Completion},
     types::Opaque,
 };
+use rdma::errno::EOPNOTSUPP;
 use rdma_bindings as bindings;
 
 global_lock! {
@@ -164,6 +165,10 @@ impl Drop for CoreClient {
 /// Only for `ib_client::add`.
 unsafe extern "C" fn add(raw: *mut bindings::ib_device) -> c_int {
     from_result(|| {
+        // SAFETY: The device exists for this call.
+        if !unsafe { bindings::shim_is_ib_or_roce(raw) } {
+            return Err(EOPNOTSUPP);
+        }
         // SAFETY: The device stays until `remove`, which closes the registry. If we fail, nothing
         // has seen the result.
         let device = unsafe { Device::new(raw) }?;

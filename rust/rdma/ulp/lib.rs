@@ -151,13 +151,15 @@
 //!
 //! - Connections are RC, and listeners are in the initial network namespace. There are no atomics,
 //!   and the solicited flag is never set.
-//! - iWARP is not supported: it needs a remote right on the memory that a READ fills.
+//! - iWARP devices are not offered: a READ there needs a remote right on the memory that it fills.
 //! - A queue has no SRQ or MR counter, and its messages come from its own buffers.
 //! - A [`Buffer`] or a [`Pool`] is one `kmalloc` allocation, so at most 4 MiB on x86-64.
 //! - Safety rests on the driver completing each request exactly once. By its source, `mlx5_ib` can
 //!   lose or repeat completions after a fatal error of the card, and does not expect the report of
 //!   a bad block for an MR that is being destroyed. Both endanger ULPs in C alike. The crate has
 //!   not run on real hardware.
+//! - It rests on the driver draining a QP when asked, which rsig always does, and on `ib_free_cq`
+//!   waiting for its poller. By its source it can miss the poller's last call, for which rsig waits.
 //! - It also rests on an invalidation ending the copies in progress. By its source, rxe can still
 //!   store one packet from a peer that writes to a plain MR after it has been answered.
 //! - As in the `kernel` crate, no type keeps a callback from sleeping where it must not. Nor from

@@ -51,7 +51,7 @@ impl Key {
         }
     }
 
-    /// Even if this fails, the handover is no longer outstanding. The key may then still be valid.
+    /// Even if this fails, the handover has run or its QP has failed. The key may still be valid.
     fn end(&mut self, timeout: Delta) -> Result {
         self.revoke();
         self.request.finish(timeout).map(drop).inspect_err(|_| {

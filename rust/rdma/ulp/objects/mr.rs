@@ -17,7 +17,7 @@ use rdma_bindings as bindings;
 
 /// # Invariants
 ///
-/// `mr` is an MR of `device`. When it is dropped, no request that names it is outstanding.
+/// `mr` is an MR of `device`. When it is dropped, no request that names it can still run.
 pub(crate) struct RawMr {
     mr: Handle<bindings::ib_mr>,
     device: Device,
@@ -75,7 +75,8 @@ impl SignatureMr {
             max_wire_length: 0,
         };
         // SAFETY: We keep the PD, whose stage is later. Only `Registered` posts requests that name
-        // the MR, and it finishes them first. Removal drains QPs at an earlier stage.
+        // the MR, and it first finishes them or fails their QP. Removal drains QPs at an earlier
+        // stage.
         let raw = Managed::new(pd.device(), || unsafe { RawMr::new(pd, &attr) })?;
         Ok(Self {
             raw,

@@ -3,8 +3,8 @@
 //! A queue's I/O path, without the ULP's types.
 //!
 //! A slot's record, and its owner, belong to whoever has the slot or holds it. Outside a completion
-//! handler, all of those have entered the QP. So once that is closed and drained, they all belong
-//! to the teardown.
+//! handler, all of those have entered the QP. So once that is closed, and its driver has drained
+//! it, they all belong to the teardown.
 
 use super::{
     record::{Record, Source},
