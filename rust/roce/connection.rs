@@ -5,7 +5,7 @@
 use crate::host::Host;
 use crate::notifier::Notifier;
 use crate::path::{Path, Poll, Step};
-use crate::requester::Requester;
+use crate::requester::{AckPlace, Requester};
 use crate::responder::Responder;
 use crate::wire::{Header, Operation, Packet, Psn, RnrTimer};
 use crate::{Event, Fault, Nanos, Receipt, RtrConfig, RtsConfig, SetupError};
@@ -189,6 +189,7 @@ impl Connection {
     }
 
     /// Returns when to poll if nothing else happens first. Polling early is harmless.
+    #[inline]
     pub fn deadline(&self) -> Option<Nanos> {
         let timers = self.requester.as_ref()?.deadline();
         let hold = self.responder.as_ref()?.hold.deadline();
@@ -267,9 +268,11 @@ fn exchange(
     responder: &mut Responder,
     requester: &mut Requester,
 ) -> Result<[Step; 2], Fault> {
+    let mut place = AckPlace::Behind;
     if responder.hold.is_on() {
         responder.hold.expire(now);
-        if !requester.may_precede_ack(now, host) {
+        place = requester.place_of_ack(now, host);
+        if place == AckPlace::Ahead {
             responder.hold.release();
         }
     }
@@ -278,7 +281,10 @@ fn exchange(
     let request = requester.step(now, host)?;
     if responder.hold.awaits_request() {
         if requester.fresh_psn() != unsent {
-            responder.hold.requested(now);
+            match place {
+                AckPlace::Later => responder.hold.received(now),
+                _ => responder.hold.requested(now),
+            }
         } else if request == Step::Idle && responder.hold.is_on() && requester.is_stuck(host) {
             responder.hold.release();
             response = Step::Worked;

@@ -60,6 +60,15 @@ enum Probe {
     Ping,
 }
 
+/// Where an ACK goes, relative to the next request packet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum AckPlace {
+    Ahead,
+    Behind,
+    /// Behind one that comes after it.
+    Later,
+}
+
 pub(crate) struct Requester {
     path: Path,
     acked: Cursor,
@@ -87,6 +96,8 @@ pub(crate) struct Requester {
     reads: Reads,
     /// The local WQEs between `acked` and `fresh`. With none, there is none to look for.
     locals_to_complete: u32,
+    /// The oldest WQE is known not to be one of those.
+    oldest_needs_answer: bool,
 }
 
 impl Requester {
@@ -111,9 +122,11 @@ impl Requester {
             guessing: false,
             reads: Reads::new(config.max_rd_atomic),
             locals_to_complete: 0,
+            oldest_needs_answer: false,
         }
     }
 
+    #[inline]
     pub(crate) fn deadline(&self) -> Option<Nanos> {
         self.timers.deadline()
     }
@@ -124,20 +137,30 @@ impl Requester {
         self.fresh.psn
     }
 
-    /// Tells whether the next packet, whenever it comes, may go ahead of an ACK that is owed.
-    ///
-    /// An invalidation may not: the peer drops it until its request with that key has an ACK.
-    pub(crate) fn may_precede_ack(&self, now: Nanos, host: &mut impl Host) -> bool {
+    /// Says where an ACK that is held belongs, whenever the next packet comes.
+    #[inline]
+    pub(crate) fn place_of_ack(&self, now: Nanos, host: &mut impl Host) -> AckPlace {
         let at = self.next;
-        let invalidates = |wqe: Wqe| {
-            matches!(wqe.work, Work::Send(Some(Notice::Invalidate(_))))
-                && at.packet.saturating_add(1) == self.path.mtu.packets(wqe.length)
-        };
-        at == self.fresh
+        let is_calm = at == self.fresh
             && self.probe.is_none()
             && !self.repair.has_packets()
-            && self.deadline().is_none_or(|deadline| now < deadline)
-            && !host.wqe(at.wqe).is_some_and(invalidates)
+            && self.deadline().is_none_or(|deadline| now < deadline);
+        if !is_calm {
+            return AckPlace::Ahead;
+        }
+        let Some(Wqe { work, length, .. }) = host.wqe(at.wqe) else {
+            return AckPlace::Behind;
+        };
+        let packets = self.path.mtu.packets(length);
+        match work {
+            // The peer drops that until its request with the key has an ACK.
+            Work::Send(Some(Notice::Invalidate(_))) if at.packet.saturating_add(1) == packets => {
+                AckPlace::Ahead
+            }
+            // The two share a batch, which has no room for a third length. Mostly a SEND follows.
+            Work::Write(_, None) if packets == 2 => AckPlace::Later,
+            _ => AckPlace::Behind,
+        }
     }
 
     /// Tells, after an idle step, whether a post would not be enough to send something.
@@ -215,7 +238,7 @@ impl Requester {
     /// Completes the oldest WQEs if they need no response: local ones that have run, or a halt.
     #[inline(always)]
     fn settle(&mut self, host: &mut impl Host) -> Result<(), Fault> {
-        if self.halt.is_some() || (self.locals_to_complete > 0 && self.acked.packet == 0) {
+        if self.halt.is_some() || (self.locals_to_complete > 0 && !self.oldest_needs_answer) {
             self.complete_unanswered(host)?;
         }
         if self.next.is_before(self.acked) {
@@ -230,9 +253,11 @@ impl Requester {
             if let Some(halt) = self.halt.filter(|halt| halt.wqe == index) {
                 return Err(self.fail(host, halt.status));
             }
-            // A WQE that is partly acknowledged is not a local one.
-            let candidate = self.locals_to_complete > 0 && self.acked.packet == 0;
-            if !candidate || host.wqe(index).is_none_or(|wqe| !wqe.work.is_local()) {
+            if self.locals_to_complete == 0 {
+                return Ok(());
+            }
+            self.oldest_needs_answer = host.wqe(index).is_none_or(|wqe| !wqe.work.is_local());
+            if self.oldest_needs_answer {
                 return Ok(());
             }
             host.complete_send(index, Status::Success);

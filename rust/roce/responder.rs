@@ -165,7 +165,7 @@ impl Responder {
     /// fails a READ whose responses are interrupted even by an earlier one.
     #[inline(always)]
     pub(crate) fn step(&mut self, host: &mut impl Host) -> Result<Step, Fault> {
-        match self.reads.is_busy() || self.reply.is_some() {
+        match self.reads.is_busy() || (self.reply.is_some() && !self.hold.is_on()) {
             true => self.respond(host),
             false => Ok(Step::Idle),
         }

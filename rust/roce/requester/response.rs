@@ -148,7 +148,8 @@ impl Requester {
     ) -> Result<(), Fault> {
         let index = self.acked.wqe;
         self.acked = self.acked.advanced(count, total);
-        if self.acked.wqe != index {
+        self.oldest_needs_answer = self.acked.wqe == index;
+        if !self.oldest_needs_answer {
             host.complete_send(index, Status::Success);
         }
         self.recovering = false;

@@ -66,6 +66,7 @@ impl Timers {
         *self = Self::new(config, self.patience);
     }
 
+    #[inline]
     pub(super) fn deadline(&self) -> Option<Nanos> {
         match self.phase {
             Phase::Stopped => None,
@@ -77,6 +78,7 @@ impl Timers {
         }
     }
 
+    #[inline]
     pub(super) fn is_paused(&self) -> bool {
         matches!(self.phase, Phase::Paused { .. })
     }
@@ -108,6 +110,7 @@ impl Timers {
     }
 
     /// Notes that the oldest PSN was acknowledged.
+    #[inline]
     pub(super) fn progressed(&mut self, now: Nanos, awaiting_more: bool) {
         self.timeouts = 0;
         self.rnr_naks = 0;

@@ -54,9 +54,9 @@ impl Hold {
         self.received_at != NEVER
     }
 
-    /// Notes a completed receive.
+    /// Notes a completed receive, or the first part of its answer.
     #[inline]
-    pub(super) fn received(&mut self, now: Nanos) {
+    pub(crate) fn received(&mut self, now: Nanos) {
         if self.is_late(now) {
             self.answers = 0;
         }

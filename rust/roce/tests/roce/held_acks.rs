@@ -72,6 +72,18 @@ fn a_held_ack_follows_the_first_request_unless_that_invalidates() {
 }
 
 #[test]
+fn a_held_ack_does_not_part_a_write_of_two_packets() {
+    let mut end = holding();
+    let due = end.now + MILLISECOND;
+    end.host.post(WRITE, pattern(MTU + 64));
+    assert_eq!(order(&mut end), "rr");
+    assert_eq!(end.connection.deadline(), Some(due));
+    end.answer(HABIT + 1, Syndrome::Ack);
+    end.host.post(SEND, Vec::new());
+    assert_eq!(order(&mut end), "ra");
+}
+
+#[test]
 fn a_late_answer_ends_the_habit() {
     let mut end = habitual();
     assert_eq!(serve(&mut end, HABIT, 251 * MICROSECOND), ["", "ra"]);
