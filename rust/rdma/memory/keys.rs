@@ -313,7 +313,7 @@ impl<A: Attachment> Keys<'_, A> {
                 let segment = match target {
                     Target::Dma => Segment::of_ram(at.address, request.length, &self.recent.page)?,
                     Target::Pinned(segment) => segment,
-                    Target::Plain(list, offset) => return list.atomic(offset, operation),
+                    Target::Plain(mut list, offset) => return list.atomic(offset, operation),
                     Target::Signature(..) => return None,
                 };
                 // SAFETY: The key's remote right lends the bytes for writing.

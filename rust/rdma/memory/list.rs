@@ -52,6 +52,7 @@ impl SegmentList {
     }
 
     /// Appends a segment, unless there is no room or the list would be longer than `max_size`.
+    #[inline]
     pub(super) fn push(&mut self, segment: Segment, max_size: u32) -> Option<()> {
         let end = self.size().checked_add(segment.len);
         let end = end.filter(|&end| end <= max_size)?;
@@ -68,26 +69,7 @@ impl SegmentList {
         self.extents.push_within_capacity(extent).ok()
     }
 
-    /// Calls `copy` with each segment of the `len` bytes at `offset`, the offset in that segment,
-    /// and its part of `0..len`.
-    #[inline]
-    fn walk(
-        &self,
-        offset: usize,
-        len: usize,
-        mut copy: impl FnMut(Segment, usize, Range<usize>) -> Option<()>,
-    ) -> Option<()> {
-        let mut done = 0;
-        while done < len {
-            let (segment, at) = self.seek(offset.checked_add(done)?)?;
-            let part = done..len.min(done + (segment.len as usize - at));
-            done = part.end;
-            copy(segment, at, part)?;
-        }
-        Some(())
-    }
-
-    /// Returns the segment that holds byte `position`, and the offset in it.
+    /// Returns the segment that holds byte `position`, and where that starts.
     #[inline(always)]
     fn seek(&self, position: usize) -> Option<(Segment, usize)> {
         let start = |extent: &Extent| (extent.end - extent.segment.len) as usize;
@@ -101,7 +83,7 @@ impl SegmentList {
             self.recent.store(recent, Relaxed);
         }
         let extent = self.extents.get(recent)?;
-        Some((extent.segment, position - start(extent)))
+        Some((extent.segment, start(extent)))
     }
 }
 
@@ -109,9 +91,13 @@ impl SegmentList {
 ///
 /// # Invariants
 ///
-/// The segments are lent to the device during `'a`, and for writing if `writable`.
+/// The segments are lent to the device during `'a`, and for writing if `writable`. `current` is one
+/// of them, or empty.
 pub struct List<'a> {
     segments: &'a SegmentList,
+    /// The segment that was used last, and where it starts. Most blocks and tuples are in that.
+    current: Segment,
+    start: usize,
     writable: bool,
 }
 
@@ -119,48 +105,100 @@ impl<'a> List<'a> {
     /// # Safety
     ///
     /// The arguments must meet the type invariant.
+    #[inline(always)]
     pub(super) unsafe fn new(segments: &'a SegmentList, writable: bool) -> Self {
         // INVARIANT: By the safety requirements.
-        Self { segments, writable }
+        Self {
+            segments,
+            current: (segments.extents.first()).map_or(Segment::EMPTY, |first| first.segment),
+            start: 0,
+            writable,
+        }
+    }
+
+    /// Makes the segment that holds byte `position` current, and returns the offset in it.
+    #[inline(always)]
+    fn find(&mut self, position: usize) -> Option<usize> {
+        match position.wrapping_sub(self.start) {
+            at if at < self.current.len as usize => Some(at),
+            _ => self.move_to(position),
+        }
+    }
+
+    #[inline(never)]
+    fn move_to(&mut self, position: usize) -> Option<usize> {
+        (self.current, self.start) = self.segments.seek(position)?;
+        Some(position - self.start)
+    }
+
+    /// Calls `copy` with each segment of the `len` bytes at `offset`, the offset in that segment,
+    /// and its part of `0..len`.
+    #[inline(never)]
+    fn walk(
+        &mut self,
+        offset: usize,
+        len: usize,
+        mut copy: impl FnMut(Segment, usize, Range<usize>) -> Option<()>,
+    ) -> Option<()> {
+        let mut done = 0;
+        while done < len {
+            let at = self.find(offset.checked_add(done)?)?;
+            let part = done..len.min(done + (self.current.len as usize - at));
+            done = part.end;
+            copy(self.current, at, part)?;
+        }
+        Some(())
     }
 
     /// As [`Segment::atomic`].
-    pub(super) fn atomic(&self, offset: usize, operation: verbs::Atomic) -> Option<u64> {
-        let (segment, at) = self.segments.seek(offset).filter(|_| self.writable)?;
+    pub(super) fn atomic(&mut self, offset: usize, operation: verbs::Atomic) -> Option<u64> {
+        let at = self.find(offset).filter(|_| self.writable)?;
         // SAFETY: The segment is lent for writing by the type invariant.
-        unsafe { segment.atomic(at, operation) }
+        unsafe { self.current.atomic(at, operation) }
     }
 }
 
 impl Memory for List<'_> {
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, offset: usize, dst: &mut [u8]) -> Result<(), Fault> {
-        let done = self.segments.walk(offset, dst.len(), |segment, at, part| {
-            // SAFETY: The segment is lent by the type invariant.
-            unsafe { segment.read(at, dst.get_mut(part)?) }
-        });
+        // SAFETY: The segments are lent by the type invariant.
+        let done = unsafe {
+            self.current
+                .read(offset.wrapping_sub(self.start), dst)
+                .or_else(|| {
+                    self.walk(offset, dst.len(), |segment, at, part| {
+                        segment.read(at, dst.get_mut(part)?)
+                    })
+                })
+        };
         done.ok_or(Fault)
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&mut self, offset: usize, src: &[u8]) -> Result<(), Fault> {
         if !self.writable {
             return Err(Fault);
         }
-        let done = self.segments.walk(offset, src.len(), |segment, at, part| {
-            // SAFETY: The segment is lent for writing by the type invariant.
-            unsafe { segment.write(at, src.get(part)?) }
-        });
+        // SAFETY: The segments are lent for writing by the type invariant.
+        let done = unsafe {
+            self.current
+                .write(offset.wrapping_sub(self.start), src)
+                .or_else(|| {
+                    self.walk(offset, src.len(), |segment, at, part| {
+                        segment.write(at, src.get(part)?)
+                    })
+                })
+        };
         done.ok_or(Fault)
     }
 }
 
 impl Spans for List<'_> {
-    #[inline]
+    #[inline(always)]
     fn span(&mut self, offset: usize) -> Result<Span<'_>, Fault> {
-        let (segment, at) = self.segments.seek(offset).ok_or(Fault)?;
+        let at = self.find(offset).ok_or(Fault)?;
         // SAFETY: By the type invariant; the span borrows `self`.
-        unsafe { segment.span(at, self.writable) }.ok_or(Fault)
+        unsafe { self.current.span(at, self.writable) }.ok_or(Fault)
     }
 }
 

@@ -20,7 +20,14 @@ pub(crate) struct Segment {
     pub(super) len: u32,
 }
 
+/// A T10 tuple, at any address. A call would cost more than its copy.
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+struct Tuple(u64);
+
 impl Segment {
+    pub(super) const EMPTY: Self = Self { address: 0, len: 0 };
+
     #[inline]
     pub(super) fn at(address: usize, len: usize) -> Result<Self, Denial> {
         let len = len.try_into().map_err(|_| "the range is too long")?;
@@ -79,9 +86,15 @@ impl Segment {
     /// # Safety
     ///
     /// The segment must be lent to the device during the call.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn read(self, offset: usize, dst: &mut [u8]) -> Option<()> {
         let src = self.pointer(offset, dst.len())?;
+        if dst.len() == size_of::<Tuple>() {
+            // SAFETY: The range is within the segment, which is lent.
+            let Tuple(tuple) = unsafe { src.cast::<Tuple>().read_volatile() };
+            dst.copy_from_slice(&tuple.to_ne_bytes());
+            return Some(());
+        }
         // SAFETY: The range is within the segment, which is lent, and `dst` is exclusively
         // borrowed. The kernel's `memcpy` tolerates a source that changes under it.
         unsafe { kernel::bindings::memcpy(dst.as_mut_ptr().cast(), src.cast(), dst.len()) };
@@ -115,9 +128,14 @@ impl Segment {
     /// # Safety
     ///
     /// The segment must be lent to the device for writing during the call.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn write(self, offset: usize, src: &[u8]) -> Option<()> {
         let dst = self.pointer(offset, src.len())?;
+        if let Ok(tuple) = src.try_into().map(u64::from_ne_bytes) {
+            // SAFETY: As below.
+            unsafe { dst.cast::<Tuple>().write_volatile(Tuple(tuple)) };
+            return Some(());
+        }
         // SAFETY: The range is within the segment. No Rust reference points into memory that is
         // lent for writing.
         unsafe { kernel::bindings::memcpy(dst.cast(), src.as_ptr().cast(), src.len()) };
