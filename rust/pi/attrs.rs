@@ -81,15 +81,14 @@ impl TryFrom<&Attrs> for Signature {
     /// Refuses what is beyond [`Caps::T10`], by the field's name in `struct ib_sig_attrs`.
     #[inline]
     fn try_from(attrs: &Attrs) -> Result<Self, Refusal> {
-        let widen = |domain, dif: Option<Dif>| {
-            dif.map(|dif| dif.to_protection(domain, attrs.check_mask))
-                .transpose()
-        };
-        Ok(Self {
-            mem: widen(Domain::Mem, attrs.mem)?,
-            wire: widen(Domain::Wire, attrs.wire)?,
-            copy_mask: None,
-        })
+        let mut signature = Self::default();
+        if let Some(dif) = attrs.mem {
+            signature.mem = Some(dif.to_protection(Domain::Mem, attrs.check_mask)?);
+        }
+        if let Some(dif) = attrs.wire {
+            signature.wire = Some(dif.to_protection(Domain::Wire, attrs.check_mask)?);
+        }
+        Ok(signature)
     }
 }
 

@@ -10,10 +10,10 @@ use crate::{
     signature::{Domain, Protection, Signature},
 };
 
-/// Attributes and list lengths that are known to fit together.
+/// Attributes and list lengths that are known to fit together. The default has no bytes.
 // Every offset within the lists or the wire stream fits in a `usize`. The crate's saturating or
 // wrapping arithmetic on such offsets therefore is exact; it only leaves no path to a panic.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Layout {
     pub(crate) mem: Option<Rules>,
     pub(crate) wire: Option<Rules>,
@@ -30,6 +30,17 @@ impl Layout {
     ///
     /// If memory is protected and `prot_len` is zero, the metadata is interleaved in the data list.
     pub fn new(signature: &Signature, data_len: usize, prot_len: usize) -> Result<Self, Refusal> {
+        let mut layout = Self::default();
+        layout.set(signature, data_len, prot_len).map(|()| layout)
+    }
+
+    /// The same in place, which spares an I/O several copies. A refusal changes nothing.
+    pub fn set(
+        &mut self,
+        signature: &Signature,
+        data_len: usize,
+        prot_len: usize,
+    ) -> Result<(), Refusal> {
         Caps::ALL.admits(signature)?;
         let (mem, wire) = (signature.mem.as_ref(), signature.wire.as_ref());
         if data_len == 0 {
@@ -43,20 +54,16 @@ impl Layout {
                 .ok_or(Refusal::TooLong)?,
         };
 
-        let mut layout = Self {
-            mem: mem.map(Rules::new),
-            wire: wire.map(Rules::new),
-            pairing: None,
-            interleaved: mem.is_some() && prot_len == 0,
-            is_wide: false,
-            wire_len,
-        };
-        layout.is_wide = !layout.mem.iter().chain(&layout.wire).all(Rules::is_narrow);
-        let sides = (mem.zip(layout.mem.as_mut())).zip(wire.zip(layout.wire.as_mut()));
-        layout.pairing = sides
+        self.mem = mem.map(Rules::new);
+        self.wire = wire.map(Rules::new);
+        self.interleaved = mem.is_some() && prot_len == 0;
+        self.is_wide = !self.mem.iter().chain(&self.wire).all(Rules::is_narrow);
+        self.wire_len = wire_len;
+        let sides = (mem.zip(self.mem.as_mut())).zip(wire.zip(self.wire.as_mut()));
+        self.pairing = sides
             .filter(|((mem, _), (wire, _))| mem.block_size == wire.block_size)
             .map(|(mem, wire)| Pairing::new(mem, wire, signature.copy_mask));
-        Ok(layout)
+        Ok(())
     }
 
     /// Memory's rules, if the extra bytes of the metadata are copied between the domains.

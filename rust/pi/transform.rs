@@ -40,7 +40,7 @@ impl From<Fault> for AccessError {
 /// Moves packet payloads out of and into one registration.
 ///
 /// Blocks and metadata may straddle packets. What must carry over is kept here, separately for each
-/// direction; no data is buffered. Start a new `Transform` for each registration.
+/// direction; no data is buffered. Start anew for each registration.
 #[derive(Clone, Copy, Debug)]
 pub struct Transform<C> {
     layout: Layout,
@@ -55,9 +55,16 @@ impl<C: Crcs> Transform<C> {
         Self {
             layout,
             crc,
-            sent: Cursor::start(&layout, Domain::Mem),
-            received: Cursor::start(&layout, Domain::Wire),
+            sent: Cursor::at(&layout, Domain::Mem, 0),
+            received: Cursor::at(&layout, Domain::Wire, 0),
         }
+    }
+
+    /// The same in place, which is far cheaper.
+    pub fn restart(&mut self, layout: &Layout) {
+        self.layout = *layout;
+        self.sent.restart(layout, Domain::Mem);
+        self.received.restart(layout, Domain::Wire);
     }
 
     /// The layout that this was started with.

@@ -20,6 +20,7 @@ pub enum Formats {
 
 impl Formats {
     /// Returns the bytes of data and of metadata in each block of `domain`, if it has tuples.
+    #[inline]
     pub fn block(&self, domain: Domain) -> Option<(u32, usize)> {
         match (self, domain) {
             (Self::T10(Attrs { mem: dif, .. }), Domain::Mem)
@@ -44,10 +45,26 @@ impl Formats {
 
     /// Checks them against the lengths of a handover's lists, and logs why if they do not fit.
     pub fn layout(&self, owner: Owner, data_len: usize, prot_len: usize) -> Result<Layout> {
-        let layout = |signature: &Signature| Layout::new(signature, data_len, prot_len);
+        let mut layout = Layout::default();
+        self.lay_out(&mut layout, owner, data_len, prot_len)
+            .map(|()| layout)
+    }
+
+    /// The same, as [`Layout::set`] does it.
+    pub fn lay_out(
+        &self,
+        layout: &mut Layout,
+        owner: Owner,
+        data_len: usize,
+        prot_len: usize,
+    ) -> Result {
+        let mut set = |signature: &Signature| layout.set(signature, data_len, prot_len);
         match self {
-            Self::T10(attrs) => Signature::try_from(attrs).and_then(|wide| layout(&wide)),
-            Self::Any(signature) => layout(signature),
+            Self::T10(attrs) => match &Signature::try_from(attrs) {
+                Ok(signature) => set(signature),
+                Err(refusal) => Err(*refusal),
+            },
+            Self::Any(signature) => set(signature),
         }
         .map_err(|refusal| {
             refuse(

@@ -58,6 +58,7 @@ impl Block {
     }
 
     /// How much data precedes the block.
+    #[inline]
     pub(super) fn payload_offset(&self, rules: &Rules) -> usize {
         self.index.saturating_mul(rules.interval().get())
     }

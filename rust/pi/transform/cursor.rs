@@ -27,10 +27,17 @@ pub(super) struct Cursor {
 }
 
 impl Cursor {
-    /// The start of the stream. Each registration needs two, and they take no division.
-    #[inline]
-    pub(super) fn start(layout: &Layout, input: Domain) -> Self {
-        Self::locate(layout, input, 0)
+    /// Goes to the start of the stream, with no division and no copy of the whole.
+    #[inline(always)]
+    pub(super) fn restart(&mut self, layout: &Layout, input: Domain) {
+        Self {
+            wire_offset: self.wire_offset,
+            data_offset: self.data_offset,
+            mem: self.mem,
+            wire: self.wire,
+            meta_offset: self.meta_offset,
+            overlap: self.overlap,
+        } = Self::locate(layout, input, 0);
     }
 
     /// The position `wire_offset`, with guards that cover nothing before it.

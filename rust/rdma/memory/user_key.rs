@@ -91,7 +91,7 @@ impl UserKey {
         let posted = staged.map_err(|cause| log::refuse(EINVAL, cause));
         let posted = posted.and_then(|[data, prot]| {
             control.signature.map(data, prot)?;
-            control.signature.post(handover)
+            control.signature.post(&handover)
         });
         let Posted { fence, .. } = posted.inspect_err(|_| {
             mr.unstage();

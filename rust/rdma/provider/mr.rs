@@ -46,7 +46,8 @@ pub(super) unsafe fn create<P: Provider>(
         let (kind, signature) = parts(&device.provider, &pd.value)?;
         let whole = |provider| Signature {
             provider,
-            wide: Cell::new(None),
+            wide: Cell::default(),
+            has_wide: Cell::new(false),
         };
         let signature = signature
             .map(|part| KBox::new(whole(part), pd.owner.flags()))
@@ -273,9 +274,10 @@ pub(super) unsafe extern "C" fn map_mr_sg_pi<P: Provider>(
         };
         let Signature {
             provider: signature,
-            wide,
+            has_wide,
+            ..
         } = signature_of(value)?;
-        wide.set(None);
+        has_wide.set(false);
         let mapped = value
             .memory
             .map_protected([data, prot], P::LIMITS.max_mr_size);

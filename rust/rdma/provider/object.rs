@@ -109,8 +109,10 @@ pub(super) struct Qp<P: Provider> {
 
 pub(super) struct Signature {
     pub(super) provider: KBox<dyn SignatureMr>,
-    /// What stands for the MR's `sig_attrs`, and like those is its consumer's to guard.
-    pub(super) wide: Cell<Option<pi::Signature>>,
+    /// What stands for the MR's `sig_attrs` if it `has_wide`. Like those, both are its consumer's to
+    /// guard. An `Option` would be copied whole for each I/O.
+    pub(super) wide: Cell<pi::Signature>,
+    pub(super) has_wide: Cell<bool>,
 }
 
 pub(super) struct Mr<P: Provider> {

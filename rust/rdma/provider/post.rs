@@ -64,6 +64,7 @@ unsafe fn post_chain<W>(
 /// # Safety
 ///
 /// If `count` is positive, `first` must point to that many entries, valid for `'a`.
+#[inline(always)]
 unsafe fn sges<'a>(first: *const bindings::ib_sge, count: c_int) -> Result<&'a [Sge]> {
     let first = first.cast::<Sge>();
     match usize::try_from(count) {
@@ -352,19 +353,18 @@ impl<P: Provider> SendWr<'_, P> {
         };
 
         access.check_for_signature_mr().map_err(refuse)?;
-        let formats = match signature.wide.get() {
-            Some(wide) => Formats::Any(wide),
-            // SAFETY: As above. The core gives each integrity MR its `sig_attrs`.
-            None => Formats::T10(signature::attrs_from_raw(unsafe { &*(*raw).sig_attrs })?),
-        };
         if !posting.caps.integrity {
             return Err(refuse("the QP lacks IB_QP_CREATE_INTEGRITY_EN"));
         }
         if !self.sges.is_empty() {
             return Err(refuse("num_sge of a handover is not 0"));
         }
-        let posted = signature.provider.post(Handover {
-            formats,
+        let posted = signature.provider.post(&Handover {
+            formats: match signature.has_wide.get() {
+                true => Formats::Any(signature.wide.get()),
+                // SAFETY: As above. The core gives each integrity MR its `sig_attrs`.
+                false => Formats::T10(signature::attrs_from_raw(unsafe { &*(*raw).sig_attrs })?),
+            },
             access,
             key,
             mr_key,

@@ -42,7 +42,9 @@ pub(super) unsafe extern "C" fn set_sig_attrs<P: Provider>(
     let (mr, attrs) = unsafe { (MrObject::<P>::get(mr), &*attrs) };
     from_result(|| {
         let wide = signature::signature_from_raw(attrs)?;
-        signature_of(mr)?.wide.set(Some(wide));
+        let signature = signature_of(mr)?;
+        signature.wide.set(wide);
+        signature.has_wide.set(true);
         Ok(0)
     })
 }

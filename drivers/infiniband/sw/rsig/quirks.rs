@@ -109,11 +109,13 @@ impl Quirks {
 
 /// Applies [`Quirk::Type1Tags`], and returns whether that changed anything.
 pub(crate) fn count_type1_tags(attrs: &mut pi::Attrs) -> bool {
-    let before = *attrs;
+    let mut is_changed = false;
     for dif in [&mut attrs.mem, &mut attrs.wire].into_iter().flatten() {
-        dif.ref_remap |= !dif.ref_escape;
+        if !dif.ref_escape && !dif.ref_remap {
+            (dif.ref_remap, is_changed) = (true, true);
+        }
     }
-    *attrs != before
+    is_changed
 }
 
 /// Applies [`Quirk::StripCheck`], and returns whether that changed anything.

@@ -57,17 +57,22 @@ struct Signature {
 }
 
 impl Signature {
-    fn apply_quirks(&self, attrs: &mut pi::Attrs) {
+    /// Returns the attributes to use, if a quirk has changed them.
+    fn apply_quirks(&self, asked: &pi::Attrs) -> Option<pi::Attrs> {
+        let (mut attrs, mut is_changed) = (*asked, false);
         let has = |quirk| self.quirks.has(quirk);
-        if has(Quirk::Type1Tags) && quirks::count_type1_tags(attrs) {
+        if has(Quirk::Type1Tags) && quirks::count_type1_tags(&mut attrs) {
+            is_changed = true;
             self.diag.count(Counter::QuirkType1Tags);
         }
         if has(Quirk::UnusedList) && attrs.mem.is_none() && self.control.unmap_protection() {
             self.diag.count(Counter::QuirkUnusedLists);
         }
-        if has(Quirk::StripCheck) && quirks::check_stripped_guards(attrs) {
+        if has(Quirk::StripCheck) && quirks::check_stripped_guards(&mut attrs) {
+            is_changed = true;
             self.diag.count(Counter::QuirkAddedChecks);
         }
+        is_changed.then_some(attrs)
     }
 }
 
@@ -83,14 +88,22 @@ impl SignatureMr for Signature {
         self.control.unmap();
     }
 
-    fn post(&self, mut handover: Handover) -> Result<Posted> {
-        let asked = handover.formats;
-        if let Formats::T10(attrs) = &mut handover.formats {
-            self.apply_quirks(attrs);
-        }
-        let posted = match self.control.post(&handover) {
+    fn post(&self, handover: &Handover) -> Result<Posted> {
+        let asked = &handover.formats;
+        let corrected = match asked {
+            Formats::T10(attrs) => self.apply_quirks(attrs),
+            Formats::Any(_) => None,
+        };
+        let result = match corrected {
+            Some(attrs) => self.control.post(&Handover {
+                formats: Formats::T10(attrs),
+                ..*handover
+            }),
+            None => self.control.post(handover),
+        };
+        let posted = match result {
             Ok(posted) => {
-                let shape = WireShape::of(&asked);
+                let shape = WireShape::of(asked);
                 self.notes
                     .wire
                     .store(shape.map_or(0, WireShape::pack), Relaxed);
@@ -115,7 +128,7 @@ impl SignatureMr for Signature {
             handover.qpn,
             posted.key,
             handover.access,
-            &asked,
+            asked,
         );
         Ok(posted)
     }

@@ -88,14 +88,15 @@ pub(crate) trait Datapath: Send + Sync {
 
 /// Checks a handover's attributes against its lists. Whether memory without tuples may have a
 /// protection list is left to the engine.
-pub(super) fn layout(
+pub(super) fn lay_out(
+    layout: &mut pi::Layout,
     owner: Owner,
     formats: &Formats,
     data_length: u32,
     prot_length: u32,
-) -> Result<pi::Layout> {
+) -> Result {
     let used = formats.block(pi::Domain::Mem).map_or(0, |_| prot_length);
-    formats.layout(owner, data_length as usize, used as usize)
+    formats.lay_out(layout, owner, data_length as usize, used as usize)
 }
 
 /// Returns the error for an activation whose key is not the one that was posted last.

@@ -8,7 +8,7 @@
 mod bus;
 
 use super::{
-    engine::{layout, not_staged, Control, Datapath, Engine, SignatureMr},
+    engine::{lay_out, not_staged, Control, Datapath, Engine, SignatureMr},
     queue_space,
 };
 use crate::diag::{Diagnostics, Misuse};
@@ -161,7 +161,13 @@ impl Control for Driver {
         let mut state = self.state.lock();
         let (data, prot) = state.mr.mapped().unwrap_or_default();
         // `mlx5_ib` would encode these too, and leave the consumer to guess why its QP has failed.
-        layout(self.owner, &handover.formats, data.length, prot.length)?;
+        lay_out(
+            &mut pi::Layout::default(),
+            self.owner,
+            &handover.formats,
+            data.length,
+            prot.length,
+        )?;
         let extra_slots = queue_space::extra_slots(Entries {
             data: data.entries as u32,
             prot: prot.entries as u32,

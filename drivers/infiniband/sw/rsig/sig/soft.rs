@@ -5,7 +5,7 @@
 //! It carries on after a [`Misuse`], but reports it.
 
 use super::{
-    engine::{layout, not_staged, Control, Datapath, Engine, SignatureMr},
+    engine::{lay_out, not_staged, Control, Datapath, Engine, SignatureMr},
     queue_space,
 };
 use crate::diag::{Diagnostics, Misuse};
@@ -40,7 +40,8 @@ impl Engine for SoftEngine {
         let shared = Arc::pin_init(shared, flags)?;
         let live = Live {
             shared: shared.clone(),
-            transform: None,
+            transform: Transform::new(Layout::default(), KernelCrc),
+            is_valid: false,
             key: 0,
             had_error: false,
             stopped_in_block: false,
@@ -58,7 +59,15 @@ struct Next {
     /// Those of the lists that were mapped last, which may be the live ones by now.
     lengths: (u32, u32),
     entries: Entries,
-    posted: Option<(Layout, u32)>,
+    /// The key of the handover that was posted for them, which has `layout`.
+    posted: Option<u32>,
+    layout: Layout,
+}
+
+impl Next {
+    fn map(&mut self, lengths: (u32, u32), entries: Entries) {
+        (self.lengths, self.entries, self.posted) = (lengths, entries, None);
+    }
 }
 
 #[derive(Default)]
@@ -82,19 +91,16 @@ struct Shared {
 
 impl Control for Shared {
     fn map(&self, data: Mapped<'_>, prot: Mapped<'_>) -> Result {
-        *self.next.lock() = Next {
-            lengths: (data.size(), prot.size()),
-            entries: Entries {
-                data: data.count(),
-                prot: prot.count(),
-            },
-            posted: None,
+        let entries = Entries {
+            data: data.count(),
+            prot: prot.count(),
         };
+        self.next.lock().map((data.size(), prot.size()), entries);
         Ok(())
     }
 
     fn unmap(&self) {
-        *self.next.lock() = Next::default();
+        self.next.lock().map((0, 0), Entries::default());
     }
 
     fn unmap_protection(&self) -> bool {
@@ -107,8 +113,8 @@ impl Control for Shared {
         let (formats, key) = (&handover.formats, handover.key);
         let mut next = self.next.lock();
         let (data, prot) = next.lengths;
-        let layout = layout(self.owner, formats, data, prot)?;
-        next.posted = Some((layout, key));
+        lay_out(&mut next.layout, self.owner, formats, data, prot)?;
+        next.posted = Some(key);
         let extra_slots = queue_space::extra_slots(next.entries);
         drop(next);
 
@@ -135,8 +141,13 @@ impl Control for Shared {
     }
 
     fn check(&self, key: u32) -> Option<Finding> {
-        let status = core::mem::take(&mut *self.status.lock());
-        let error = status.first_error.or(status.unfinished)?;
+        let mut status = self.status.lock();
+        status.is_due = false;
+        if status.first_error.is_none() && status.unfinished.is_none() {
+            return None;
+        }
+        let error = status.first_error.take().or(status.unfinished.take())?;
+        drop(status);
         if error.key != key {
             self.diag.report(self.owner, Misuse::StaleKey);
         }
@@ -146,7 +157,8 @@ impl Control for Shared {
 
 struct Live {
     shared: Arc<Shared>,
-    transform: Option<Transform>,
+    transform: Transform,
+    is_valid: bool,
     key: u32,
     had_error: bool,
     /// Whether `Status::unfinished` may be set; it saves taking the lock for a clean packet.
@@ -154,6 +166,10 @@ struct Live {
 }
 
 impl Live {
+    fn transform(&mut self) -> Result<&mut Transform> {
+        self.is_valid.then_some(&mut self.transform).ok_or(EINVAL)
+    }
+
     fn with_key(&self, block: BadBlock) -> Finding {
         Finding {
             block,
@@ -178,25 +194,23 @@ impl Live {
 
 impl Datapath for Live {
     fn activate(&mut self, key: u32) -> Result<usize> {
-        if self.transform.is_some() {
+        if self.is_valid {
             self.shared
                 .diag
                 .report(self.shared.owner, Misuse::StillValid);
         }
         self.invalidate();
         let next = self.shared.next.lock();
-        let (layout, _) = next
-            .posted
-            .filter(|&(_, posted_key)| posted_key == key)
-            .ok_or_else(|| not_staged(self.shared.owner))?;
-        self.transform = Some(Transform::new(layout, KernelCrc));
-        self.key = key;
-        self.had_error = false;
-        Ok(layout.wire_len())
+        if next.posted != Some(key) {
+            return Err(not_staged(self.shared.owner));
+        }
+        self.transform.restart(&next.layout);
+        (self.is_valid, self.key, self.had_error) = (true, key, false);
+        Ok(next.layout.wire_len())
     }
 
     fn invalidate(&mut self) {
-        self.transform = None;
+        self.is_valid = false;
         if core::mem::take(&mut self.stopped_in_block) {
             let mut status = self.shared.status.lock();
             status.first_error = status.first_error.or(status.unfinished.take());
@@ -210,7 +224,7 @@ impl Datapath for Live {
         payload: &mut [u8],
         replay: bool,
     ) -> Result<Outcome> {
-        let transform = self.transform.as_mut().ok_or(EINVAL)?;
+        let transform = self.transform()?;
         let outcome = transform::send(transform, lists, offset, payload, replay);
         Ok(self.record(outcome.map_err(|_| EFAULT)?))
     }
@@ -222,7 +236,7 @@ impl Datapath for Live {
         payload: &[u8],
         last: bool,
     ) -> Result<Outcome> {
-        let transform = self.transform.as_mut().ok_or(EINVAL)?;
+        let transform = self.transform()?;
         let outcome = transform::receive(transform, lists, offset, payload).map_err(|_| EFAULT)?;
         // A message that is cut off fails by itself, and must not look like corruption too.
         let unfinished = transform.incomplete_block().filter(|_| last);
