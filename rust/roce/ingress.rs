@@ -24,21 +24,21 @@ pub enum Rejection {
     Partition,
 }
 
-/// What all packets of a received batch have in common.
-pub struct Ingress<'a> {
-    /// Their IP header.
-    pub ip: IpHeader<'a>,
+/// Checks the ICRCs of the packets of a received batch.
+pub struct Ingress {
     icrc: Icrc,
+    /// The IPv4 identification of the first.
+    id: u16,
     is_batch: bool,
 }
 
-impl<'a> Ingress<'a> {
+impl Ingress {
     /// Takes the IP and UDP headers of one packet, or else those of a batch as GSO and GRO have
     /// them.
-    #[inline]
-    pub fn new(headers: &'a [u8], is_batch: bool) -> Option<Self> {
+    #[inline(always)]
+    pub fn new(headers: &[u8], is_batch: bool) -> Option<Self> {
         Some(Self {
-            ip: IpHeader::parse(headers)?,
+            id: IpHeader::parse(headers)?.id,
             icrc: Icrc::new(headers)?,
             is_batch,
         })
@@ -52,14 +52,14 @@ impl<'a> Ingress<'a> {
         bytes: &[u8],
         mut crc32: impl FnMut(u32, &[u8]) -> u32,
     ) -> Result<(), Rejection> {
-        let mut id = self.ip.id.wrapping_add(index);
+        let mut id = self.id.wrapping_add(index);
         loop {
             let is_placed = !self.is_batch || self.icrc.set_packet(bytes.len(), id).is_some();
             if is_placed && self.icrc.verify(bytes, &mut crc32) {
                 return Ok(());
             }
             // GRO also joins packets that all have one identification, and does not say so.
-            if core::mem::replace(&mut id, self.ip.id) == self.ip.id {
+            if core::mem::replace(&mut id, self.id) == self.id {
                 return Err(Rejection::Icrc);
             }
         }

@@ -35,14 +35,12 @@ pub struct Icrc {
     start_len: usize,
     ip_len: u8,
     is_ipv4: bool,
-    /// The length that was set last.
-    len: Option<usize>,
 }
 
 impl Icrc {
     /// Takes exactly an IP and a UDP header. IPv4 may have options; IPv6 may have no extension
     /// headers.
-    #[inline]
+    #[inline(always)]
     pub fn new(headers: &[u8]) -> Option<Self> {
         let first = *headers.first()?;
         let (ip_len, is_ipv4) = match first {
@@ -67,7 +65,6 @@ impl Icrc {
             start_len: 0,
             ip_len,
             is_ipv4,
-            len: None,
         })
     }
 
@@ -75,26 +72,19 @@ impl Icrc {
     /// payload of `len` bytes, and the IPv4 identification `id`.
     #[inline(always)]
     pub fn set_packet(&mut self, len: usize, id: u16) -> Option<()> {
-        if self.is_ipv4 {
-            set_word(&mut self.start, LRH_LEN + 4, id)?;
-        }
-        if self.len != Some(len) {
-            self.set_len(len)?;
-        }
-        Some(())
-    }
-
-    fn set_len(&mut self, len: usize) -> Option<()> {
         let udp_len = u16::try_from(len.checked_add(UDP_LEN)?).ok()?;
-        let (ip, udp) =
-            (self.start.get_mut(LRH_LEN..)?).split_at_mut_checked(self.ip_len.into())?;
         if self.is_ipv4 {
-            set_word(ip, 2, udp_len.checked_add(self.ip_len.into())?)?;
+            let total_len = udp_len.checked_add(self.ip_len.into())?;
+            set_word(&mut self.start, LRH_LEN + 2, total_len)?;
+            set_word(&mut self.start, LRH_LEN + 4, id)?;
         } else {
-            set_word(ip, 4, udp_len)?;
+            set_word(&mut self.start, LRH_LEN + 4, udp_len)?;
         }
-        self.len = Some(len);
-        set_word(udp, 4, udp_len)
+        set_word(
+            &mut self.start,
+            usize::from(self.ip_len).checked_add(LRH_LEN + 4)?,
+            udp_len,
+        )
     }
 
     /// Returns the ICRC as it appears on the wire. `transport` runs from the BTH up to the ICRC.

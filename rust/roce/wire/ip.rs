@@ -110,7 +110,7 @@ pub struct IpHeader<'a> {
 
 impl<'a> IpHeader<'a> {
     /// Parses the start of `bytes`, whose lengths the network stack has checked.
-    #[inline]
+    #[inline(always)]
     pub fn parse(bytes: &'a [u8]) -> Option<Self> {
         let [first, second] = field(bytes, 0)?;
         let (source, destination, class, id, len) = match first >> 4 {

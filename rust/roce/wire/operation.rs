@@ -158,7 +158,7 @@ impl Operation {
     }
 
     /// Returns the opcode byte of the BTH.
-    #[inline]
+    #[inline(always)]
     pub fn opcode(&self) -> u8 {
         match *self {
             Self::SendFirst => SEND_FIRST,
@@ -332,7 +332,7 @@ impl Operation {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn extensions_len(&self) -> usize {
         let notice = |is_there: bool| if is_there { NOTICE_LEN } else { 0 };
         match self {

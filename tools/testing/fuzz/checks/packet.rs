@@ -136,7 +136,10 @@ fn check_ingress(datagram: &[u8]) {
             bytes[transport.len()..].copy_from_slice(&(covered.len() as u32).to_le_bytes());
             assert_eq!(ingress.verify(index, &bytes, count), Ok(()));
         }
-        assert!(ingress.ip.grh(bytes.len(), index).is_some());
+        assert!(roce::wire::IpHeader::parse(headers)
+            .unwrap()
+            .grh(bytes.len(), index)
+            .is_some());
     }
     if let Ok(packet) = admit(&bytes) {
         assert_eq!(Packet::parse(transport), Ok(packet));

@@ -196,10 +196,12 @@ impl Link {
     }
 
     /// Sends the batch, and returns whether all of it has gone.
+    #[inline]
     pub(crate) fn flush(&mut self) -> bool {
-        if self.batch.count() == 0 {
-            return true;
-        }
+        self.batch.count() == 0 || self.send_batch()
+    }
+
+    fn send_batch(&mut self) -> bool {
         while self.sent < self.batch.count() {
             match self.send_some() {
                 Some(count) => self.sent += count,

@@ -145,10 +145,10 @@ fn addressee(segments: &mut Segments<'_>, index: u32) -> Option<Qpn> {
     Some(roce::addressee(start))
 }
 
-/// Returns the QP of a batch, if all its packets are for that, intact, and in one piece each.
+/// Returns the QP of an arrival, if all its packets are for that, intact, and in one piece each.
 /// Checking them together claims the vector registers once, and needs no QP's lock.
 fn addressee_of_whole(arrival: &Arrival) -> Option<Qpn> {
-    let mut ingress = Ingress::new(arrival.headers(), true)?;
+    let mut ingress = Ingress::new(arrival.headers(), arrival.is_batch())?;
     let (mut segments, mut number) = (arrival.segments(), None);
     with_crc32_unit(|unit| {
         for index in arrival.unread() {
@@ -165,11 +165,7 @@ fn addressee_of_whole(arrival: &Arrival) -> Option<Qpn> {
 
 impl Receiver for Port {
     fn receive(&self, mut arrival: Arrival) {
-        if let Some(number) = arrival
-            .is_batch()
-            .then(|| addressee_of_whole(&arrival))
-            .flatten()
-        {
+        if let Some(number) = addressee_of_whole(&arrival) {
             arrival.set_intact();
             return self.serve(Some(number), arrival);
         }

@@ -54,7 +54,7 @@ impl<'a> Reader<'a> {
     ) -> u32 {
         let unread = arrival.unread();
         let (first, mut end) = (unread.start, unread.end.min(unread.start + most));
-        let Some(mut ingress) = Ingress::new(arrival.headers(), arrival.is_batch()) else {
+        let Some(ip) = IpHeader::parse(arrival.headers()) else {
             self.diag
                 .counters
                 .add(Counter::MalformedPackets, (end - first).into());
@@ -74,10 +74,7 @@ impl<'a> Reader<'a> {
             );
             let parsed = bytes.and_then(|bytes| {
                 if !arrival.is_intact() {
-                    with_crc32_unit(|unit| {
-                        ingress.verify(index as u16, bytes, |crc, bytes| crc32(unit, crc, bytes))
-                    })
-                    .map_err(counter)?;
+                    verify(arrival, index, bytes).map_err(counter)?;
                 }
                 let packet = match arrival.is_local() {
                     true => roce::unpack(bytes),
@@ -89,7 +86,7 @@ impl<'a> Reader<'a> {
                 Err(counter) => diag.count(counter),
                 Ok((packet, bytes)) => {
                     let offer = Offer {
-                        ip: &ingress.ip,
+                        ip: &ip,
                         packet,
                         bytes,
                         index: index as u16,
@@ -124,6 +121,16 @@ impl Drop for Reader<'_> {
             self.pool.put(buffer);
         }
     }
+}
+
+/// Checks a packet that could not be checked as it arrived.
+#[inline(never)]
+fn verify(arrival: &Arrival, index: u32, bytes: &[u8]) -> Result<(), Rejection> {
+    let ingress = Ingress::new(arrival.headers(), arrival.is_batch());
+    let mut ingress = ingress.ok_or(Rejection::Malformed)?;
+    with_crc32_unit(|unit| {
+        ingress.verify(index as u16, bytes, |crc, bytes| crc32(unit, crc, bytes))
+    })
 }
 
 fn counter(why: Rejection) -> Counter {
