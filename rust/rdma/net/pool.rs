@@ -3,13 +3,11 @@
 //! Buffers that are used again. Most kernels clear new pages, which costs as much as filling them.
 
 use super::buffer::{Buffer, USUAL_SIZE};
-use crate::{
-    compat::{new_spinlock_irq, SpinLockIrq},
-    owner::Owner,
-};
+use crate::owner::Owner;
 use kernel::{
     cpu::{nr_cpu_ids, CpuId},
     prelude::*,
+    sync::{new_spinlock, SpinLock},
 };
 
 /// The most bytes that a pool keeps, which the CPUs share evenly. Each may have two buffers.
@@ -20,10 +18,11 @@ const MOST_BYTES: usize = 4 << 20;
 #[repr(align(64))]
 struct Stock {
     #[pin]
-    buffers: SpinLockIrq<KVec<Buffer>>,
+    buffers: SpinLock<KVec<Buffer>>,
 }
 
-/// Spare buffers, kept by the CPU that used them last. Usable in any context.
+/// Spare buffers, kept by the CPU that used them last. It is for softirqs, so bottom halves must be
+/// off.
 pub struct BufferPool(Pin<KBox<[Stock]>>);
 
 impl BufferPool {
@@ -33,13 +32,13 @@ impl BufferPool {
         let most = (MOST_BYTES / USUAL_SIZE / cpus).max(2);
         let stock = |_| {
             try_pin_init!(Stock {
-                buffers <- new_spinlock_irq!(KVec::with_capacity(most, GFP_KERNEL)?),
+                buffers <- new_spinlock!(KVec::with_capacity(most, GFP_KERNEL)?),
             })
         };
         KBox::pin_slice(stock, cpus, GFP_KERNEL).map(Self)
     }
 
-    fn stock(&self) -> Option<&SpinLockIrq<KVec<Buffer>>> {
+    fn stock(&self) -> Option<&SpinLock<KVec<Buffer>>> {
         Some(&self.0.get(CpuId::current().as_u32() as usize)?.buffers)
     }
 
