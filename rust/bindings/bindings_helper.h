@@ -10,6 +10,7 @@
 #include <linux/if_vlan.h>
 #include <linux/igmp.h>
 #include <linux/inetdevice.h>
+#include <linux/kernel_stat.h>
 #include <linux/memcontrol.h>
 #include <linux/netdevice.h>
 #include <linux/netfilter.h>

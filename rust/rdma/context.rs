@@ -38,6 +38,13 @@ pub fn try_without_bottom_halves<T>(f: impl FnOnce() -> T) -> Option<T> {
     })
 }
 
+/// Returns a number that changes each time this CPU starts to poll its network devices.
+#[inline]
+pub fn receive_round() -> u32 {
+    // SAFETY: It only reads this CPU's state.
+    unsafe { bindings::shim_receive_round() }
+}
+
 /// Lets other tasks run, between two batches of long-running work. May sleep.
 pub fn cond_resched() {
     // SAFETY: No precondition besides a context that may sleep.

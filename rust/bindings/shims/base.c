@@ -52,6 +52,11 @@ bool shim_may_disable_bh(void)
 	return !irqs_disabled() && !in_hardirq() && !in_nmi();
 }
 
+u32 shim_receive_round(void)
+{
+	return this_cpu_read(kstat.softirqs[NET_RX_SOFTIRQ]);
+}
+
 void shim_rwlock_init(rwlock_t *lock)
 {
 	rwlock_init(lock);

@@ -66,7 +66,12 @@ pub(super) unsafe extern "C" fn create_cq<P: Provider>(
             return Err(log::refuse(EINVAL, "comp_vector is out of range"));
         }
         // SAFETY: The target is dropped before the CQ is freed: on failure, or in `destroy_cq`.
-        let target = unsafe { Target::new(cq) }?;
+        let target = unsafe {
+            match bindings::shim_cq_is_polled_by_core(cq) {
+                true => Target::of_core(cq),
+                false => Target::new(cq),
+            }
+        }?;
         let owner = Owner::of_call(attrs);
         let (value, size) = device.quotas.cqs.admit(owner, || match owner {
             Owner::Kernel => Ok((Cq::of_module(init.cqe, &target)?, init.cqe)),

@@ -90,6 +90,12 @@ impl Cq {
         self.0.owner
     }
 
+    /// Returns whether its handler only schedules the core's polling.
+    #[inline]
+    pub(super) fn is_cores(&self) -> bool {
+        self.0.consumer.is_cores
+    }
+
     /// Has a program's completions go on in `ring`. May sleep.
     pub(crate) fn resize(&self, mut ring: UserRing) -> Result {
         let switched = match &mut self.0.state.lock().entries {

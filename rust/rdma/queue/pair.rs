@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A QP's two queues and its state, of which this is the only copy.
+//! A QP's two queues and its state, which nothing else changes.
 
 use super::{
     attrs::{QpAttrs, QpCaps},
@@ -116,6 +116,16 @@ pub(super) struct Filling {
 }
 
 impl Filling {
+    /// Finds the place of the next byte in the oldest of `entries`, and returns that one's length.
+    #[inline]
+    pub(super) fn locate<T>(&self, entries: &WorkQueue<T>) -> Option<u32> {
+        let oldest = entries.oldest();
+        let length = entries.get(oldest).map(|entry| entry.length);
+        self.room.set(length.unwrap_or(0));
+        (self.piece).set(entries.piece(oldest, self.stored.get()).unwrap_or_default());
+        length
+    }
+
     /// Starts again, as it must whenever the oldest entry goes. Returns how many bytes that has
     /// got.
     pub(super) fn finish(&self) -> u32 {
@@ -143,6 +153,14 @@ impl Outlet {
     #[inline]
     fn has_news(&self) -> bool {
         self.held.get().is_some() || self.overflowed.get()
+    }
+
+    #[inline]
+    fn notify_core(&self) {
+        if let (Some(notification), true) = (self.held.get(), self.cq.is_cores()) {
+            self.held.set(None);
+            self.cq.notify(notification);
+        }
     }
 
     #[inline]
@@ -176,6 +194,8 @@ pub(crate) struct Ends<'a> {
 /// Only this removes entries from `posting`. It is not `Sync`, so none goes while a method copies.
 pub struct Queues<A: Attachment> {
     pub(super) posting: Arc<Posting>,
+    /// As in `posting`, where each load is a call.
+    state: Cell<QpState>,
     keys: KeyTable<A>,
     recent_keys: RecentKeys<A>,
     pub(super) id: QpId,
@@ -212,6 +232,7 @@ impl<A: Attachment> Queues<A> {
     pub(crate) unsafe fn new(posting: Arc<Posting>, keys: KeyTable<A>, ends: Ends<'_>) -> Self {
         // INVARIANT: By the safety requirements.
         Self {
+            state: Cell::new(posting.state()),
             posting,
             keys,
             recent_keys: RecentKeys::of_new_qp(),
@@ -242,7 +263,12 @@ impl<A: Attachment> Queues<A> {
 
     /// Returns the state.
     pub fn state(&self) -> QpState {
-        self.posting.state()
+        self.state.get()
+    }
+
+    fn move_to(&self, state: QpState) {
+        self.state.set(state);
+        self.posting.state.store(state as u32, Relaxed);
     }
 
     /// Returns the attributes.
@@ -252,13 +278,13 @@ impl<A: Attachment> Queues<A> {
 
     /// Moves to the error state. What was posted is still to be flushed, as are later posts.
     pub fn enter_error(&self) {
-        self.posting.state.store(QpState::Error as u32, Relaxed);
+        self.move_to(QpState::Error);
     }
 
     /// Starts to drain by itself, and will say when that is done.
     pub(super) fn stop(&self) {
         if self.state().is_sending() {
-            self.posting.state.store(QpState::Sqd as u32, Relaxed);
+            self.move_to(QpState::Sqd);
             self.draining.set(true);
             (self.unraised).set(self.unraised.get() | 1 << QpEvent::Drained as u32);
         }
@@ -273,7 +299,7 @@ impl<A: Attachment> Queues<A> {
         self.attrs = attrs;
         self.undelivered.set(0);
         self.draining.set(starts_to_drain);
-        self.posting.state.store(state as u32, Relaxed);
+        self.move_to(state);
         match state {
             QpState::Rtr => self.unraised.set(u32::MAX),
             QpState::Sqd if starts_to_drain && attrs.wants_drained => {
@@ -285,12 +311,12 @@ impl<A: Attachment> Queues<A> {
     }
 
     /// Lets go of the MRs that a program's handover holds if it has not run.
-    #[inline]
+    #[inline(always)]
     pub(super) fn release(&self, request: &Request) {
-        if let (Owner::User, Detail::Handover { grant, .. }) =
+        if let (Owner::User, &Detail::Handover { grant, .. }) =
             (self.posting.caps.owner, &request.detail)
         {
-            self.keys(self.posting.pd).abandon(grant);
+            self.keys(self.posting.pd).abandon(&grant);
         }
     }
 
@@ -373,6 +399,13 @@ impl<A: Attachment> Queues<A> {
         }
     }
 
+    /// The same for the CQs that the core polls, which may be told within a post.
+    #[inline]
+    pub fn notify_core(&self) {
+        self.sends.notify_core();
+        self.receives.notify_core();
+    }
+
     /// Returns how many completions have found their CQ full since the last call.
     pub fn take_lost_completions(&self) -> u32 {
         self.lost_completions.take()
@@ -418,15 +451,7 @@ impl<A: Attachment> Queues<A> {
         while !payload.is_empty() {
             let offset = filling.stored.get();
             if filling.piece.get().at(offset).is_none() {
-                let queue = queue.lock();
-                let entries = entries(&queue).ok_or(Status::LocalProtection)?;
-                let oldest = entries.oldest();
-                filling
-                    .room
-                    .set(entries.get(oldest).map_or(0, |entry| entry.length));
-                filling
-                    .piece
-                    .set(entries.piece(oldest, offset).unwrap_or_default());
+                filling.locate(entries(&queue.lock()).ok_or(Status::LocalProtection)?);
             }
             if payload.len() > filling.room.get().saturating_sub(offset) as usize {
                 return Err(Status::LocalLength);

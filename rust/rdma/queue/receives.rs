@@ -16,7 +16,7 @@ impl<A: Attachment> Queues<A> {
             srq.give_receive(&self.posting.recv);
         }
         let queue = self.posting.recv.lock();
-        Some(queue.get(queue.oldest())?.length)
+        self.received.locate(&queue)
     }
 
     /// Stores the next part of a message, which may be its `last`, in the oldest receive.

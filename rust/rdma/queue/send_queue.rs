@@ -58,6 +58,7 @@ impl Queued {
 }
 
 impl Request {
+    #[inline(always)]
     pub(super) fn opcode(&self) -> Opcode {
         match (self.work, &self.detail) {
             (Work::Send(_) | Work::Nothing, _) => Opcode::Send,
@@ -108,6 +109,7 @@ impl SendQueue {
         })
     }
 
+    #[inline]
     pub(super) fn entries(&self) -> &WorkQueue<Queued> {
         &self.entries
     }
@@ -179,6 +181,7 @@ impl SendQueue {
         Some(ticket.id() == id && !core::mem::replace(&mut queued.is_cancelled, true))
     }
 
+    #[inline(always)]
     pub(super) fn pop(&mut self) -> Option<Entry<Queued>> {
         let entry = self.entries.pop()?;
         self.space.extra_slots = self

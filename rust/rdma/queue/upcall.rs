@@ -28,17 +28,38 @@ impl<C> Target<C> {
     pub(crate) unsafe fn new(raw: *mut C) -> Result<Self> {
         // INVARIANT: By the safety requirements; `revoke` clears the pointer.
         let slot = new_spinlock!(Slot(NonNull::new(raw)));
-        Ok(Self(Upcall(Arc::pin_init(slot, GFP_KERNEL)?)))
+        Ok(Self(Upcall {
+            slot: Arc::pin_init(slot, GFP_KERNEL)?,
+            is_cores: false,
+        }))
+    }
+
+    /// The same for a CQ whose handlers are the core's. They post nothing, so their lock can be
+    /// taken within any other handler, and has a class of its own.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::new`].
+    pub(crate) unsafe fn of_core(raw: *mut C) -> Result<Self> {
+        // INVARIANT: As there.
+        let slot = new_spinlock!(Slot(NonNull::new(raw)));
+        Ok(Self(Upcall {
+            slot: Arc::pin_init(slot, GFP_KERNEL)?,
+            is_cores: true,
+        }))
     }
 
     pub(super) fn upcall(&self) -> Upcall<C> {
-        Upcall(self.0 .0.clone())
+        Upcall {
+            slot: self.0.slot.clone(),
+            is_cores: self.0.is_cores,
+        }
     }
 
     /// Waits for a handler that is running. None is called from then on.
     pub(crate) fn revoke(&self) {
         let _bh = BottomHalvesOff::new();
-        let mut slot = self.0 .0.lock();
+        let mut slot = self.0.slot.lock();
         slot.0 = None;
     }
 }
@@ -51,12 +72,16 @@ impl<C> Drop for Target<C> {
 
 /// The way to a [`Target`]. Its lock also gives consumers their guarantee that one CQ's handler
 /// never runs twice at once.
-pub(super) struct Upcall<C>(Arc<SpinLock<Slot<C>>>);
+pub(super) struct Upcall<C> {
+    slot: Arc<SpinLock<Slot<C>>>,
+    /// Its handlers take none of the consumer's locks.
+    pub(super) is_cores: bool,
+}
 
 impl<C> Upcall<C> {
     fn call(&self, handler: impl FnOnce(*mut C)) {
         let _bh = BottomHalvesOff::new();
-        let slot = self.0.lock();
+        let slot = self.slot.lock();
         if let Some(raw) = slot.0 {
             handler(raw.as_ptr());
         }

@@ -178,6 +178,7 @@ impl<T> WorkQueue<T> {
         self.entries.clear();
     }
 
+    #[inline]
     fn sges(&self, index: u32) -> Option<&[StoredSge]> {
         let first = self.entries.slot(index)? * self.max_sges;
         self.sges

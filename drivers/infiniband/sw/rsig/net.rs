@@ -20,6 +20,7 @@
 
 mod backoff;
 mod batch_size;
+mod bursts;
 mod commons;
 mod reader;
 

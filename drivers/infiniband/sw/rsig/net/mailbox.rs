@@ -7,14 +7,14 @@
 //! batch. Until that has caught up, posts and packets are only queued, so a busy QP takes its turn
 //! like any task.
 
-use super::commons::Commons;
+use super::{bursts::Bursts, commons::Commons};
 use crate::diag::{Counter, Diagnostics};
 use kernel::{
     alloc::Flags,
     impl_has_hr_timer,
     prelude::*,
     sync::{
-        atomic::{Atomic, Full},
+        atomic::{Atomic, Full, Relaxed},
         Arc, ArcBorrow,
     },
     time::{
@@ -24,7 +24,7 @@ use kernel::{
     workqueue::{self, impl_has_work, new_work, Work, WorkItem},
 };
 use rdma::{
-    context::{cond_resched, try_without_bottom_halves},
+    context::{cond_resched, receive_round, try_without_bottom_halves},
     net::{Arrival, Backlog, Sender},
 };
 
@@ -47,8 +47,10 @@ const WOKEN: u32 = 2;
 /// Where a QP runs. It never sleeps under its lock, and interrupts are on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Place {
-    /// Within a consumer's verb, whose locks a handler might take. So none is called.
+    /// Within a consumer's verb, whose locks a handler might take. So only the core's are called.
     Verb,
+    /// In a softirq, for a post that had interrupts off.
+    AfterVerb,
     Softirq,
     Thread,
 }
@@ -82,8 +84,11 @@ pub(crate) struct Mailbox {
     timer: HrTimer<Self>,
     #[pin]
     backlog: Backlog,
+    bursts: Bursts,
     job: KBox<dyn Job>,
     turn: Atomic<u32>,
+    /// Whether `softirq_work` is queued for a post. It belongs to the holder of the turn.
+    is_for_post: Atomic<bool>,
     pub(crate) commons: Arc<Commons>,
 }
 
@@ -102,8 +107,10 @@ impl Mailbox {
             thread_work <- new_work!("rsig::Mailbox::thread_work"),
             timer <- HrTimer::new(),
             backlog <- Backlog::new(shared_room),
+            bursts: Bursts::new(),
             job,
             turn: Atomic::new(IDLE),
+            is_for_post: Atomic::new(false),
             commons,
         });
         Arc::pin_init(mailbox, flags)
@@ -139,9 +146,9 @@ impl Mailbox {
             .enqueue::<_, THREAD_WORK>(this.clone());
     }
 
-    fn run_in_softirq(this: &Arc<Self>) {
+    fn run_in_softirq(this: &Arc<Self>, mut place: Place) {
         for _ in 0..SOFTIRQ_RUNS {
-            match this.run_once(Place::Softirq) {
+            match this.run_once(core::mem::replace(&mut place, Place::Softirq)) {
                 Left::Nothing => return,
                 Left::Work => {}
                 Left::WorkForThread => break,
@@ -168,15 +175,18 @@ impl Mailbox {
                 }
             }
         });
-        if ran.is_none() {
-            Self::wake(&this);
+        if ran.is_none() && this.take_turn() {
+            this.is_for_post.store(true, Relaxed);
+            Self::pass_to_softirq(this);
         }
     }
 
-    /// The same from a softirq that holds no QP's lock.
+    /// The same for a packet, from a softirq that holds no QP's lock.
     pub(super) fn wake_from_softirq(this: &Arc<Self>) {
-        if this.take_turn() {
-            Self::run_in_softirq(this);
+        if this.bursts.note(receive_round()) {
+            Self::wake(this);
+        } else if this.take_turn() {
+            Self::run_in_softirq(this, Place::Softirq);
         }
     }
 
@@ -226,7 +236,10 @@ impl WorkItem<SOFTIRQ_WORK> for Mailbox {
         if let Some(rations) = &this.commons.rations {
             rations.softirq_work.give_back(1);
         }
-        Self::run_in_softirq(&this);
+        match this.is_for_post.xchg(false, Relaxed) {
+            true => Self::run_in_softirq(&this, Place::AfterVerb),
+            false => Self::run_in_softirq(&this, Place::Softirq),
+        }
     }
 }
 

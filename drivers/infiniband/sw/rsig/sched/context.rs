@@ -106,11 +106,13 @@ impl Context {
 
     /// Runs the QP, unless that is for a post which had better wait for others.
     fn serve(&mut self, queues: &Queues, place: Place) -> Next {
-        let is_post = place == Place::Verb && self.transport.runs_in_verbs(queues);
-        let next_send = queues.next_send();
+        let may_wait = self.transport.runs_in_verbs(queues);
         match &mut self.batching {
             Batching::Module(gathering) => {
-                if is_post && (gathering.defers(next_send) || self.transport.awaits_answer()) {
+                let is_post = may_wait && matches!(place, Place::Verb | Place::AfterVerb);
+                if is_post
+                    && (gathering.defers(queues.next_send()) || self.transport.awaits_answer())
+                {
                     return Next::Gather;
                 }
                 let next = self.run(queues, place);
@@ -120,6 +122,7 @@ impl Context {
                 next
             }
             Batching::Program(cork) => {
+                let (is_post, next_send) = (may_wait && place == Place::Verb, queues.next_send());
                 let now = self.clock.now();
                 let newest = is_post.then(|| queues.send(next_send.wrapping_sub(1)));
                 let deadline = newest
@@ -163,8 +166,11 @@ impl Context {
             if was_flushing {
                 queues.report_last_wqe();
             }
-        } else if queues.has_news() {
-            return Next::Again;
+        } else {
+            queues.notify_core();
+            if queues.has_news() {
+                return Next::Again;
+            }
         }
         if let Next::WaitUntil(deadline) = next {
             self.clock.wake_by(&endpoint.mailbox, now, deadline);

@@ -15,7 +15,7 @@ use super::{
 use crate::net::{Link, Place};
 use inbox::Inbox;
 use kernel::prelude::*;
-use rdma::queue::QpAttrs;
+use rdma::{owner::Owner, queue::QpAttrs};
 use roce::{wire::RnrTimer, Connection, Nanos, Poll};
 use verbs::QpState;
 
@@ -105,8 +105,10 @@ impl Rc {
         };
         if place != Place::Verb {
             self.inbox.receive(&mut self.connection, &mut host, now);
-            // The consumer can start while the answers are sent.
-            queues.notify();
+            // A program can start while the answers are sent. A module's poller waits for this CPU.
+            if endpoint.owner == Owner::User {
+                queues.notify();
+            }
         }
         // An ACK for just the repeated packets would tell the peer that the rest was discarded.
         if let (Some(size), true) = (host.copies.wanted(), self.inbox.is_catching_up()) {
