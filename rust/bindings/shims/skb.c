@@ -45,29 +45,15 @@ bool shim_page_has_one_owner(struct page *page)
 	return alone;
 }
 
-/* Most kernels would clear a head from kmalloc(), which is far longer than the headers. */
-static struct sk_buff *alloc_skb_in_fragment(unsigned int len)
-{
-	unsigned int size = SKB_HEAD_ALIGN(len);
-	void *head = size <= PAGE_SIZE ? netdev_alloc_frag(size) : NULL;
-	struct sk_buff *skb = head ? build_skb(head, size) : NULL;
-
-	if (head && !skb)
-		skb_free_frag(head);
-	return skb;
-}
-
 /* It starts with @headers, of IP and UDP, and has @room for skb_put(). */
 struct sk_buff *shim_alloc_udp_skb(const struct net_device *ndev, const u8 *headers,
 				   unsigned int len, unsigned int room, bool essential)
 {
 	unsigned int headroom = LL_RESERVED_SPACE(ndev);
-	unsigned int size = headroom + len + room + READ_ONCE(ndev->needed_tailroom);
-	/* That is an atomic allocation, which a program must not cause. */
-	struct sk_buff *skb = essential ? alloc_skb_in_fragment(size) : NULL;
+	struct sk_buff *skb;
 
-	if (!skb)
-		skb = alloc_skb(size, packet_flags(essential));
+	skb = alloc_skb(headroom + len + room + READ_ONCE(ndev->needed_tailroom),
+			packet_flags(essential));
 	if (skb) {
 		skb_reserve(skb, headroom);
 		skb_reset_network_header(skb);
