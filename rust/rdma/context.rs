@@ -27,12 +27,12 @@ impl Drop for BottomHalvesOff {
     }
 }
 
-/// Runs `f` with bottom halves off, unless this is a hard interrupt or those are off. The softirqs
-/// that it raises run as soon as they may.
+/// Runs `f` with bottom halves off, unless this is a hard interrupt or the caller has turned either
+/// off. The softirqs that it raises run as soon as they may.
 #[inline]
 pub fn try_without_bottom_halves<T>(f: impl FnOnce() -> T) -> Option<T> {
     // SAFETY: It only reads this CPU's state.
-    unsafe { bindings::shim_may_disable_bh() }.then(|| {
+    unsafe { bindings::shim_nothing_is_masked() }.then(|| {
         let _bh = BottomHalvesOff::new();
         f()
     })

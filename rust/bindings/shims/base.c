@@ -47,9 +47,11 @@ void shim_memalloc_noio_restore(unsigned int flags)
 	memalloc_noio_restore(flags);
 }
 
-bool shim_may_disable_bh(void)
+/* Serving a softirq counts for less than turning them off. */
+bool shim_nothing_is_masked(void)
 {
-	return !irqs_disabled() && !in_hardirq() && !in_nmi();
+	return !irqs_disabled() && !in_hardirq() && !in_nmi() &&
+	       softirq_count() < SOFTIRQ_DISABLE_OFFSET;
 }
 
 u32 shim_receive_round(void)

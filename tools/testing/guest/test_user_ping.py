@@ -11,6 +11,7 @@ from functools import partial
 import pytest
 
 from ..harness.commands import Result
+from ..harness.guest import Guest
 from ..harness.waiting import eventually
 from ..lib.device import Device
 from ..lib.fixtures import each_engine
@@ -88,11 +89,16 @@ def test_reports_a_sound_path(link):
     assert server.text.splitlines()[1:] == [f"{INITIATOR_ADDRESS} (rsig1) has connected"]
 
 
-def test_takes_ipv6_and_names(rsig):
-    link, address = with_peer(rsig), "2001:db8::1"
+def with_ipv6_peer(guest: Guest) -> tuple[Link, str]:
+    link, address = with_peer(guest), "2001:db8::1"
     for device, own in (link.target, address), (link.initiator, "2001:db8::2"):
-        rsig.run(device.in_netns(f"ip address add {own}/64 dev {device.netdev} nodad"))
+        guest.run(device.in_netns(f"ip address add {own}/64 dev {device.netdev} nodad"))
         eventually(partial(device.has_gid, "2001:0db8"))
+    return link, address
+
+
+def test_takes_ipv6_and_names(rsig):
+    link, address = with_ipv6_peer(rsig)
     rsig.write("hosts", f"{address} target\n{TARGET_ADDRESS} target")
     rsig.run("mount --bind hosts /etc/hosts")
     rsig.defer(rsig.run, "umount /etc/hosts")
@@ -103,6 +109,23 @@ def test_takes_ipv6_and_names(rsig):
     result = ping(link.initiator, "-p 1234 target")
     assert result.status == 0
     assert f"to {TARGET_ADDRESS} (rsig0)" in result.output
+
+
+def test_route_does_not_outlast_its_namespace(rsig):
+    """The client's netdev leaves while its QP has an IPv6 route, which points into the namespace."""
+    link, address = with_ipv6_peer(rsig)
+    serve(link.target)
+    client = Background(link.initiator, f"rsig-ping -t 1000 {address}")
+    client.await_text("corruption from the server")
+    rsig.run("ip -netns peer link add witness type veth peer name witness netns 1")
+    rsig.run(f"ip -netns peer link set {link.initiator.netdev} netns 1")
+    rsig.run("ip netns delete peer")
+    assert client.wait().status == NO_PATH
+    eventually(link.initiator.is_gone)
+    eventually(lambda: not rsig.exists("/sys/class/net/witness"))
+    # Namespaces are torn down one after another, so this one waits for the end of that.
+    rsig.batch("ip", "netns add next", "link add type veth peer netns next", "netns delete next")
+    eventually(lambda: not rsig.find("/sys/class/net/veth*"))
 
 
 def bad_usage(link: Link) -> None:

@@ -49,7 +49,7 @@ const WOKEN: u32 = 2;
 pub(crate) enum Place {
     /// Within a consumer's verb, whose locks a handler might take. So only the core's are called.
     Verb,
-    /// In a softirq, for a post that had interrupts off.
+    /// In a softirq, for a post that had interrupts or bottom halves off.
     AfterVerb,
     Softirq,
     Thread,
@@ -164,7 +164,8 @@ impl Mailbox {
         }
     }
 
-    /// The same from within a verb, which may send by itself.
+    /// The same from within a verb, which may send by itself. It does not if the consumer seems to
+    /// hold a spinlock: whoever waits for ib_iser's as its connection drops has their I/O failed.
     pub(crate) fn wake_from_verb(this: Arc<Self>) {
         let ran = try_without_bottom_halves(|| {
             if this.take_turn() {
