@@ -282,7 +282,7 @@ fn exchange(
     if responder.hold.awaits_request() {
         if requester.fresh_psn() != unsent {
             match place {
-                AckPlace::Later => responder.hold.received(now),
+                AckPlace::Later => responder.hold.postpone(now),
                 _ => responder.hold.requested(now),
             }
         } else if request == Step::Idle && responder.hold.is_on() && requester.is_stuck(host) {

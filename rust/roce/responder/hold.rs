@@ -15,6 +15,9 @@ const HABIT: u8 = 64;
 /// Well short of the peer's first probe.
 const LONGEST_HOLD: Nanos = 1_000_000;
 
+/// Keeps an ACK that is postponed in vain out of a 99.9th percentile.
+const WARINESS: u16 = 4096;
+
 /// The most messages that a held ACK covers, each of which takes a place in the peer's send queue.
 pub(super) const MOST_MESSAGES: u32 = 8;
 
@@ -27,6 +30,10 @@ pub(crate) struct Hold {
     /// When the hold on the ACK that is owed ends, if there is one.
     until: Nanos,
     answers: u8,
+    /// The ACK has let a request go by, in the hope of another.
+    is_postponed: bool,
+    /// How many more times it will not, since that hope was in vain.
+    wary: u16,
 }
 
 impl Hold {
@@ -35,6 +42,8 @@ impl Hold {
             received_at: NEVER,
             until: NEVER,
             answers: 0,
+            is_postponed: false,
+            wary: 0,
         }
     }
 
@@ -54,9 +63,9 @@ impl Hold {
         self.received_at != NEVER
     }
 
-    /// Notes a completed receive, or the first part of its answer.
+    /// Notes a completed receive.
     #[inline]
-    pub(crate) fn received(&mut self, now: Nanos) {
+    pub(super) fn received(&mut self, now: Nanos) {
         if self.is_late(now) {
             self.answers = 0;
         }
@@ -79,20 +88,36 @@ impl Hold {
             true => 0,
             false => self.answers.saturating_add(1),
         };
-        (self.received_at, self.until) = (NEVER, NEVER);
+        self.received_at = NEVER;
+        self.release();
+    }
+
+    /// The same for a request that the ACK had better not follow, as another is likely to.
+    #[inline]
+    pub(crate) fn postpone(&mut self, now: Nanos) {
+        if self.wary > 0 || !self.is_on() {
+            self.wary = self.wary.saturating_sub(1);
+            return self.requested(now);
+        }
+        self.received(now);
+        self.is_postponed = true;
     }
 
     /// Ends a hold that has lasted too long, and the habit with it.
     #[inline]
     pub(crate) fn expire(&mut self, now: Nanos) {
         if now >= self.until {
-            (self.until, self.answers) = (NEVER, 0);
+            if self.is_postponed {
+                self.wary = WARINESS;
+            }
+            self.answers = 0;
+            self.release();
         }
     }
 
     #[inline]
     pub(crate) fn release(&mut self) {
-        self.until = NEVER;
+        (self.until, self.is_postponed) = (NEVER, false);
     }
 
     #[inline]

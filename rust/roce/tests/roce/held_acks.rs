@@ -84,6 +84,25 @@ fn a_held_ack_does_not_part_a_write_of_two_packets() {
 }
 
 #[test]
+fn a_write_that_is_the_whole_answer_delays_only_one_ack() {
+    let (mut end, mut delays) = (habitual(), 0);
+    for exchange in 0..3 * HABIT {
+        end.host.receives.push_back(MTU);
+        end.give(HABIT + exchange, SendOnly(None), &[]);
+        let before = order(&mut end);
+        end.host.post(WRITE, pattern(2 * MTU));
+        let is_delayed = !(before + &order(&mut end)).contains('a');
+        end.answer(HABIT + 2 * exchange + 1, Syndrome::Ack);
+        if is_delayed {
+            end.skip_to_deadline();
+            assert_eq!(order(&mut end), "a");
+            delays += 1;
+        }
+    }
+    assert_eq!(delays, 1);
+}
+
+#[test]
 fn a_late_answer_ends_the_habit() {
     let mut end = habitual();
     assert_eq!(serve(&mut end, HABIT, 251 * MICROSECOND), ["", "ra"]);
