@@ -38,7 +38,7 @@ pub fn try_without_bottom_halves<T>(f: impl FnOnce() -> T) -> Option<T> {
     })
 }
 
-/// Returns a number that changes each time this CPU starts to poll its network devices.
+/// Returns a number that changes with each of this CPU's softirqs for received packets.
 #[inline]
 pub fn receive_round() -> u32 {
     // SAFETY: It only reads this CPU's state.

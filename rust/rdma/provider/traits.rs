@@ -140,7 +140,7 @@ pub trait QueuePair<A: Attachment, C>: Send + Sync {
 /// before the post has returned.
 pub trait Doorbell {
     /// Says that there may be sends to serve or receives to flush. Called in any context, within a
-    /// verb: so it must call no handler.
+    /// verb: so it must call no handler but the core's.
     fn ring(self);
 }
 

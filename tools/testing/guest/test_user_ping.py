@@ -115,7 +115,7 @@ def test_route_does_not_outlast_its_namespace(rsig):
     """The client's netdev leaves while its QP has an IPv6 route, which points into the namespace."""
     link, address = with_ipv6_peer(rsig)
     serve(link.target)
-    client = Background(link.initiator, f"rsig-ping -t 1000 {address}")
+    client = Background(link.initiator, f"rsig-ping -t 60 {address}")
     client.await_text("corruption from the server")
     rsig.run("ip -netns peer link add witness type veth peer name witness netns 1")
     rsig.run(f"ip -netns peer link set {link.initiator.netdev} netns 1")

@@ -104,8 +104,22 @@ impl Context {
         self.run(queues, Place::Thread);
     }
 
-    /// Runs the QP, unless that is for a post which had better wait for others.
+    /// Runs the QP for its mailbox. Within a verb, any handler but the core's takes another run.
     fn serve(&mut self, queues: &Queues, place: Place) -> Next {
+        let next = self.run_or_wait(queues, place);
+        if place != Place::Verb {
+            return next;
+        }
+        queues.notify_core();
+        match next {
+            Next::Wait | Next::WaitUntil(_) if queues.has_news() => Next::Again,
+            next => next,
+        }
+    }
+
+    /// Runs the QP, unless that is for a post which had better wait for others.
+    #[inline]
+    fn run_or_wait(&mut self, queues: &Queues, place: Place) -> Next {
         let may_wait = self.transport.runs_in_verbs(queues);
         match &mut self.batching {
             Batching::Module(gathering) => {
@@ -165,11 +179,6 @@ impl Context {
             queues.notify();
             if was_flushing {
                 queues.report_last_wqe();
-            }
-        } else {
-            queues.notify_core();
-            if queues.has_news() {
-                return Next::Again;
             }
         }
         if let Next::WaitUntil(deadline) = next {
