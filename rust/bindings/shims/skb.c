@@ -75,6 +75,11 @@ void shim_skb_add_page(struct sk_buff *skb, struct page *page, u32 offset, u32 l
 	skb_len_add(skb, len);
 }
 
+void shim_skb_mark_shared(struct sk_buff *skb)
+{
+	skb_shinfo(skb)->flags |= SKBFL_SHARED_FRAG;
+}
+
 struct sk_buff *shim_skb_clone(struct sk_buff *skb)
 {
 	return skb_clone(skb, GFP_PACKET);

@@ -34,7 +34,8 @@ static struct dst_entry *ipv6_route(struct net *net, int oif, const u8 *saddr, c
 
 /*
  * Holds the loopback device of @ndev's namespace, whose teardown waits for that.
- * It waits for no device that has moved out, or is being unregistered.
+ * It waits for no device that has moved out. One that is being unregistered may
+ * have outlived the loopback device.
  */
 struct net_device *shim_hold_loopback(struct net_device *ndev)
 {

@@ -9,7 +9,7 @@ use super::{
     skb::Skb,
 };
 use crate::{bindings, owner::Owner};
-use core::ops::Range;
+use core::{cell::Cell, ops::Range};
 use kernel::prelude::*;
 
 /// As many as GRO puts together.
@@ -22,21 +22,8 @@ const MOST_PARTS: usize = 4;
 /// keeps no buffer busy.
 const MOST_COPIED: u32 = 256;
 
-/// Returns whether `headers` are of IPv6, if they are those of a whole RoCEv2 packet. Other
-/// protocols' receivers may write to a payload, as ESP does.
-#[inline]
-fn is_ipv6(headers: &[u8]) -> Option<bool> {
-    const UDP: u8 = 17;
-    const DONT_FRAGMENT: u8 = 0x40;
-
-    let (ip, &[_, _, high, low, ..]) = headers.split_last_chunk::<8>()?;
-    let is_ipv6 = match (ip, ip.len()) {
-        ([0x45, _, _, _, _, _, DONT_FRAGMENT, 0, _, UDP, ..], 20) => false,
-        ([0x60..=0x6f, _, _, _, _, _, UDP, ..], 40) => true,
-        _ => return None,
-    };
-    (u32::from_be_bytes([0, 0, high, low]) == bindings::ROCE_V2_UDP_DPORT).then_some(is_ipv6)
-}
+const IPV4_HEADERS: usize = 28;
+const IPV6_HEADERS: usize = 48;
 
 /// Payloads of one length, of which only the last may be shorter.
 ///
@@ -53,6 +40,8 @@ pub struct Batch {
     count: u32,
     /// What the longest payload that can come next lacks of [`MOST_BYTES`].
     shortfall: u32,
+    /// The end of the bytes that have been in a [`Departure`].
+    departed: Cell<u32>,
 }
 
 impl Batch {
@@ -111,7 +100,7 @@ impl Batch {
         Some(())
     }
 
-    /// Puts `headers`, of IP without options and of UDP to RoCEv2's port, before some of the payloads.
+    /// Puts `headers`, of IP without options and of UDP, before some of the payloads.
     pub fn depart(
         &self,
         device: &NetDevice,
@@ -119,7 +108,11 @@ impl Batch {
         segments: &Range<u32>,
         owner: Owner,
     ) -> Result<Departure> {
-        let ipv6 = is_ipv6(headers).ok_or(EINVAL)?;
+        let ipv6 = match (headers.first(), headers.len()) {
+            (Some(0x45), IPV4_HEADERS) => false,
+            (Some(0x60..=0x6f), IPV6_HEADERS) => true,
+            _ => return Err(EINVAL),
+        };
         let bytes = self.bytes(segments);
         let (headers_len, payload_len) = (headers.len() as u32, bytes.len() as u32);
         let is_copied = payload_len <= MOST_COPIED;
@@ -137,6 +130,13 @@ impl Batch {
             ))
         };
         let skb = skb.ok_or(ENOMEM)?;
+
+        // A receiver such as ESP writes to a buffer's pages, unless it knows that they are shared.
+        if !is_copied && bytes.start < self.departed.get() {
+            // SAFETY: The buffer is ours.
+            unsafe { bindings::shim_skb_mark_shared(skb.as_raw()) };
+        }
+        self.departed.set(self.departed.get().max(bytes.end));
 
         let mut start = 0;
         for part in self.parts.iter().flatten() {
@@ -171,7 +171,7 @@ impl Batch {
 /// # Invariants
 ///
 /// `skb` is new. It has whole IP and UDP headers in its linear part, and then payloads of a
-/// [`Batch`].
+/// [`Batch`]. Of the buffers that have the same bytes of its pages, all but one are marked as shared.
 pub struct Departure {
     pub(super) skb: Skb,
     pub(super) ipv6: bool,
@@ -191,7 +191,8 @@ impl Departure {
             is_local: true,
             is_intact: true,
         };
-        // SAFETY: By the type invariant. Nothing writes to a batch's payloads.
+        // SAFETY: By the type invariant nothing writes to its bytes, unless it is marked as
+        // shared. Then they are only ever copied.
         unsafe { Arrival::new(self.skb, shape, self.payload_len) }
     }
 }

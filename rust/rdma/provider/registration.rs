@@ -51,6 +51,8 @@ impl<P: Provider> Registration<P> {
     pub fn new(module: &'static ThisModule, driver: P::Driver) -> Result<Self> {
         // Consumers divide by these.
         const { assert!(P::LIMITS.max_sge > 0 && P::LIMITS.max_list_entries > 0) };
+        // These do not notice that their name is taken, and would unregister what they never had.
+        const { assert!(!matches!(P::LINK_TYPE.to_bytes(), b"rxe" | b"siw")) };
         let shared = Shared::<P> {
             link_ops: Opaque::new(bindings::rdma_link_ops {
                 type_: P::LINK_TYPE.as_char_ptr(),
