@@ -24,6 +24,8 @@ const MOST_COPIED: u32 = 256;
 
 const IPV4_HEADERS: usize = 28;
 const IPV6_HEADERS: usize = 48;
+const DONT_FRAGMENT: u8 = 0x40;
+const UDP: u8 = 17;
 
 /// Payloads of one length, of which only the last may be shorter.
 ///
@@ -100,7 +102,7 @@ impl Batch {
         Some(())
     }
 
-    /// Puts `headers`, of IP without options and of UDP, before some of the payloads.
+    /// Puts `headers`, of unfragmented IP without options and of UDP, before some of the payloads.
     pub fn depart(
         &self,
         device: &NetDevice,
@@ -108,9 +110,10 @@ impl Batch {
         segments: &Range<u32>,
         owner: Owner,
     ) -> Result<Departure> {
-        let ipv6 = match (headers.first(), headers.len()) {
-            (Some(0x45), IPV4_HEADERS) => false,
-            (Some(0x60..=0x6f), IPV6_HEADERS) => true,
+        // Some kernels would keep a fragment's GSO state, and trip over it after reassembly.
+        let ipv6 = match (headers, headers.len()) {
+            ([0x45, _, _, _, _, _, DONT_FRAGMENT, 0, _, UDP, ..], IPV4_HEADERS) => false,
+            ([0x60..=0x6f, _, _, _, _, _, UDP, ..], IPV6_HEADERS) => true,
             _ => return Err(EINVAL),
         };
         let bytes = self.bytes(segments);

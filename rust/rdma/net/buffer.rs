@@ -34,7 +34,7 @@ impl Drop for Pages {
     }
 }
 
-/// Bytes of a [`Buffer`] that are no longer written.
+/// Bytes that their [`Buffer`] no longer writes.
 ///
 /// # Invariants
 ///

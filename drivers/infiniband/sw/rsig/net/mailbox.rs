@@ -164,8 +164,8 @@ impl Mailbox {
         }
     }
 
-    /// The same from within a verb, which may send by itself. It does not if the consumer seems to
-    /// hold a spinlock: whoever waits for ib_iser's as its connection drops has their I/O failed.
+    /// The same from within a verb, which may send by itself. It does not under a lock that masks
+    /// softirqs: whoever waits for ib_iser's as its connection drops has their I/O failed.
     pub(crate) fn wake_from_verb(this: Arc<Self>) {
         let ran = try_without_bottom_halves(|| {
             if this.take_turn() {
