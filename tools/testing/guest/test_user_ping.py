@@ -112,7 +112,7 @@ def test_takes_ipv6_and_names(rsig):
 
 
 def test_route_does_not_outlast_its_namespace(rsig):
-    """The client's netdev leaves while its QP has an IPv6 route, which points into the namespace."""
+    """The client's netdev leaves while its QP has an IPv6 route, which points in there."""
     link, address = with_ipv6_peer(rsig)
     serve(link.target)
     client = Background(link.initiator, f"rsig-ping -t 60 {address}")
