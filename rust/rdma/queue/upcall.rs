@@ -27,11 +27,7 @@ impl<C> Target<C> {
     /// `raw` must stay valid until the result is revoked or dropped.
     pub(crate) unsafe fn new(raw: *mut C) -> Result<Self> {
         // INVARIANT: By the safety requirements; `revoke` clears the pointer.
-        let slot = new_spinlock!(Slot(NonNull::new(raw)));
-        Ok(Self(Upcall {
-            slot: Arc::pin_init(slot, GFP_KERNEL)?,
-            is_cores: false,
-        }))
+        Self::behind(new_spinlock!(Slot(NonNull::new(raw))), false)
     }
 
     /// The same for a CQ whose handlers are the core's. They post nothing, so their lock can be
@@ -42,11 +38,12 @@ impl<C> Target<C> {
     /// As for [`Self::new`].
     pub(crate) unsafe fn of_core(raw: *mut C) -> Result<Self> {
         // INVARIANT: As there.
-        let slot = new_spinlock!(Slot(NonNull::new(raw)));
-        Ok(Self(Upcall {
-            slot: Arc::pin_init(slot, GFP_KERNEL)?,
-            is_cores: true,
-        }))
+        Self::behind(new_spinlock!(Slot(NonNull::new(raw))), true)
+    }
+
+    fn behind(lock: impl PinInit<SpinLock<Slot<C>>>, is_cores: bool) -> Result<Self> {
+        let slot = Arc::pin_init(lock, GFP_KERNEL)?;
+        Ok(Self(Upcall { slot, is_cores }))
     }
 
     pub(super) fn upcall(&self) -> Upcall<C> {
