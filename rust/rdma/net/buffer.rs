@@ -57,8 +57,6 @@ pub struct Buffer {
     start: *mut u8,
     size: u32,
     used: u32,
-    /// Memory from the emergency reserves must go back there.
-    is_reserve: bool,
 }
 
 // SAFETY: The pointer is only the address of the pages.
@@ -79,8 +77,6 @@ impl Buffer {
                 start: unsafe { bindings::shim_page_address(page) },
                 size: size as u32,
                 used: 0,
-                // SAFETY: The page is alive.
-                is_reserve: unsafe { bindings::shim_page_is_pfmemalloc(page) },
             })
         };
         allocate(USUAL_SIZE, false)
@@ -88,8 +84,11 @@ impl Buffer {
             .ok_or(ENOMEM)
     }
 
+    /// Memory from the emergency reserves must go back there.
     pub(super) fn is_worth_keeping(&self) -> bool {
-        self.size as usize >= USUAL_SIZE && !self.is_reserve
+        // SAFETY: The page is alive.
+        let is_reserve = unsafe { bindings::shim_page_is_pfmemalloc(self.pages.as_raw()) };
+        self.size as usize >= USUAL_SIZE && !is_reserve
     }
 
     /// Starts again at the front, if all its packets have gone.
