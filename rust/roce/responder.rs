@@ -108,7 +108,11 @@ impl Responder {
         }
         // A request that waits for READ responses may have postponed the NAK.
         let owes_nak = matches!(self.reply, Some((syndrome, _)) if syndrome != Syndrome::Ack);
-        if owes_nak || self.dropped.is_some() {
+        // An earlier PSN usually means that the peer has gone back. Without the RNR NAK it has no
+        // reason to, so this is a probe, which leaves out a READ at the end.
+        let is_probe = matches!(self.reply, Some((Syndrome::Rnr(_), _)))
+            && self.dropped.is_some_and(|last| psn.is_before(last));
+        if (owes_nak || self.dropped.is_some()) && !is_probe {
             self.dropped = Some(psn);
         }
         if let Some(last) = &mut self.refused_to {

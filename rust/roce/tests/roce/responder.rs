@@ -101,6 +101,22 @@ fn an_rnr_nak_silences_later_packets() {
 }
 
 #[test]
+fn probes_that_overtake_an_rnr_nak_do_not_hide_a_dropped_read() {
+    let mut end = Endpoint::new();
+    let read = ReadRequest(range(end.host.register(pattern(2 * MTU)), 0, 2 * MTU));
+    let send = |end: &mut Endpoint| {
+        end.give(0, SendFirst, &pattern(MTU));
+        end.give(1, SendLast(None), b"tail");
+    };
+    send(&mut end);
+    end.give(2, read, &[]);
+    send(&mut end);
+    end.host.receives.push_back(2 * MTU);
+    send(&mut end);
+    assert_eq!(end.replies(), [(2, SEQUENCE_NAK)]);
+}
+
+#[test]
 fn empty_reads_and_writes_need_no_key() {
     let mut end = Endpoint::new();
     let nowhere = Reth {

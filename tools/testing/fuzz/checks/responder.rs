@@ -49,7 +49,8 @@ struct Run {
     stored: BTreeSet<u32>,
     /// The PSNs of duplicates that were empty WRITEs.
     pinged: BTreeSet<u32>,
-    /// The latest request that came too early, until the sequence has passed it.
+    /// The latest request that came too early, until the sequence has passed it. While there is no
+    /// receive, it is the furthest.
     dropped: Option<Psn>,
     /// What may be said about the expected PSN.
     refusals: Vec<Syndrome>,
@@ -267,7 +268,9 @@ impl Run {
             assert_eq!((self.expected(), self.is_alive()), (psn, was_alive));
             if (1..1 << 23).contains(&lead) {
                 self.refusals.push(Syndrome::Nak(Nak::Sequence));
-                self.dropped = Some(header.psn);
+                let is_refused = (self.refusals.iter()).any(|why| matches!(why, Syndrome::Rnr(_)));
+                let further = (self.dropped).filter(|&it| is_refused && header.psn.is_before(it));
+                self.dropped = further.or(Some(header.psn));
             } else if let WriteOnly(Reth { length: 0, .. }, None) = header.operation {
                 self.pinged.insert(header.psn.since(START));
             } else if let ReadRequest(_) = header.operation {
