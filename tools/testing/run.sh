@@ -19,8 +19,12 @@ check_timeout
 # These spare the emulator a quarter of its work: bytewise string instructions, a level of page
 # tables, cleared pages, moving addresses and the calibration of each CPU. They also let memory that
 # nobody has written show.
-export RSIG_TEST_APPEND="clearcpuid=erms,fsrm,pku no5lvl init_on_alloc=0 norandmaps \
-randomize_kstack_offset=off lpj=10000000"
+cheaper=("clearcpuid=erms,fsrm,pku" no5lvl init_on_alloc=0 norandmaps randomize_kstack_offset=off
+	lpj=10000000)
+# Nothing here uses these, which cost each boot, process and module.
+unused=(acpi=noirq cryptomgr.notests initcall_blacklist=load_system_certificate_list
+	lsm=capability audit=0 psi=0 noautogroup)
+export RSIG_TEST_APPEND="${cheaper[*]} ${unused[*]}"
 export APPEND="$RSIG_TEST_APPEND ${APPEND:-}"
 
 case $1 in
