@@ -4,6 +4,7 @@
 # The netdev, its address and the RDMA link. Whatever exists already is used and left alone.
 
 default_netdev=rsignet0
+iff_up=1
 
 # The removals accept that the user, or a module's unloading, was there first.
 remove_netdev()
@@ -41,7 +42,7 @@ set_up_netdev()
 	fi
 	[[ $netdev != */* && -e /sys/class/net/$netdev/ifindex ]] ||
 		die "there is no netdev '$netdev'"
-	run ip link set dev "$netdev" up
+	(($(<"/sys/class/net/$netdev/flags") & iff_up)) || run ip link set dev "$netdev" up
 }
 
 set_up_address()

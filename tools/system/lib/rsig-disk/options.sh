@@ -97,7 +97,7 @@ is_initiator_name()
 {
 	local -A prefix=([nvme]='nqn' [iser]='iqn|eui|naa')
 
-	[[ ${1,,} =~ ^(${prefix[$transport]})\.[^/[:space:][:cntrl:]]{1,219}$ ]]
+	((${#1} <= 223)) && [[ ${1,,} =~ ^(${prefix[$transport]})\.[^/[:space:][:cntrl:]]+$ ]]
 }
 
 add_initiator()
