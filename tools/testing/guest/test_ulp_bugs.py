@@ -12,6 +12,7 @@ import pytest
 from ..agent import files
 from ..lib import faults
 from ..lib.blocks import Block, data_of, protect, with_flip
+from ..lib.disconnects import drop_leaves_a_gap
 from ..lib.disk import ISER_PORTAL_GROUP, Medium, connect, expect_same, failing_with
 from ..lib.fixtures import on_mlx5
 from ..lib.link import Link
@@ -190,3 +191,8 @@ def test_lio_survives_a_logout_without_an_ack(link):
     link.target.tc("filter add", f"ingress protocol ip {opcode_is_ack} action drop")
     with link.rising(quirk_flushed_logouts=1):
         disk.disconnect()
+
+
+@pytest.mark.parametrize("quirks", ["off", "on"])
+def test_iser_aborts_commands_at_a_disconnect_only_without_its_quirk(link, quirks):
+    assert drop_leaves_a_gap(link, quirks) == (quirks == "off")

@@ -5,6 +5,7 @@ import pytest
 
 from ..harness.host import CHECKOUT
 from ..lib import faults
+from ..lib.disconnects import drop_leaves_a_gap
 from ..lib.disk import Medium
 from ..lib.plain_host import PlainHost
 from ..lib.traced_disk import LBA, VICTIM, TracedDisk
@@ -29,6 +30,11 @@ def test_nvme_survives_commands_without_a_buffer(link):
 def test_iser_reports_the_right_4096_byte_sector(link):
     disk = TracedDisk(link, "iser", faults.LARGE_FILE, quirks="off")
     assert faults.logged_sectors(disk) == [LBA + VICTIM, LBA + VICTIM]
+
+
+@with_fixes
+def test_iser_aborts_no_command_at_a_disconnect(link):
+    assert not drop_leaves_a_gap(link, quirks="off")
 
 
 @with_fixes

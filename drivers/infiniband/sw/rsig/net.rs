@@ -24,6 +24,8 @@ mod bursts;
 mod commons;
 mod reader;
 
+mod farewell;
+
 mod mailbox;
 
 mod groups;

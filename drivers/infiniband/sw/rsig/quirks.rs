@@ -45,6 +45,10 @@ pub(crate) enum Quirk {
     /// Bug 15: it frees a logout whose response fails without unlisting it, and then again. That
     /// happens if the initiator's ACK does not come before its disconnect. The response succeeds.
     FlushedLogout,
+    /// Bug 16: it aborts a command that comes as it hears of a disconnect, but not after an error.
+    /// So the peer's DREQ first fails a receive, and waits until it has moved the QP to the error
+    /// state. After a logout there are no commands.
+    FailureBeforeDisconnect,
 }
 
 impl Quirk {
@@ -56,7 +60,11 @@ impl Quirk {
 const TABLE: [(&CStr, &[Quirk]); 4] = [
     (
         c"ib_iser",
-        &[Quirk::LongBlockErrorAtEnd, Quirk::OutgoingErrorAtEnd],
+        &[
+            Quirk::LongBlockErrorAtEnd,
+            Quirk::OutgoingErrorAtEnd,
+            Quirk::FailureBeforeDisconnect,
+        ],
     ),
     (
         c"ib_isert",

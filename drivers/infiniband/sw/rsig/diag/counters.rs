@@ -60,6 +60,7 @@ counters! {
     CnpsSent = c"sent_cnps",
     DroppedMessages = c"dropped_uc_messages",
     PipelineStops = c"sig_pipeline_stops",
+    QuirkHeldDisconnects = c"quirk_held_disconnects",
 }
 
 pub(crate) struct Counters(PerCpuCounters<{ Counter::NAMES.len() }>);

@@ -7,7 +7,7 @@
 //! batch. Until that has caught up, posts and packets are only queued, so a busy QP takes its turn
 //! like any task.
 
-use super::{bursts::Bursts, commons::Commons};
+use super::{bursts::Bursts, commons::Commons, farewell::Farewell};
 use crate::diag::{Counter, Diagnostics};
 use kernel::{
     alloc::Flags,
@@ -84,6 +84,8 @@ pub(crate) struct Mailbox {
     timer: HrTimer<Self>,
     #[pin]
     backlog: Backlog,
+    #[pin]
+    pub(crate) farewell: Farewell,
     bursts: Bursts,
     job: KBox<dyn Job>,
     turn: Atomic<u32>,
@@ -107,6 +109,7 @@ impl Mailbox {
             thread_work <- new_work!("rsig::Mailbox::thread_work"),
             timer <- HrTimer::new(),
             backlog <- Backlog::new(shared_room),
+            farewell <- Farewell::new(),
             bursts: Bursts::new(),
             job,
             turn: Atomic::new(IDLE),

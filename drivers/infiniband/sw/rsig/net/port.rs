@@ -87,13 +87,24 @@ impl Port {
         Reader::new(&self.diag, &self.buffers)
     }
 
+    pub(crate) fn mailbox(&self, number: Qpn) -> Option<Arc<Mailbox>> {
+        self.mailboxes.get(number.get())
+    }
+
+    /// Gives QP 1 packets that were kept from it.
+    pub(crate) fn return_to_gsi(&self, arrival: Arrival) {
+        if let Some(mailbox) = self.deliver(Some(Qpn::GSI), arrival) {
+            Mailbox::wake(&mailbox);
+        }
+    }
+
     /// Queues packets for QP `number`, and returns the mailbox to wake.
     pub(super) fn deliver(
         &self,
         number: Option<Qpn>,
         mut arrival: Arrival,
     ) -> Option<Arc<Mailbox>> {
-        let mailbox = number.and_then(|number| self.mailboxes.get(number.get()));
+        let mailbox = number.and_then(|number| self.mailbox(number));
         match &mailbox {
             Some(mailbox) => mailbox.deliver(arrival, &self.diag),
             // They may also be damaged, which has its own counter.

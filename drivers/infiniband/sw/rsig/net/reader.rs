@@ -7,8 +7,9 @@ use crate::{
     guards::{crc32, with_crc32_unit},
 };
 use rdma::{
-    net::{Arrival, Buffer, BufferPool},
+    net::{Arrival, Buffer, BufferPool, Interface},
     owner::Owner,
+    queue::AddressVector,
 };
 use roce::{
     wire::{IpHeader, Packet},
@@ -23,6 +24,15 @@ pub(crate) struct Offer<'a> {
     pub(crate) bytes: &'a [u8],
     /// Its place in its batch.
     pub(crate) index: u16,
+}
+
+impl Offer<'_> {
+    /// Returns whether it has come back along the way to `peer`.
+    #[inline]
+    pub(crate) fn is_from(&self, peer: &AddressVector, interface: Interface) -> bool {
+        (self.ip.source, self.ip.destination, interface)
+            == (peer.destination, peer.source, peer.interface)
+    }
 }
 
 pub(crate) struct Reader<'a> {

@@ -26,6 +26,23 @@ pub(crate) fn is_logout_response(message: &IserStart) -> bool {
     matches!(message, [.., LOGOUT_RESPONSE])
 }
 
+/// If a management datagram is the connection manager's DREQ, returns the receiver's QP number.
+pub(crate) fn qp_to_disconnect(datagram: &[u8]) -> Option<u32> {
+    const CONNECTION_MANAGER: u8 = 0x07;
+    const SEND: u8 = 0x03;
+    const DREQ: u8 = 0x15;
+
+    // The common header ends with the attribute's ID and six more bytes. Two connection IDs follow,
+    // which only the connection manager could check.
+    let datagram: &[u8; 256] = datagram.try_into().ok()?;
+    let (header, body) = datagram.split_first_chunk::<24>()?;
+    let [_, CONNECTION_MANAGER, _, SEND, .., 0, DREQ, _, _, _, _, _, _] = header else {
+        return None;
+    };
+    let &[.., high, middle, low] = body.first_chunk::<11>()?;
+    Some(u32::from_be_bytes([0, high, middle, low]))
+}
+
 /// If an iSER response reports a protection error, returns the byte that says that its sense data
 /// has an INFORMATION field, and the value that says otherwise.
 pub(crate) fn find_bad_lba(message: &mut [u8]) -> Option<(&mut u8, u8)> {

@@ -7,6 +7,7 @@ use crate::{
     diag::Counter,
     mr_counter::Binding,
     net::{Job, Left, Link, Place},
+    quirks::Quirk,
     transport::{Endpoint, Next, Queues, Transport},
 };
 use kernel::{alloc::flags::__GFP_NOWARN, prelude::*};
@@ -81,7 +82,15 @@ impl Context {
                 }
             }
         }
-        self.transport.enter(queues, &mut self.link, state, attrs)
+        self.transport.enter(queues, &mut self.link, state, attrs)?;
+        if self.endpoint.quirks.has(Quirk::FailureBeforeDisconnect) {
+            match (state, &attrs.address) {
+                (QpState::Rtr, Some(peer)) => self.endpoint.mailbox.farewell.await_from(peer),
+                (QpState::Error | QpState::Reset, _) => self.endpoint.admit_farewell(),
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     /// Consumers send a last message, and disconnect at once. A card would by then have sent what

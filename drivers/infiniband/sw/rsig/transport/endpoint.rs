@@ -6,11 +6,11 @@ use crate::{
     diag::{Counter, Diagnostics},
     mr_counter::Binding,
     net::{Mailbox, Offer, Place, Port},
-    quirks::Quirks,
+    quirks::{messages, Quirks},
 };
 use kernel::{fmt::Arguments, prelude::*, sync::Arc};
 use rdma::{log, net::Interface, owner::Owner, trace};
-use roce::Nanos;
+use roce::{wire::Qpn, Nanos};
 
 /// The most packets that one run receives, and the most requests and responses that it sends.
 pub(super) const BUDGET: u32 = 64;
@@ -58,13 +58,40 @@ impl Endpoint {
                 break;
             };
             let (interface, count) = (arrival.interface(), arrival.unread().end);
+            let mut keeper = None;
             received += self.port.reader().read(&mut arrival, count, |offer| {
+                keeper = self.keeper_of(&offer, interface);
+                if keeper.is_some() {
+                    return false;
+                }
                 self.count(Counter::ReceivedPackets);
                 if !take(&offer, interface) {
                     self.count(Counter::UnexpectedPackets);
                 }
                 true
             });
+            if let Some(keeper) = keeper {
+                match keeper.farewell.keep(arrival) {
+                    Ok(()) => Mailbox::wake(&keeper),
+                    Err(arrival) => self.port.return_to_gsi(arrival),
+                }
+            }
+        }
+    }
+
+    /// If `offer` is a request to disconnect a QP that awaits one, returns that QP's mailbox.
+    #[inline]
+    fn keeper_of(&self, offer: &Offer<'_>, interface: Interface) -> Option<Arc<Mailbox>> {
+        (self.number == Qpn::GSI.get()).then_some(())?;
+        let number = messages::qp_to_disconnect(offer.packet.payload)?;
+        (self.port.mailbox(Qpn::new(number))).filter(|its| its.farewell.awaits(offer, interface))
+    }
+
+    /// Lets the peer's request to disconnect reach QP 1, now or when it comes.
+    #[cold]
+    pub(crate) fn admit_farewell(&self) {
+        if let Some(request) = self.mailbox.farewell.take() {
+            self.port.return_to_gsi(request);
         }
     }
 

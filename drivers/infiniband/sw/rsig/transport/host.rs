@@ -117,6 +117,12 @@ impl host::ReceiveQueue for Host<'_> {
     }
 
     fn scatter_receive(&mut self, offset: u32, data: &[u8], last: bool) -> Result<(), Status> {
+        if offset == 0
+            && self.endpoint.quirks.has(Quirk::FailureBeforeDisconnect)
+            && data.first_chunk().is_some_and(messages::is_logout_response)
+        {
+            self.endpoint.admit_farewell();
+        }
         self.queues.scatter_receive(offset, data, last)
     }
 
@@ -181,10 +187,18 @@ impl host::Observer for Host<'_> {
 }
 
 impl Host<'_> {
-    pub(super) fn is_peer(&self, Offer { ip, .. }: &Offer<'_>, interface: Interface) -> bool {
-        self.queues.attrs().address.as_ref().is_some_and(|to| {
-            (ip.source, ip.destination, interface) == (to.destination, to.source, to.interface)
-        })
+    pub(super) fn is_peer(&self, offer: &Offer<'_>, interface: Interface) -> bool {
+        (self.queues.attrs().address.as_ref()).is_some_and(|peer| offer.is_from(peer, interface))
+    }
+
+    /// Fails a receive, and with it the QP, for [`Quirk::FailureBeforeDisconnect`]. A consumer that
+    /// has posted none has no commands either.
+    #[cold]
+    pub(super) fn announce_the_end(&self) {
+        match (self.queues).complete_receive(Err(Status::RemoteOperation), None) {
+            true => self.endpoint.count(Counter::QuirkHeldDisconnects),
+            false => self.endpoint.admit_farewell(),
+        }
     }
 
     fn is_send(&self, index: u32) -> bool {
@@ -215,5 +229,9 @@ impl Host<'_> {
         };
         self.endpoint.count(counter);
         self.queues.raise(event);
+        // It ignores the event, and the peer is about to disconnect.
+        if self.endpoint.quirks.has(Quirk::FailureBeforeDisconnect) {
+            self.announce_the_end();
+        }
     }
 }

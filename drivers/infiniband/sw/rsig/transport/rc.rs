@@ -116,6 +116,13 @@ impl Rc {
                 return Next::Allocate(size);
             }
         }
+        // What the peer sent before it comes first.
+        if endpoint.mailbox.farewell.is_kept()
+            && queues.state().is_receiving()
+            && !self.inbox.can_receive(endpoint, false)
+        {
+            host.announce_the_end();
+        }
         let poll = self.connection.poll(now, &mut host, BUDGET);
         if queues.state() == QpState::Error {
             self.copies.close();
