@@ -194,5 +194,5 @@ def test_lio_survives_a_logout_without_an_ack(link):
 
 
 @pytest.mark.parametrize("quirks", ["off", "on"])
-def test_iser_aborts_commands_at_a_disconnect_only_without_its_quirk(link, quirks):
+def test_iser_suspends_its_queue_too_late_without_its_quirk(link, quirks):
     assert drop_leaves_a_gap(link, quirks) == (quirks == "off")

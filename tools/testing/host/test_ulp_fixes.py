@@ -33,7 +33,7 @@ def test_iser_reports_the_right_4096_byte_sector(link):
 
 
 @with_fixes
-def test_iser_aborts_no_command_at_a_disconnect(link):
+def test_iser_suspends_its_queue_in_time(link):
     assert not drop_leaves_a_gap(link, quirks="off")
 
 

@@ -17,10 +17,10 @@ from ..harness.guest import Guest, repeating
 from ..harness.settings import number, some_of
 from ..harness.waiting import eventually
 from ..lib.device import ENGINES, choose
+from ..lib.disconnects import drop_iser_session, reconnecting
 from ..lib.disk import (
     BLOCK_LAYER_PI_ERROR,
     CONTROLLERS,
-    ISER_PORTAL_GROUP,
     MAX_RETRIES,
     MIB,
     NQN,
@@ -191,15 +191,11 @@ class Load:
         self.guest.write(MAX_RETRIES, 5)
 
     def _reset(self, transport: str) -> None:
-        device = self.link.target
-        before = device.connections()
-        if transport == "nvme":
-            self.guest.write(f"{self.guest.find(CONTROLLERS)[0]}/reset_controller", 1)
-        else:
-            # The target drops the session, and iscsid logs in again.
-            for enable in 0, 1:
-                self.guest.write(f"{ISER_PORTAL_GROUP}/enable", enable)
-        eventually(lambda: (now := device.connections()) != before and len(now) == len(before))
+        with reconnecting(self.link.target):
+            if transport == "nvme":
+                self.guest.write(f"{self.guest.find(CONTROLLERS)[0]}/reset_controller", 1)
+            else:
+                drop_iser_session(self.guest)
 
     def run_round(self, number: int) -> None:
         meter, log = self.link.meter(), self.guest.log.watch()
