@@ -7,23 +7,32 @@ use kernel::types::NotThreadSafe;
 
 /// Keeps bottom halves off. Softirqs raised meanwhile run when it is dropped, instead of waiting
 /// for `ksoftirqd`.
-pub(crate) struct BottomHalvesOff(NotThreadSafe);
+///
+/// It leaves them alone if they are off already, so it must not outlive the scope that it is in.
+pub(crate) struct BottomHalvesOff {
+    were_on: bool,
+    _thread: NotThreadSafe,
+}
 
 impl BottomHalvesOff {
     /// Disables bottom halves. Interrupts must be on.
     #[inline]
     pub(crate) fn new() -> Self {
-        // SAFETY: Balanced in `drop`, on the same thread.
-        unsafe { bindings::shim_local_bh_disable() };
-        Self(NotThreadSafe)
+        Self {
+            // SAFETY: Balanced in `drop`, on the same thread.
+            were_on: unsafe { bindings::shim_local_bh_disable_once() },
+            _thread: NotThreadSafe,
+        }
     }
 }
 
 impl Drop for BottomHalvesOff {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: Balances `new`.
-        unsafe { bindings::shim_local_bh_enable() };
+        if self.were_on {
+            // SAFETY: Balances `new`.
+            unsafe { bindings::shim_local_bh_enable() };
+        }
     }
 }
 

@@ -8,6 +8,7 @@
 mod address;
 mod key_uses;
 mod ring;
+mod slots;
 mod upcall;
 
 mod attrs;
@@ -21,6 +22,8 @@ mod cq;
 mod promise;
 mod send_queue;
 mod srq;
+
+mod posting;
 
 mod pair;
 
@@ -40,8 +43,9 @@ pub(crate) use completion::{Opcode, QpId, Ticket};
 pub use cq::Overflow;
 pub(crate) use cq::{Arm, Cq};
 pub use lock::QpLock;
-pub(crate) use pair::{Ends, Posting};
+pub(crate) use pair::Ends;
 pub use pair::{QpEvent, Queues};
+pub(crate) use posting::{Fresh, Posting};
 pub use promise::Promise;
 pub(crate) use promise::Promiser;
 pub(crate) use send_queue::{Detail, Request, SendQueue};

@@ -22,9 +22,19 @@ void shim_debug(const char *message)
 	pr_debug(KBUILD_MODNAME ": %s\n", message);
 }
 
-void shim_local_bh_disable(void)
+/* Serving a softirq counts for less than turning them off. */
+static bool bh_is_disabled(void)
 {
+	return softirq_count() >= SOFTIRQ_DISABLE_OFFSET;
+}
+
+/* Returns whether shim_local_bh_enable() is due. */
+bool shim_local_bh_disable_once(void)
+{
+	if (bh_is_disabled())
+		return false;
 	local_bh_disable();
+	return true;
 }
 
 void shim_local_bh_enable(void)
@@ -47,11 +57,9 @@ void shim_memalloc_noio_restore(unsigned int flags)
 	memalloc_noio_restore(flags);
 }
 
-/* Serving a softirq counts for less than turning them off. */
 bool shim_nothing_is_masked(void)
 {
-	return !irqs_disabled() && !in_hardirq() && !in_nmi() &&
-	       softirq_count() < SOFTIRQ_DISABLE_OFFSET;
+	return !irqs_disabled() && !in_hardirq() && !in_nmi() && !bh_is_disabled();
 }
 
 u32 shim_receive_round(void)

@@ -89,7 +89,7 @@ unsafe fn queue_receive<P: Provider>(
         let wr = &*wr;
         let sges = sges(wr.0.sg_list, wr.0.num_sge)?;
         let ticket = Ticket::new(wr.0.__bindgen_anon_1.wr_id);
-        queue.post(ticket, entries(sges), P::LIMITS.max_message, || Ok(()))?;
+        queue.post(ticket, entries(sges), P::LIMITS.max_message, |(), _| Ok(()))?;
         Ok(wr.0.next)
     }
 }
@@ -114,6 +114,7 @@ pub(super) unsafe extern "C" fn post_recv<P: Provider>(
             _ => queue_receive::<P>(&mut queue, wr),
         })
     };
+    queue.publish();
     let doorbell = (state == QpState::Error).then(|| qp.value.doorbell());
     drop(queue);
     if let Some(doorbell) = doorbell {
@@ -166,13 +167,18 @@ pub(super) unsafe extern "C" fn post_send<P: Provider>(
                 sges,
             };
             let ticket = Ticket::new((*wr).0.__bindgen_anon_1.wr_id);
-            queue.post(ticket, entries(sges), P::LIMITS.max_message, |space| {
-                send.copy(space)
-            })?;
+            let is_handover = (*wr).0.opcode == bindings::IB_WR_REG_MR_INTEGRITY;
+            let space = is_handover.then(|| queue.space());
+            queue.post(
+                ticket,
+                entries(sges),
+                P::LIMITS.max_message,
+                |request, _| send.copy(request, space),
+            )?;
             Ok((*wr).0.next)
         })
     };
-    qp.posting.publish(&queue);
+    queue.publish();
     let doorbell = qp.value.doorbell();
     drop(queue);
     doorbell.ring();
@@ -195,7 +201,8 @@ struct SendWr<'a, P: Provider> {
 }
 
 impl<P: Provider> SendWr<'_, P> {
-    fn copy(&self, space: QueueSpace) -> Result<Request> {
+    /// Only a handover needs `space`.
+    fn copy(&self, request: &mut Request, space: Option<QueueSpace>) -> Result {
         // SAFETY: By the type invariant.
         let (opcode, flags) = unsafe { ((*self.wr).0.opcode, (*self.wr).0.send_flags) };
         let has = |flag| flags & flag != 0;
@@ -203,7 +210,7 @@ impl<P: Provider> SendWr<'_, P> {
             return Err(refuse("IB_SEND_INLINE: max_inline_data is 0"));
         }
         let caps = &self.qp.posting.caps;
-        let mut request = Request {
+        *request = Request {
             work: self.work(opcode)?,
             detail: Detail::None,
             unlisted: 0,
@@ -229,11 +236,11 @@ impl<P: Provider> SendWr<'_, P> {
             (_, Work::Send(_)) => self.qp.value.screen(&|bytes| self.peek(bytes))?,
             (_, Work::Register(_)) => {
                 // SAFETY: By the type invariant.
-                self.register(unsafe { &*self.wr.cast() }, space, &mut request)?;
+                self.register(unsafe { &*self.wr.cast() }, space, request)?;
             }
             _ => {}
         }
-        Ok(request)
+        Ok(())
     }
 
     fn work(&self, opcode: bindings::ib_wr_opcode) -> Result<Work> {
@@ -323,7 +330,7 @@ impl<P: Provider> SendWr<'_, P> {
     fn register(
         &self,
         wr: &Unaligned<bindings::ib_reg_wr>,
-        queue: QueueSpace,
+        space: Option<QueueSpace>,
         request: &mut Request,
     ) -> Result {
         let raw = wr.0.mr;
@@ -370,7 +377,7 @@ impl<P: Provider> SendWr<'_, P> {
             mr_key,
             qpn: self.qp.value.number(),
             state: self.state,
-            queue,
+            queue: space.ok_or(EINVAL)?,
         })?;
         let key = if posted.key == mr_key { mr_key } else { key };
         // The `length` field counts memory; only the provider knows the length on the wire.

@@ -12,7 +12,7 @@ use crate::{
     errno::EOPNOTSUPP,
     log,
     owner::Owner,
-    queue::{Ends, Posting, QpAttrs, QpCaps, QpId, QpLock, Queues, Srq, Target},
+    queue::{Ends, Fresh, QpAttrs, QpCaps, QpId, QpLock, Queues, Srq, Target},
 };
 use kernel::{error::from_result, prelude::*, rbtree::RBTree, sync::new_mutex};
 use verbs::{QpKind, QpState};
@@ -153,7 +153,8 @@ pub(super) unsafe extern "C" fn create_qp<P: Provider>(
                 .transpose()?;
             // SAFETY: It is dropped before the QP is freed: on failure, or in `destroy_qp`.
             let consumer = unsafe { Target::new(qp) }?;
-            let posting = Posting::new(caps, pd.id, srq)?;
+            let fresh = Fresh::new(caps, pd.id, srq)?;
+            let posting = fresh.posting.clone();
             let lock = QpLock::new()?;
             let (value, context) = device.provider.create_qp(&pd.value, &caps, lock.share())?;
             let ends = Ends {
@@ -166,9 +167,9 @@ pub(super) unsafe extern "C" fn create_qp<P: Provider>(
                 recv_cq,
                 srq,
             };
-            // SAFETY: `posting` is new. The queues are dropped on failure, or in `destroy_qp`.
+            // SAFETY: These are its ends. The queues are dropped on failure, or in `destroy_qp`.
             lock.fill(context, unsafe {
-                Queues::new(posting.clone(), device.keys.share(), ends)
+                Queues::new(fresh, device.keys.share(), ends)
             })?;
             Ok(Qp::<P> {
                 consumer,

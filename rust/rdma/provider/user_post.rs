@@ -26,10 +26,10 @@ fn refuse(cause: &str) -> Error {
 
 const WRONG_STATE: &str = "the QP's state allows no such post";
 
-fn refuse_if_full(room: u32, wanted: usize) -> Result {
-    match wanted > room as usize {
-        true => Err(log::refuse(ENOMEM, "the work queue is full")),
-        false => Ok(()),
+fn require_room(has_room: bool) -> Result {
+    match has_room {
+        true => Ok(()),
+        false => Err(log::refuse(ENOMEM, "the work queue is full")),
     }
 }
 
@@ -75,10 +75,10 @@ unsafe fn queue_receives<P: Provider>(
     };
     while !requests.is_empty() {
         let (Receive { id, sges }, rest) = Receive::decode(requests, limits).map_err(refuse)?;
-        refuse_if_full(queue.room(), 1)?;
+        require_room(queue.has_room(1))?;
         // SAFETY: By the safety requirements. The keys of its PD lead only to pinned pages, and its
         // CQ takes the identifier for a number.
-        unsafe { queue.post(Ticket::new(id), sges.iter(), limits.length, || Ok(())) }?;
+        unsafe { queue.post(Ticket::new(id), sges.iter(), limits.length, |(), _| Ok(())) }?;
         (requests, *queued) = (rest, *queued + 1);
     }
     Ok(())
@@ -104,6 +104,7 @@ pub(super) unsafe extern "C" fn post_recv<P: Provider>(
             }
             let result =
                 queue_receives::<P>(&mut queue, qp.posting.caps.recv_sges, requests, queued);
+            queue.publish();
             drop(queue);
             if state == QpState::Error {
                 qp.value.doorbell().ring();
@@ -199,7 +200,7 @@ impl<P: Provider> Sends<'_, P> {
 
         let mut queue = self.qp.posting.send.lock();
         let result = self.queue_all(&mut queue, &prepared, whole, queued);
-        self.qp.posting.publish(&queue);
+        queue.publish();
         drop(queue);
         let accepted = prepared.iter_mut().take(*queued as usize);
         accepted
@@ -223,18 +224,23 @@ impl<P: Provider> Sends<'_, P> {
             return Err(refuse(WRONG_STATE));
         }
         if whole {
-            refuse_if_full(queue.room(), prepared.len())?;
+            require_room(queue.has_room(prepared.len().try_into()?))?;
         }
         for send in prepared {
-            refuse_if_full(queue.room(), 1)?;
-            if !send.inline.is_empty() {
-                queue.set_inline(send.inline).ok_or(EINVAL)?;
-            }
+            require_room(queue.has_room(1))?;
+            let fill = |request: &mut Request, inline: &mut [u8]| {
+                *request = send.request;
+                if !send.inline.is_empty() {
+                    let room = inline.get_mut(..send.inline.len()).ok_or(EINVAL)?;
+                    room.copy_from_slice(send.inline);
+                }
+                Ok(())
+            };
             // SAFETY: By the type invariant. The keys of a program's PD lead only to pinned pages,
             // and its CQ takes the identifier for a number.
             unsafe {
                 let (ticket, most) = (Ticket::new(send.id), P::LIMITS.max_message);
-                queue.post(ticket, send.sges.iter(), most, |_| Ok(send.request))
+                queue.post(ticket, send.sges.iter(), most, fill)
             }?;
             *queued += 1;
         }

@@ -3,83 +3,23 @@
 //! A QP's two queues and its state, which nothing else changes.
 
 use super::{
-    attrs::{QpAttrs, QpCaps},
+    attrs::QpAttrs,
     completion::{Completion, QpId},
     cq::{Cq, Notification},
-    send_queue::{Detail, Request, SendQueue},
+    posting::{Fresh, Posting},
+    send_queue::{Detail, Queued, Request},
     srq::Srq,
     upcall::{Target, Upcall},
-    work_queue::{Piece, WorkQueue},
+    work_queue::{Piece, Posted},
 };
 use crate::{
     bindings,
-    compat::{new_spinlock_irq, SpinLockIrq},
     memory::{Attachment, Blocks, KeyTable, Keys, PdId, RecentKeys},
     owner::Owner,
 };
-use core::cell::Cell;
-use kernel::{
-    prelude::*,
-    sync::{
-        atomic::{Atomic, Relaxed},
-        Arc,
-    },
-};
+use core::cell::{Cell, Ref, RefCell};
+use kernel::sync::Arc;
 use verbs::{QpKind, QpState, Status};
-
-/// The part of a QP that posts reach, in any context. They only add entries.
-#[pin_data]
-pub(crate) struct Posting {
-    /// A post reads it with its queue locked. So whoever changes it and then locks a queue sees
-    /// every entry that was posted in the old state.
-    state: Atomic<u32>,
-    pub(crate) caps: QpCaps,
-    pub(crate) pd: PdId,
-    /// The index of the next send. It changes with `send` locked, and spares a run that lock each
-    /// time that it finds nothing new.
-    next_send: Atomic<u32>,
-    #[pin]
-    pub(crate) send: SpinLockIrq<SendQueue>,
-    /// With an SRQ, it holds only the receive of the message in progress.
-    #[pin]
-    pub(crate) recv: SpinLockIrq<WorkQueue<()>>,
-}
-
-impl Posting {
-    pub(crate) fn new(caps: QpCaps, pd: PdId, srq: Option<&Srq>) -> Result<Arc<Self>> {
-        let send = SendQueue::new(pd, &caps)?;
-        let flags = caps.owner.flags();
-        let recv = match srq {
-            Some(srq) => srq.queue_for_one()?,
-            None => WorkQueue::new(pd, caps.recv_wrs, caps.recv_sges, flags)?,
-        };
-        let this = pin_init!(Self {
-            state: Atomic::new(QpState::Reset as u32),
-            caps,
-            pd,
-            next_send: Atomic::new(0),
-            send <- new_spinlock_irq!(send),
-            recv <- new_spinlock_irq!(recv),
-        });
-        Arc::pin_init(this, flags)
-    }
-
-    /// Ends a change of the locked send `queue`.
-    #[inline]
-    pub(crate) fn publish(&self, queue: &SendQueue) {
-        self.next_send.store(queue.entries().next(), Relaxed);
-    }
-
-    #[inline]
-    pub(super) fn next_send(&self) -> u32 {
-        self.next_send.load(Relaxed)
-    }
-
-    #[inline]
-    pub(crate) fn state(&self) -> QpState {
-        QpState::from_raw(self.state.load(Relaxed)).unwrap_or(QpState::Error)
-    }
-}
 
 /// An asynchronous event of a QP.
 #[derive(Clone, Copy, Debug)]
@@ -109,8 +49,7 @@ pub(super) struct Written {
 #[derive(Default)]
 pub(super) struct Filling {
     stored: Cell<u32>,
-    /// The SGE that took the last byte, and the entry's length. It spares each packet a search
-    /// under the queue's lock.
+    /// The SGE that took the last byte, and the entry's length. It spares each packet a search.
     piece: Cell<Piece>,
     room: Cell<u32>,
 }
@@ -118,7 +57,7 @@ pub(super) struct Filling {
 impl Filling {
     /// Finds the place of the next byte in the oldest of `entries`, and returns that one's length.
     #[inline]
-    pub(super) fn locate<T>(&self, entries: &WorkQueue<T>) -> Option<u32> {
+    pub(super) fn locate<T: Copy + Default>(&self, entries: &Posted<T>) -> Option<u32> {
         let oldest = entries.oldest();
         let length = entries.get(oldest).map(|entry| entry.length);
         self.room.set(length.unwrap_or(0));
@@ -191,9 +130,12 @@ pub(crate) struct Ends<'a> {
 ///
 /// # Invariants
 ///
-/// Only this removes entries from `posting`. It is not `Sync`, so none goes while a method copies.
+/// It is not `Sync`, so no entry goes while a method copies.
 pub struct Queues<A: Attachment> {
     pub(super) posting: Arc<Posting>,
+    /// Neither is borrowed while a handler is called.
+    pub(super) posted_sends: RefCell<Posted<Queued>>,
+    pub(super) posted_receives: RefCell<Posted<()>>,
     /// As in `posting`, where each load is a call.
     state: Cell<QpState>,
     keys: KeyTable<A>,
@@ -227,13 +169,14 @@ pub struct Queues<A: Attachment> {
 impl<A: Attachment> Queues<A> {
     /// # Safety
     ///
-    /// No other `Queues` may be made of `posting`, whose consumer must have chosen `ends`. The
-    /// result must be dropped before that QP is freed.
-    pub(crate) unsafe fn new(posting: Arc<Posting>, keys: KeyTable<A>, ends: Ends<'_>) -> Self {
-        // INVARIANT: By the safety requirements.
+    /// The consumer of `fresh` must have chosen `ends`. The result must be dropped before that QP is
+    /// freed.
+    pub(crate) unsafe fn new(fresh: Fresh, keys: KeyTable<A>, ends: Ends<'_>) -> Self {
         Self {
-            state: Cell::new(posting.state()),
-            posting,
+            state: Cell::new(fresh.posting.state()),
+            posting: fresh.posting,
+            posted_sends: RefCell::new(fresh.sends),
+            posted_receives: RefCell::new(fresh.receives),
             keys,
             recent_keys: RecentKeys::of_new_qp(),
             id: ends.id,
@@ -261,14 +204,25 @@ impl<A: Attachment> Queues<A> {
         self.keys.of(pd, &self.recent_keys)
     }
 
+    #[inline(always)]
+    pub(super) fn send_queue(&self) -> Option<Ref<'_, Posted<Queued>>> {
+        self.posted_sends.try_borrow().ok()
+    }
+
+    #[inline(always)]
+    pub(super) fn receive_queue(&self) -> Option<Ref<'_, Posted<()>>> {
+        self.posted_receives.try_borrow().ok()
+    }
+
     /// Returns the state.
     pub fn state(&self) -> QpState {
         self.state.get()
     }
 
     fn move_to(&self, state: QpState) {
-        self.state.set(state);
-        self.posting.state.store(state as u32, Relaxed);
+        if self.state.replace(state) != state {
+            self.posting.set_state(state);
+        }
     }
 
     /// Returns the attributes.
@@ -322,22 +276,13 @@ impl<A: Attachment> Queues<A> {
 
     /// Forgets all work requests, and the completions that are not yet polled.
     pub(super) fn discard_work(&mut self) {
-        if self.posting.caps.owner == Owner::User {
-            let oldest = self.posting.send.lock().entries().oldest();
-            // Interrupts are on between the steps.
-            let request = |age| {
-                let queue = self.posting.send.lock();
-                Some(queue.entries().get(oldest.wrapping_add(age))?.item.request)
-            };
+        if let (Some(queue), Owner::User) = (self.send_queue(), self.posting.caps.owner) {
             (0..)
-                .map_while(request)
-                .for_each(|request| self.release(&request));
+                .map_while(|age| queue.get(queue.oldest().wrapping_add(age)))
+                .for_each(|entry| self.release(&entry.item.request));
         }
-        let mut sends = self.posting.send.lock();
-        sends.clear();
-        self.posting.publish(&sends);
-        drop(sends);
-        self.posting.recv.lock().clear();
+        self.posting.send.lock().clear(self.posted_sends.get_mut());
+        (self.posted_receives.get_mut()).clear(&mut self.posting.recv.lock());
         for outlet in [&self.sends, &self.receives] {
             outlet.cq.forget(self.id);
             outlet.held.set(None);
@@ -432,13 +377,12 @@ impl<A: Attachment> Queues<A> {
     ///
     /// # Safety
     ///
-    /// `entries` must give those of `queue`, one of this QP's, and only if the oldest is a READ, an
-    /// atomic or a receive. `filling` must be that queue's.
+    /// `entries` must give one of this QP's queues, and only if its oldest is a READ, an atomic or a
+    /// receive. `filling` must be that queue's.
     #[inline]
-    pub(super) unsafe fn scatter<Q, T>(
+    pub(super) unsafe fn scatter<'a, T: Copy + Default + 'a>(
         &self,
-        queue: &SpinLockIrq<Q>,
-        entries: impl Fn(&Q) -> Option<&WorkQueue<T>>,
+        entries: impl Fn() -> Option<Ref<'a, Posted<T>>>,
         filling: &Filling,
         offset: u32,
         mut payload: &[u8],
@@ -451,7 +395,7 @@ impl<A: Attachment> Queues<A> {
         while !payload.is_empty() {
             let offset = filling.stored.get();
             if filling.piece.get().at(offset).is_none() {
-                filling.locate(entries(&queue.lock()).ok_or(Status::LocalProtection)?);
+                filling.locate(&*entries().ok_or(Status::LocalProtection)?);
             }
             if payload.len() > filling.room.get().saturating_sub(offset) as usize {
                 return Err(Status::LocalLength);
@@ -474,6 +418,7 @@ impl<A: Attachment> Queues<A> {
 
 impl<A: Attachment> Drop for Queues<A> {
     fn drop(&mut self) {
+        // By its locks, this also waits for a post whose requests have already completed.
         self.discard_work();
     }
 }

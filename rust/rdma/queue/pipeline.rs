@@ -42,14 +42,11 @@ impl<A: Attachment> Queues<A> {
                 "qp has no pipelining, or is not drained in SQD",
             ));
         }
-        let oldest = self.posting.send.lock().entries().oldest();
+        let mut posted = self.posted_sends.try_borrow_mut().map_err(|_| EBUSY)?;
+        let oldest = posted.oldest();
         // Interrupts are on between the steps.
-        let cancel = |age| {
-            self.posting
-                .send
-                .lock()
-                .cancel(oldest.wrapping_add(age), id)
-        };
+        let cancel =
+            |age| (self.posting.send.lock()).cancel(&mut posted, oldest.wrapping_add(age), id);
         Ok((0..).map_while(cancel).map(u32::from).sum())
     }
 }

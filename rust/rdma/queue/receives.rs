@@ -15,25 +15,14 @@ impl<A: Attachment> Queues<A> {
         if let (Some(srq), true) = (&self.srq, self.state().is_receiving()) {
             srq.give_receive(&self.posting.recv);
         }
-        let queue = self.posting.recv.lock();
-        self.received.locate(&queue)
+        self.received.locate(&*self.receive_queue()?)
     }
 
     /// Stores the next part of a message, which may be its `last`, in the oldest receive.
     pub fn scatter_receive(&self, offset: u32, payload: &[u8], last: bool) -> Result<(), Status> {
-        let queue = &self.posting.recv;
+        let queue = || self.receive_queue();
         // SAFETY: Each entry is a receive.
-        unsafe {
-            self.scatter(
-                queue,
-                |all| Some(all),
-                &self.received,
-                offset,
-                payload,
-                last,
-            )
-        }
-        .map(drop)
+        unsafe { self.scatter(queue, &self.received, offset, payload, last) }.map(drop)
     }
 
     /// Has the oldest receive filled from its start again, since its message was dropped.
@@ -51,7 +40,8 @@ impl<A: Attachment> Queues<A> {
         result: Result<Received, Status>,
         origin: Option<Origin>,
     ) -> bool {
-        let Some(entry) = self.posting.recv.lock().pop() else {
+        let queue = self.posted_receives.try_borrow_mut().ok();
+        let Some(ticket) = queue.and_then(|mut queue| queue.pop()) else {
             return false;
         };
         let (written, stored) = (self.written.take().length, self.received.finish());
@@ -66,7 +56,7 @@ impl<A: Attachment> Queues<A> {
             length: message.length,
             notice: message.notice,
             origin: origin.filter(|_| checked.is_ok()),
-            ..Completion::new(entry.ticket, self.id, status, opcode)
+            ..Completion::new(ticket, self.id, status, opcode)
         };
         self.report(&self.receives, completion, message.solicited);
         true
@@ -105,7 +95,7 @@ impl<A: Attachment> Queues<A> {
 
     pub(super) fn raise_last_wqe(&self) {
         if self.srq.is_some()
-            && self.posting.recv.lock().len() == 0
+            && self.receive_queue().is_some_and(|queue| queue.len() == 0)
             && !self.reported_last_wqe.replace(true)
         {
             self.consumer.raise(bindings::IB_EVENT_QP_LAST_WQE_REACHED);

@@ -1,15 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A bounded queue whose entries keep their index until they are removed.
+//! A bounded queue for one owner.
 
 use kernel::{alloc::Flags, prelude::*};
 
-/// Indices are consecutive and wrap at 2^32.
 pub(super) struct Ring<T> {
     slots: KVVec<Option<T>>,
-    oldest: u32,
-    oldest_slot: usize,
-    len: u32,
+    oldest: usize,
+    next: usize,
 }
 
 impl<T> Ring<T> {
@@ -19,82 +17,48 @@ impl<T> Ring<T> {
         Ok(Self {
             slots,
             oldest: 0,
-            oldest_slot: 0,
-            len: 0,
+            next: 0,
         })
     }
 
-    pub(super) fn len(&self) -> u32 {
-        self.len
-    }
-
-    pub(super) fn capacity(&self) -> u32 {
-        self.slots.len() as u32
-    }
-
     pub(super) fn is_empty(&self) -> bool {
-        self.len == 0
+        self.slots.get(self.oldest).is_none_or(Option::is_none)
     }
 
-    /// Returns the index of the oldest entry, or of the next one if there is none.
-    pub(super) fn oldest(&self) -> u32 {
-        self.oldest
-    }
-
-    /// Returns where entry `index` is stored, for callers that keep more about it elsewhere.
-    pub(super) fn slot(&self, index: u32) -> Option<usize> {
-        let age = index.wrapping_sub(self.oldest);
-        (age < self.len).then(|| self.slot_after_oldest(age))
-    }
-
-    /// Returns where the next entry will be stored, unless the ring is full.
-    pub(super) fn free_slot(&self) -> Option<usize> {
-        ((self.len as usize) < self.slots.len()).then(|| self.slot_after_oldest(self.len))
-    }
-
-    fn slot_after_oldest(&self, count: u32) -> usize {
-        let slot = self.oldest_slot + count as usize;
-        slot.checked_sub(self.slots.len()).unwrap_or(slot)
-    }
-
-    pub(super) fn get(&self, index: u32) -> Option<&T> {
-        self.slots.get(self.slot(index)?)?.as_ref()
-    }
-
-    pub(super) fn get_mut(&mut self, index: u32) -> Option<&mut T> {
-        let slot = self.slot(index)?;
-        self.slots.get_mut(slot)?.as_mut()
+    #[inline(always)]
+    fn after(&self, slot: usize) -> usize {
+        Some(slot + 1)
+            .filter(|&next| next < self.slots.len())
+            .unwrap_or(0)
     }
 
     /// Fails with `ENOMEM` if the ring is full.
+    #[inline(always)]
     pub(super) fn push(&mut self, entry: T) -> Result {
-        let slot = self.free_slot().ok_or(ENOMEM)?;
-        *self.slots.get_mut(slot).ok_or(ENOMEM)? = Some(entry);
-        self.len += 1;
+        let slot = self.slots.get_mut(self.next).filter(|slot| slot.is_none());
+        *slot.ok_or(ENOMEM)? = Some(entry);
+        self.next = self.after(self.next);
         Ok(())
     }
 
+    #[inline(always)]
     pub(super) fn pop(&mut self) -> Option<T> {
-        let slot = self.slot(self.oldest)?;
-        let entry = self.slots.get_mut(slot)?.take()?;
-        self.oldest_slot = self.slot_after_oldest(1);
-        self.oldest = self.oldest.wrapping_add(1);
-        self.len -= 1;
+        let entry = self.slots.get_mut(self.oldest)?.take()?;
+        self.oldest = self.after(self.oldest);
         Some(entry)
     }
 
-    /// Removes the entries that `keep` rejects. The others keep their order, but not their index.
+    /// Removes the entries that `keep` rejects. The others keep their order.
     pub(super) fn retain(&mut self, keep: impl Fn(&T) -> bool) {
-        for _ in 0..self.len {
-            if let Some(entry) = self.pop().filter(&keep) {
+        let end = self.next;
+        while let Some(entry) = self.pop() {
+            if keep(&entry) {
                 // The pop has just made room.
                 let _ = self.push(entry);
             }
+            if self.oldest == end {
+                break;
+            }
         }
-    }
-
-    /// Forgets the entries. The next one gets the index that the oldest had.
-    pub(super) fn clear(&mut self) {
-        self.len = 0;
     }
 }

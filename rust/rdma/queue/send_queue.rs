@@ -7,7 +7,7 @@ use super::{
     attrs::QpCaps,
     completion::{Opcode, Ticket},
     key_uses::{KeyUses, Trail},
-    work_queue::{Entry, Sges, WorkQueue},
+    work_queue::{Posted, Sges, WorkQueue},
 };
 use crate::memory::{Grant, PdId, QueueSpace};
 use kernel::prelude::*;
@@ -36,11 +36,28 @@ pub(crate) struct Request {
     pub(crate) solicited: bool,
 }
 
+impl Default for Request {
+    #[inline(always)]
+    fn default() -> Self {
+        Self {
+            work: Work::Nothing,
+            detail: Detail::None,
+            unlisted: 0,
+            fence: false,
+            signaled: false,
+            solicited: false,
+        }
+    }
+}
+
 /// A request, and its place among the local work.
+#[derive(Clone, Copy, Default)]
 pub(super) struct Queued {
     pub(super) request: Request,
     /// The registrations and invalidations that were posted before it, since the last reset.
     pub(super) earlier_locals: u64,
+    /// The extra slots of all earlier handovers, wrapping.
+    earlier_slots: u32,
     /// Where to look for earlier requests with its MR: the one that it registers or invalidates, or
     /// else that of its SGEs.
     pub(super) trail: Trail,
@@ -82,57 +99,40 @@ impl Request {
     }
 }
 
+/// The end that posts reach.
 pub(crate) struct SendQueue {
     entries: WorkQueue<Queued>,
-    space: QueueSpace,
+    /// What the next request will have as `earlier_locals` and `earlier_slots`.
     locals: u64,
+    extra_slots: u32,
     uses: KeyUses,
-    /// `inline_bytes` for each slot of `entries`.
-    inline: KVVec<u8>,
-    inline_bytes: usize,
 }
 
 impl SendQueue {
-    pub(super) fn new(pd: PdId, caps: &QpCaps) -> Result<Self> {
-        let (depth, flags) = (caps.send_wrs, caps.owner.flags());
-        let inline_bytes = caps.inline_bytes as usize;
-        Ok(Self {
-            entries: WorkQueue::new(pd, depth, caps.send_sges, flags)?,
-            space: QueueSpace {
-                depth,
-                extra_slots: 0,
-            },
+    pub(super) fn new(pd: PdId, caps: &QpCaps) -> Result<(Self, Posted<Queued>)> {
+        let sizes = [caps.send_wrs, caps.send_sges, caps.inline_bytes];
+        let (entries, posted) = WorkQueue::new(pd, sizes, caps.owner.flags())?;
+        let queue = Self {
+            entries,
             locals: 0,
+            extra_slots: 0,
             uses: KeyUses::new(0),
-            inline: KVVec::from_elem(0, depth as usize * inline_bytes, flags)?,
-            inline_bytes,
-        })
+        };
+        Ok((queue, posted))
     }
 
-    #[inline]
-    pub(super) fn entries(&self) -> &WorkQueue<Queued> {
-        &self.entries
+    /// Returns whether it takes `count` more requests.
+    pub(crate) fn has_room(&mut self, count: u32) -> bool {
+        self.entries.has_room(count)
     }
 
-    /// Returns how many more requests it takes.
-    pub(crate) fn room(&self) -> u32 {
-        self.entries.room()
-    }
-
-    /// Stores the inline data of the next request.
-    pub(crate) fn set_inline(&mut self, data: &[u8]) -> Option<()> {
-        let slot = self.entries.slot(self.entries.next())?;
-        let room =
-            (self.inline.get_mut(slot * self.inline_bytes..)?).get_mut(..self.inline_bytes)?;
-        room.get_mut(..data.len())?.copy_from_slice(data);
-        Some(())
-    }
-
-    /// Returns the inline data of SEND or WRITE `index`.
-    pub(super) fn inline(&self, index: u32) -> Option<&[u8]> {
-        let len = self.entries.get(index)?.item.request.unlisted as usize;
-        let start = self.entries.slot(index)? * self.inline_bytes;
-        self.inline.get(start..start + len.min(self.inline_bytes))
+    /// Returns what the handovers in it take up.
+    pub(crate) fn space(&mut self) -> QueueSpace {
+        let oldest = self.entries.oldest().map(|queued| queued.earlier_slots);
+        QueueSpace {
+            depth: self.entries.capacity(),
+            extra_slots: oldest.map_or(0, |earlier| self.extra_slots.wrapping_sub(earlier)),
+        }
     }
 
     /// Returns where to look for requests with the MR of `key`.
@@ -145,55 +145,52 @@ impl SendQueue {
     /// # Safety
     ///
     /// As for [`WorkQueue::post`].
+    #[inline(always)]
     pub(crate) unsafe fn post(
         &mut self,
         ticket: Ticket,
         sges: impl Sges,
         max_length: u32,
-        request: impl FnOnce(QueueSpace) -> Result<Request>,
+        fill: impl FnOnce(&mut Request, &mut [u8]) -> Result,
     ) -> Result {
         let index = self.entries.next();
-        let (space, locals, uses) = (&mut self.space, &mut self.locals, &mut self.uses);
+        let (slots, locals, uses) = (&mut self.extra_slots, &mut self.locals, &mut self.uses);
         let keys = sges.clone().map(|sge| sge.key);
-        let request = || {
-            let request = request(*space)?;
-            space.extra_slots = space.extra_slots.wrapping_add(request.extra_slots());
-            let earlier_locals = *locals;
-            *locals += u64::from(request.work.is_local());
-            let trail = match request.work {
+        let fill = |queued: &mut Queued, inline: &mut [u8]| {
+            fill(&mut queued.request, inline)?;
+            (queued.earlier_locals, queued.earlier_slots) = (*locals, *slots);
+            *slots = slots.wrapping_add(queued.request.extra_slots());
+            *locals += u64::from(queued.request.work.is_local());
+            queued.trail = match queued.request.work {
                 Work::Register(key) | Work::Invalidate(key) => uses.trail(key),
                 _ => [uses.add(index, keys); 2],
             };
-            Ok(Queued {
-                request,
-                earlier_locals,
-                trail,
-                is_cancelled: false,
-            })
+            Ok(())
         };
         // SAFETY: By the safety requirements.
-        unsafe { self.entries.post(ticket, sges, max_length, request) }
+        unsafe { self.entries.post(ticket, sges, max_length, fill) }
+    }
+
+    /// As [`WorkQueue::publish`].
+    #[inline]
+    pub(crate) fn publish(&self) {
+        self.entries.publish();
     }
 
     /// Cancels request `index` if it has `id`. Returns whether that is news, if there is one.
-    pub(super) fn cancel(&mut self, index: u32, id: u64) -> Option<bool> {
-        let (ticket, queued) = self.entries.item_mut(index)?;
-        Some(ticket.id() == id && !core::mem::replace(&mut queued.is_cancelled, true))
+    pub(super) fn cancel(
+        &mut self,
+        posted: &mut Posted<Queued>,
+        index: u32,
+        id: u64,
+    ) -> Option<bool> {
+        let is_meant = posted.get(index)?.id == id;
+        let queued = posted.item_mut(&mut self.entries, index)?;
+        Some(is_meant && !core::mem::replace(&mut queued.is_cancelled, true))
     }
 
-    #[inline(always)]
-    pub(super) fn pop(&mut self) -> Option<Entry<Queued>> {
-        let entry = self.entries.pop()?;
-        self.space.extra_slots = self
-            .space
-            .extra_slots
-            .wrapping_sub(entry.item.request.extra_slots());
-        Some(entry)
-    }
-
-    pub(super) fn clear(&mut self) {
-        self.entries.clear();
-        (self.space.extra_slots, self.locals) = (0, 0);
-        self.uses = KeyUses::new(self.entries.oldest());
+    pub(super) fn clear(&mut self, posted: &mut Posted<Queued>) {
+        posted.clear(&mut self.entries);
+        (self.locals, self.uses) = (0, KeyUses::new(posted.oldest()));
     }
 }

@@ -10,8 +10,8 @@ use super::{
     completion::Completion,
     key_uses::Trail,
     pair::Queues,
-    send_queue::{Detail, Queued, SendQueue},
-    work_queue::Piece,
+    send_queue::{Detail, Queued},
+    work_queue::{Piece, Posted},
 };
 use crate::{
     memory::{Attachment, Blocks, Copier},
@@ -22,28 +22,20 @@ use verbs::{same_mr, Atomic, LocalOutcome, QpState, Status, Work, Wqe};
 impl<A: Attachment> Queues<A> {
     /// Returns the index of the oldest send, or of the next one if there is none.
     pub fn oldest_send(&self) -> u32 {
-        self.posting.send.lock().entries().oldest()
+        self.send_queue().map_or(0, |queue| queue.oldest())
     }
 
     /// Returns the index that the next send will have, as of the last doorbell or later.
     #[inline]
     pub fn next_send(&self) -> u32 {
-        self.posting.next_send()
+        self.send_queue().map_or(0, |queue| queue.next())
     }
 
     /// Describes send `index`, if it is posted.
     #[inline(always)]
     pub fn send(&self, index: u32) -> Option<Wqe> {
-        match self.next_send() == index {
-            true => None,
-            false => self.describe(index),
-        }
-    }
-
-    #[inline(never)]
-    fn describe(&self, index: u32) -> Option<Wqe> {
-        let queue = self.posting.send.lock();
-        let entry = queue.entries().get(index)?;
+        let queue = self.send_queue()?;
+        let entry = queue.get(index)?;
         let request = &entry.item.request;
         Some(Wqe {
             work: entry.item.work(),
@@ -55,8 +47,7 @@ impl<A: Attachment> Queues<A> {
 
     /// Returns where send `index` goes, if it is a datagram.
     pub fn destination(&self, index: u32) -> Option<Destination> {
-        let queue = self.posting.send.lock();
-        match queue.entries().get(index)?.item.request.detail {
+        match self.send_queue()?.get(index)?.item.request.detail {
             Detail::Datagram(destination) => Some(destination),
             _ => None,
         }
@@ -64,8 +55,7 @@ impl<A: Attachment> Queues<A> {
 
     /// Returns the operands of send `index`, if it is an atomic.
     pub fn atomic(&self, index: u32) -> Option<Atomic> {
-        let queue = self.posting.send.lock();
-        match queue.entries().get(index)?.item.request.detail {
+        match self.send_queue()?.get(index)?.item.request.detail {
             Detail::Atomic(atomic) => Some(atomic),
             _ => None,
         }
@@ -83,14 +73,14 @@ impl<A: Attachment> Queues<A> {
 
     /// Returns whether one of the `count` oldest sends is on `trail` and has a key that `matches`.
     fn is_on_trail(&self, trail: Trail, count: u32, matches: impl Fn(u32) -> bool) -> bool {
+        let Some(entries) = self.send_queue() else {
+            return true;
+        };
         trail.into_iter().any(|mut index| {
             let mut below = count;
             loop {
-                // Interrupts are on between the steps.
-                let queue = self.posting.send.lock();
-                let entries = queue.entries();
                 let age = index.wrapping_sub(entries.oldest());
-                let Some(entry) = entries.get(index).filter(|_| age < below) else {
+                let Some(entry) = (age < below).then(|| entries.get(index)).flatten() else {
                     return false;
                 };
                 if entries.keys(index).any(&matches) {
@@ -104,18 +94,18 @@ impl<A: Attachment> Queues<A> {
     /// Returns whether the handover of `key` is the newest send. Then no completion and no later
     /// message can have shown anybody that it has run.
     pub fn sends_end_with_handover(&self, key: u32) -> bool {
-        let queue = self.posting.send.lock();
-        let entries = queue.entries();
-        let newest = entries.get(entries.next().wrapping_sub(1));
-        newest.is_some_and(|entry| {
-            matches!(entry.item.request.detail, Detail::Handover { grant, .. } if grant.key == key)
+        self.send_queue().is_some_and(|queue| {
+            let newest = queue.get(queue.next().wrapping_sub(1));
+            let detail = newest.map(|entry| &entry.item.request.detail);
+            matches!(detail, Some(Detail::Handover { grant, .. }) if grant.key == key)
         })
     }
 
     /// Returns the operation of send `index`, if the QP is sending and all earlier local work has
     /// run.
-    fn started(&self, queue: &SendQueue, index: u32) -> Option<Work> {
-        let queued = &queue.entries().get(index)?.item;
+    #[inline(always)]
+    fn started(&self, queue: &Posted<Queued>, index: u32) -> Option<Work> {
+        let queued = &queue.get(index)?.item;
         let is_its_turn = queued.earlier_locals <= self.locals_run.get();
         (is_its_turn && self.state().is_sending()).then_some(queued.work())
     }
@@ -155,21 +145,22 @@ impl<A: Attachment> Queues<A> {
 
     #[inline(never)]
     fn gather_inline(&self, index: u32, offset: u32, payload: &mut [u8]) -> Option<()> {
-        let queue = self.posting.send.lock();
+        let queue = self.send_queue()?;
         let (Work::Send(_) | Work::Write(..)) = self.started(&queue, index)? else {
             return None;
         };
-        let rest = queue.inline(index)?.get(offset as usize..)?;
+        let len = queue.get(index)?.item.request.unlisted as usize;
+        let rest = queue.inline(index)?.get(offset as usize..len)?;
         payload.copy_from_slice(rest.get(..payload.len())?);
         Some(())
     }
 
     fn piece_to_send(&self, index: u32, offset: u32) -> Option<Piece> {
-        let queue = self.posting.send.lock();
+        let queue = self.send_queue()?;
         let (Work::Send(_) | Work::Write(..)) = self.started(&queue, index)? else {
             return None;
         };
-        queue.entries().piece(index, offset)
+        queue.piece(index, offset)
     }
 
     /// Fills `bytes` from the start of SEND `index`, if its first SGE has that many and a DMA key.
@@ -177,7 +168,7 @@ impl<A: Attachment> Queues<A> {
         let Work::Send(_) = self.send(index)?.work else {
             return None;
         };
-        let piece = self.posting.send.lock().entries().piece(index, 0)?;
+        let piece = self.send_queue()?.piece(index, 0)?;
         let (start, _) = piece.at(0).filter(|&(_, length)| length >= bytes.len())?;
         // SAFETY: The entry names the bytes, and stays by the type invariant.
         unsafe { self.keys(piece.pd).peek(start, bytes) }
@@ -186,21 +177,15 @@ impl<A: Attachment> Queues<A> {
     /// Stores the next part of the response to the oldest send, which must be a READ or an
     /// atomic.
     pub fn scatter_read(&self, offset: u32, payload: &[u8]) -> Result<(), Status> {
+        let queue = || {
+            self.send_queue().filter(|queue| {
+                let work = self.started(queue, queue.oldest());
+                matches!(work, Some(Work::Read(_) | Work::Atomic(_)))
+            })
+        };
         // SAFETY: Only those are chosen. They fill their buffers, so the end of each SGE marks the
         // last bytes.
-        let blocks = unsafe {
-            self.scatter(
-                &self.posting.send,
-                |queue: &SendQueue| {
-                    let work = self.started(queue, queue.entries().oldest())?;
-                    matches!(work, Work::Read(_) | Work::Atomic(_)).then_some(queue.entries())
-                },
-                &self.read,
-                offset,
-                payload,
-                false,
-            )
-        };
+        let blocks = unsafe { self.scatter(queue, &self.read, offset, payload, false) };
         match blocks? {
             Blocks::Good => Ok(()),
             Blocks::Bad => self.met_bad_block(false),
@@ -210,8 +195,10 @@ impl<A: Attachment> Queues<A> {
     /// Runs the local work `index`, which must be the next one. It waits for
     /// earlier requests that use its MR, since they may be sent again.
     pub fn run_local(&self, index: u32) -> LocalOutcome {
-        let queue = self.posting.send.lock();
-        let (entries, turn) = (queue.entries(), self.locals_run.get());
+        let Some(entries) = self.send_queue() else {
+            return LocalOutcome::NotYet;
+        };
+        let turn = self.locals_run.get();
         let request = entries
             .get(index)
             .filter(|entry| entry.item.earlier_locals == turn && self.state() == QpState::Rts)
@@ -233,15 +220,13 @@ impl<A: Attachment> Queues<A> {
         let (Work::Register(key) | Work::Invalidate(key)) = request.work else {
             return LocalOutcome::Failed(Status::LocalOperation);
         };
-        let detail = request.detail;
         let earlier = index.wrapping_sub(entries.oldest());
-        drop(queue);
         if earlier > 0 && self.is_on_trail(trail, earlier, |used| same_mr(used, key)) {
             return LocalOutcome::NotYet;
         }
 
         let keys = self.keys(self.posting.pd);
-        let result = match detail {
+        let result = match request.detail {
             // SAFETY: The entry stays by the type invariant, and it is its turn.
             Detail::Registration(grant) | Detail::Handover { grant, .. } => unsafe {
                 keys.register(grant)
@@ -260,16 +245,19 @@ impl<A: Attachment> Queues<A> {
     /// cannot succeed, nor can a READ that has not been stored. An error ends a connection, after
     /// which only a SEND can succeed.
     pub fn complete_send(&self, mut status: Status) -> bool {
-        let Some(entry) = self.posting.send.lock().pop() else {
+        let Ok(mut queue) = self.posted_sends.try_borrow_mut() else {
+            return false;
+        };
+        let Some(entry) = queue.get(queue.oldest()) else {
             return false;
         };
         let Queued {
-            request,
+            ref request,
             earlier_locals,
             is_cancelled,
             ..
         } = entry.item;
-        self.release(&request);
+        self.release(request);
         self.gathering.take();
         let read = self.read.finish();
         let is_done = match request.work {
@@ -282,10 +270,14 @@ impl<A: Attachment> Queues<A> {
         } else if status == Status::Success && !is_done {
             status = Status::LocalOperation;
         }
-        if request.signaled || status != Status::Success {
+        let is_wanted = request.signaled || status != Status::Success;
+        let length = entry.length.max(request.unlisted) * u32::from(!is_cancelled);
+        let opcode = request.opcode();
+        // The consumer may post again as soon as it sees the completion.
+        if let (Some(ticket), true) = (queue.pop(), is_wanted) {
             let completion = Completion {
-                length: entry.length.max(request.unlisted) * u32::from(!is_cancelled),
-                ..Completion::new(entry.ticket, self.id, status, request.opcode())
+                length,
+                ..Completion::new(ticket, self.id, status, opcode)
             };
             self.report(&self.sends, completion, false);
         }

@@ -7,7 +7,7 @@
 
 use super::{
     upcall::{Target, Upcall},
-    work_queue::WorkQueue,
+    work_queue::{Posted, WorkQueue},
 };
 use crate::{
     bindings,
@@ -18,35 +18,44 @@ use crate::{
 };
 use kernel::{prelude::*, sync::Arc};
 
+/// Both ends of a queue.
+pub(super) type Receives = (WorkQueue<()>, Posted<()>);
+
 struct State {
-    receives: WorkQueue<()>,
+    receives: Receives,
     /// While it grows: the larger queue, with the oldest receives.
-    larger: Option<WorkQueue<()>>,
+    larger: Option<Receives>,
     /// 0 unless it is armed.
     limit: u32,
 }
 
 impl State {
     fn len(&self) -> u32 {
-        self.receives.len() + self.receives.moved
+        let (queue, posted) = &self.receives;
+        posted.len() + queue.moved
+    }
+
+    fn capacity(&self) -> u32 {
+        self.receives.0.capacity()
     }
 
     fn move_oldest(&mut self, to: &mut WorkQueue<()>) -> Option<()> {
+        let (queue, posted) = &mut self.receives;
         match &mut self.larger {
-            Some(larger) if larger.len() > 0 => {
-                larger.move_oldest(to)?;
-                self.receives.moved = larger.len();
+            Some((_, older)) if older.len() > 0 => {
+                older.move_oldest(to)?;
+                queue.moved = older.len();
                 Some(())
             }
-            _ => self.receives.move_oldest(to),
+            _ => posted.move_oldest(to),
         }
     }
 
     /// Moves some receives to the larger queue. After the last, returns the smaller one.
-    fn grow(&mut self) -> Option<WorkQueue<()>> {
-        let larger = self.larger.as_mut()?;
-        let is_done = (0..64).any(|_| self.receives.move_oldest(larger).is_none());
-        self.receives.moved = larger.len();
+    fn grow(&mut self) -> Option<Receives> {
+        let ((queue, posted), (larger, older)) = (&mut self.receives, self.larger.as_mut()?);
+        let is_done = (0..64).any(|_| posted.move_oldest(larger).is_none());
+        queue.moved = older.len();
         let larger = self.larger.take_if(|_| is_done)?;
         Some(core::mem::replace(&mut self.receives, larger))
     }
@@ -75,7 +84,7 @@ impl Srq {
         consumer: &Target<bindings::ib_srq>,
     ) -> Result<Self> {
         let state = State {
-            receives: WorkQueue::new(pd, depth, max_sges, owner.flags())?,
+            receives: WorkQueue::new(pd, [depth, max_sges, 0], owner.flags())?,
             larger: None,
             limit: 0,
         };
@@ -100,7 +109,7 @@ impl Srq {
     pub(crate) fn attrs(&self) -> bindings::ib_srq_attr {
         let state = self.0.state.lock();
         bindings::ib_srq_attr {
-            max_wr: state.receives.capacity(),
+            max_wr: state.capacity(),
             max_sge: self.0.max_sges,
             srq_limit: state.limit,
         }
@@ -122,7 +131,7 @@ impl Srq {
         if state.larger.is_some() {
             return Err(EBUSY);
         }
-        if depth <= state.receives.capacity() {
+        if depth <= state.capacity() {
             return Ok(());
         }
         state.larger = Some(larger);
@@ -136,8 +145,8 @@ impl Srq {
         }
     }
 
-    fn queue(&self, depth: u32) -> Result<WorkQueue<()>> {
-        WorkQueue::new(self.0.pd, depth, self.0.max_sges, self.0.owner.flags())
+    fn queue(&self, depth: u32) -> Result<Receives> {
+        WorkQueue::new(self.0.pd, [depth, self.0.max_sges, 0], self.0.owner.flags())
     }
 
     /// Asks for one event, when a QP takes a receive and leaves fewer than `limit`.
@@ -147,11 +156,14 @@ impl Srq {
 
     /// Calls `post` with the queue locked.
     pub(crate) fn posting<T>(&self, post: impl FnOnce(&mut WorkQueue<()>) -> T) -> T {
-        post(&mut self.0.state.lock().receives)
+        let (queue, _) = &mut self.0.state.lock().receives;
+        let result = post(queue);
+        queue.publish();
+        result
     }
 
     /// Makes the queue that a QP passes to [`Self::give_receive`].
-    pub(super) fn queue_for_one(&self) -> Result<WorkQueue<()>> {
+    pub(super) fn queue_for_one(&self) -> Result<Receives> {
         self.queue(1)
     }
 

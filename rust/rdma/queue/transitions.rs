@@ -20,8 +20,8 @@ impl<A: Attachment> Queues<A> {
 
     fn flush(&self) {
         // Handlers may post more, which is left to the provider.
-        let sends = self.posting.send.lock().entries().len();
-        let receives = self.posting.recv.lock().len();
+        let sends = self.send_queue().map_or(0, |queue| queue.len());
+        let receives = self.receive_queue().map_or(0, |queue| queue.len());
         for _ in 0..sends {
             self.complete_send(Status::Flushed);
         }

@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! Copies of the work requests that are not yet complete.
+//!
+//! Posts add them at one end, under a lock of their own. Their QP reads them at the other.
 
-use super::{completion::Ticket, ring::Ring};
+use super::{
+    completion::Ticket,
+    slots::{self, Emptier, Filler, Shape, Vacancy},
+};
 use crate::{
     log,
     memory::{PdId, Use},
@@ -15,8 +20,9 @@ pub(crate) trait Sges: ExactSizeIterator<Item = Sge> + Clone {}
 
 impl<T: ExactSizeIterator<Item = Sge> + Clone> Sges for T {}
 
+#[derive(Clone, Copy)]
 pub(super) struct Entry<T> {
-    pub(super) ticket: Ticket,
+    pub(super) id: u64,
     /// The bytes in all SGEs.
     pub(super) length: u32,
     sge_count: u32,
@@ -56,136 +62,164 @@ impl Piece {
     }
 }
 
+/// The end that posts reach.
+///
 /// # Invariants
 ///
-/// The consumer has lent what the SGEs of each entry name, until the entry is removed.
+/// Each entry stands for the ticket with its `id`. The consumer has lent what its SGEs name, until
+/// it is removed.
 pub(crate) struct WorkQueue<T> {
-    pd: PdId,
-    entries: Ring<Entry<T>>,
-    /// `max_sges` for each slot of `entries`.
-    sges: KVVec<StoredSge>,
-    max_sges: usize,
+    slots: Filler<Entry<T>, StoredSge>,
     /// How many entries have moved on, and still take up room.
     pub(super) moved: u32,
 }
 
-impl<T> WorkQueue<T> {
-    pub(super) fn new(pd: PdId, depth: u32, max_sges: u32, flags: Flags) -> Result<Self> {
-        let max_sges = max_sges as usize;
-        Ok(Self {
-            pd,
-            entries: Ring::new(depth, flags)?,
-            sges: KVVec::from_elem(StoredSge::default(), depth as usize * max_sges, flags)?,
-            max_sges,
-            moved: 0,
-        })
+/// The other end of a [`WorkQueue`].
+pub(super) struct Posted<T> {
+    slots: Emptier<Entry<T>, StoredSge>,
+    pd: PdId,
+}
+
+impl<T: Copy + Default> WorkQueue<T> {
+    /// Each entry has room for `inline_bytes` too.
+    pub(super) fn new(
+        pd: PdId,
+        [depth, max_sges, inline_bytes]: [u32; 3],
+        flags: Flags,
+    ) -> Result<(Self, Posted<T>)> {
+        let shape = Shape {
+            depth,
+            parts: max_sges,
+            bytes: inline_bytes,
+        };
+        let (slots, emptier) = slots::new(shape, flags)?;
+        Ok((Self { slots, moved: 0 }, Posted { slots: emptier, pd }))
     }
 
-    /// Adds an entry. `item` is called last, once nothing else can refuse it.
+    /// Adds an entry. `fill` gets its item and the room for its inline data, once nothing else can
+    /// refuse it.
     ///
     /// # Safety
     ///
-    /// The consumer must be posting to this queue the work request of `ticket`, `sges` and
-    /// `item`.
+    /// The consumer must be posting to this queue the work request of `ticket`, `sges` and `fill`.
+    #[inline(always)]
     pub(crate) unsafe fn post(
         &mut self,
         ticket: Ticket,
         sges: impl Sges,
         max_length: u32,
-        item: impl FnOnce() -> Result<T>,
+        fill: impl FnOnce(&mut T, &mut [u8]) -> Result,
     ) -> Result {
-        let sge_count = sges.len();
-        if sge_count > self.max_sges {
-            return Err(log::refuse_request(
-                EINVAL,
-                "num_sge is above the queue's limit",
-            ));
+        let refuse = |cause| log::refuse_request(EINVAL, cause);
+        if sges.len() > self.slots.shape().parts as usize {
+            return Err(refuse("num_sge is above the queue's limit"));
         }
-        let slot = self
-            .entries
-            .free_slot()
-            .filter(|_| self.room() > 0)
-            .ok_or_else(|| log::refuse_request(ENOMEM, "the work queue is full"))?;
-        let places = self.sges.get_mut(slot * self.max_sges..).ok_or(EINVAL)?;
-        let mut length = 0u32;
-        for (place, sge) in places.iter_mut().zip(sges) {
-            length = length
-                .checked_add(sge.length)
-                .filter(|&length| length <= max_length)
-                .ok_or_else(|| {
-                    log::refuse_request(EINVAL, "the SGEs add up to more than max_msg_sz")
-                })?;
-            *place = StoredSge {
-                address: sge.address,
-                key: sge.key,
-                end: length,
-            };
-        }
+        let blank = Entry {
+            id: ticket.id(),
+            length: 0,
+            sge_count: sges.len() as u32,
+            item: T::default(),
+        };
+        let fill = |Vacancy { head, parts, bytes }: Vacancy<'_, Entry<T>, StoredSge>| {
+            for (place, sge) in parts.iter_mut().zip(sges) {
+                head.length = (head.length.checked_add(sge.length))
+                    .filter(|&length| length <= max_length)
+                    .ok_or_else(|| refuse("the SGEs add up to more than max_msg_sz"))?;
+                *place = StoredSge {
+                    address: sge.address,
+                    key: sge.key,
+                    end: head.length,
+                };
+            }
+            fill(&mut head.item, bytes)
+        };
         // INVARIANT: By the safety requirements.
-        self.entries.push(Entry {
-            ticket,
-            length,
-            sge_count: sge_count as u32,
-            item: item()?,
-        })
+        let posted = self.has_room(1).then(|| self.slots.push(blank, fill));
+        (posted.flatten()).ok_or_else(|| log::refuse_request(ENOMEM, "the work queue is full"))?
     }
 
-    pub(super) fn len(&self) -> u32 {
-        self.entries.len()
+    /// Lets the entries run. The first completion may free the whole chain of its request, so this
+    /// comes after the last look at that.
+    #[inline]
+    pub(crate) fn publish(&self) {
+        self.slots.publish();
     }
 
     pub(super) fn capacity(&self) -> u32 {
-        self.entries.capacity()
+        self.slots.shape().depth
     }
 
-    /// Returns how many more entries it takes.
-    pub(crate) fn room(&self) -> u32 {
-        (self.capacity() - self.len()).saturating_sub(self.moved)
-    }
-
-    /// Returns where entry `index` is stored, or else where the next one will be.
-    pub(super) fn slot(&self, index: u32) -> Option<usize> {
-        match index == self.next() {
-            true => self.entries.free_slot(),
-            false => self.entries.slot(index),
-        }
-    }
-
-    /// Returns the index of the oldest entry, or of the next one if there is none.
-    pub(super) fn oldest(&self) -> u32 {
-        self.entries.oldest()
+    /// Returns whether it takes `count` more entries.
+    #[inline(always)]
+    pub(crate) fn has_room(&mut self, count: u32) -> bool {
+        self.slots.has_room(count.saturating_add(self.moved))
     }
 
     /// Returns the index that the next entry will have.
     pub(super) fn next(&self) -> u32 {
+        self.slots.next()
+    }
+
+    /// Returns the item that was the oldest a moment ago.
+    pub(super) fn oldest(&mut self) -> Option<&T> {
+        self.slots.oldest().map(|entry| &entry.item)
+    }
+}
+
+impl<T: Copy + Default> Posted<T> {
+    pub(super) fn len(&self) -> u32 {
+        self.slots.len()
+    }
+
+    /// Returns the index of the oldest entry, or of the next one if there is none.
+    pub(super) fn oldest(&self) -> u32 {
+        self.slots.oldest()
+    }
+
+    /// Returns the index that the next entry will have.
+    #[inline]
+    pub(super) fn next(&self) -> u32 {
         self.oldest().wrapping_add(self.len())
     }
 
+    #[inline(always)]
     pub(super) fn get(&self, index: u32) -> Option<&Entry<T>> {
-        self.entries.get(index)
+        Some(self.slots.get(index)?.head)
     }
 
-    pub(super) fn item_mut(&mut self, index: u32) -> Option<(&Ticket, &mut T)> {
-        let entry = self.entries.get_mut(index)?;
-        Some((&entry.ticket, &mut entry.item))
+    /// Returns the room for the inline data of entry `index`.
+    pub(super) fn inline(&self, index: u32) -> Option<&[u8]> {
+        Some(self.slots.get(index)?.bytes)
     }
 
-    pub(super) fn pop(&mut self) -> Option<Entry<T>> {
-        self.entries.pop()
+    pub(super) fn item_mut<'a>(
+        &'a mut self,
+        queue: &'a mut WorkQueue<T>,
+        index: u32,
+    ) -> Option<&'a mut T> {
+        Some(&mut self.slots.head_mut(&mut queue.slots, index)?.item)
     }
 
-    pub(super) fn clear(&mut self) {
-        self.entries.clear();
+    /// Removes the oldest entry.
+    #[inline(always)]
+    pub(super) fn pop(&mut self) -> Option<Ticket> {
+        // SAFETY: By the invariant of `WorkQueue` the entry stood for it, and that goes.
+        self.slots.pop(|entry| unsafe { Ticket::new(entry.id) })
     }
 
-    #[inline]
+    /// Forgets the entries. The next one gets the index that the oldest had.
+    pub(super) fn clear(&mut self, queue: &mut WorkQueue<T>) {
+        self.slots.clear(&mut queue.slots);
+    }
+
+    #[inline(always)]
     fn sges(&self, index: u32) -> Option<&[StoredSge]> {
-        let first = self.entries.slot(index)? * self.max_sges;
-        self.sges
-            .get(first..first + self.entries.get(index)?.sge_count as usize)
+        let slot = self.slots.get(index)?;
+        slot.parts.get(..slot.head.sge_count as usize)
     }
 
     /// Finds the SGE with byte `offset` of entry `index`.
+    #[inline]
     pub(super) fn piece(&self, index: u32, offset: u32) -> Option<Piece> {
         let sges = self.sges(index)?;
         let (before, rest) =
@@ -203,11 +237,16 @@ impl<T> WorkQueue<T> {
     }
 
     /// Moves the oldest entry to `to`. Returns `None` if there is none, or no room for it.
-    pub(super) fn move_oldest(&mut self, to: &mut Self) -> Option<()> {
-        let sges = self.sges(self.oldest())?;
-        let places = to.sges.get_mut(to.entries.free_slot()? * to.max_sges..)?;
-        places.get_mut(..sges.len())?.copy_from_slice(sges);
-        // INVARIANT: The loan moves with the entry.
-        to.entries.push(self.pop()?).ok()
+    pub(super) fn move_oldest(&mut self, to: &mut WorkQueue<T>) -> Option<()> {
+        let (entry, sges) = (self.get(self.oldest())?, self.sges(self.oldest())?);
+        let fill = |vacancy: Vacancy<'_, Entry<T>, StoredSge>| {
+            let places = vacancy.parts.get_mut(..sges.len()).ok_or(EINVAL)?;
+            places.copy_from_slice(sges);
+            Ok(())
+        };
+        // INVARIANT: The ticket and the loan move with the entry.
+        to.slots.push(*entry, fill)?.ok()?;
+        to.publish();
+        self.slots.pop(|_| ())
     }
 }

@@ -21,8 +21,6 @@ pub(super) struct Host<'a> {
     pub(super) queues: &'a Queues,
     pub(super) link: &'a mut Link,
     pub(super) copies: &'a mut Copies,
-    /// The last WQE that was looked up. Each packet asks for its own several times.
-    pub(super) recent: Option<(u32, Wqe)>,
 }
 
 impl host::QueuePair for Host<'_> {
@@ -38,14 +36,7 @@ impl host::QueuePair for Host<'_> {
 impl host::SendQueue for Host<'_> {
     #[inline(always)]
     fn wqe(&mut self, index: u32) -> Option<Wqe> {
-        match &self.recent {
-            Some((recent, wqe)) if *recent == index => Some(*wqe),
-            _ => {
-                let wqe = self.queues.send(index)?;
-                self.recent = Some((index, wqe));
-                Some(wqe)
-            }
-        }
+        self.queues.send(index)
     }
 
     fn atomic(&mut self, index: u32) -> Option<Atomic> {
@@ -96,7 +87,6 @@ impl host::SendQueue for Host<'_> {
             self.endpoint.count(Counter::QuirkFlushedLogouts);
             status = Status::Success;
         }
-        self.recent.take_if(|(recent, _)| *recent == index);
         self.queues.complete_send(status);
     }
 

@@ -101,7 +101,6 @@ impl Rc {
             queues,
             link,
             copies: &mut self.copies,
-            recent: None,
         };
         if place != Place::Verb {
             self.inbox.receive(&mut self.connection, &mut host, now);

@@ -81,7 +81,6 @@ impl Uc {
             queues,
             link,
             copies: &mut self.copies,
-            recent: None,
         };
         endpoint.receive(place, |offer, interface| {
             (host.is_peer(offer, interface))
