@@ -179,6 +179,15 @@ impl<'a> Guards<'a> {
         }
     }
 
+    /// The same for guards that are each unwanted or narrow.
+    #[inline(always)]
+    pub(crate) fn narrow(crc: &'a dyn Crcs, pair: GuardPair<'a>) -> Self {
+        Self {
+            are_narrow: true,
+            ..Self::of(crc, pair)
+        }
+    }
+
     /// The same guards, for one part of the data.
     #[inline]
     pub fn reborrow(&mut self) -> Guards<'_> {

@@ -10,6 +10,7 @@ mod overlap;
 mod receive;
 mod send;
 mod unequal;
+mod whole;
 
 use crate::{
     guard::Crcs,

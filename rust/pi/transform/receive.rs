@@ -70,6 +70,11 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_
     ) -> Result<(), Fault> {
         cursor.wire_offset = cursor.wire_offset.wrapping_add(src.len());
         while !src.is_empty() {
+            let len = self.receive_run(cursor, src, outcome)?;
+            if len > 0 {
+                (_, src) = split(src, len);
+                continue;
+            }
             if !cursor.wire.is_full() {
                 src = self.receive_data(cursor, src, outcome)?;
             }

@@ -56,6 +56,11 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_
     ) -> Result<(), Fault> {
         cursor.wire_offset = cursor.wire_offset.wrapping_add(dst.len());
         while !dst.is_empty() {
+            let len = self.send_run(cursor, dst, outcome)?;
+            if len > 0 {
+                (_, dst) = split_mut(dst, len);
+                continue;
+            }
             if !cursor.wire.is_full() {
                 dst = self.send_data(cursor, dst, outcome)?;
             }
