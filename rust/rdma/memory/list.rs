@@ -14,17 +14,15 @@ use pi::{
     Fault, Memory,
 };
 
-#[derive(Clone, Copy)]
-struct Extent {
-    segment: Segment,
-    /// The bytes in this and all earlier segments.
-    end: u32,
-}
-
 /// Segments that are addressed as one run of bytes.
+///
+/// Storage targets keep thousands of these, of 256 segments each. As two arrays they fill their
+/// slabs exactly.
 pub(super) struct SegmentList {
-    extents: KVec<Extent>,
-    /// The vector may have more room than the consumer asked for.
+    addresses: KVec<usize>,
+    /// For each, the bytes in that and all earlier segments.
+    ends: KVec<u32>,
+    /// The vectors may have more room than the consumer asked for.
     capacity: usize,
     /// Where the last access ended, which is where the next one usually starts.
     recent: Atomic<usize>,
@@ -33,7 +31,8 @@ pub(super) struct SegmentList {
 impl SegmentList {
     pub(super) fn new(capacity: u32, flags: Flags) -> Result<Self> {
         Ok(Self {
-            extents: KVec::with_capacity(capacity as usize, flags)?,
+            addresses: KVec::with_capacity(capacity as usize, flags)?,
+            ends: KVec::with_capacity(capacity as usize, flags)?,
             capacity: capacity as usize,
             recent: Atomic::new(0),
         })
@@ -44,11 +43,23 @@ impl SegmentList {
     }
 
     pub(super) fn size(&self) -> u32 {
-        self.extents.last().map_or(0, |extent| extent.end)
+        self.ends.last().copied().unwrap_or(0)
     }
 
     pub(super) fn clear(&mut self) {
-        self.extents.clear();
+        self.addresses.clear();
+        self.ends.clear();
+    }
+
+    /// Returns segment number `index`, and where that starts.
+    #[inline(always)]
+    fn get(&self, index: usize) -> Option<(Segment, usize)> {
+        let start = self.ends.get(index.wrapping_sub(1)).copied().unwrap_or(0);
+        let segment = Segment {
+            address: *self.addresses.get(index)?,
+            len: self.ends.get(index)? - start,
+        };
+        Some((segment, start as usize))
     }
 
     /// Appends a segment, unless there is no room or the list would be longer than `max_size`.
@@ -56,34 +67,35 @@ impl SegmentList {
     pub(super) fn push(&mut self, segment: Segment, max_size: u32) -> Option<()> {
         let end = self.size().checked_add(segment.len);
         let end = end.filter(|&end| end <= max_size)?;
-        if let Some(last) = self.extents.last_mut() {
-            if let Some(segment) = last.segment.join(segment) {
-                *last = Extent { segment, end };
-                return Some(());
-            }
+        let last = self.get(self.ends.len().wrapping_sub(1));
+        if last.is_some_and(|(last, _)| last.end() == Some(segment.address)) {
+            return self.ends.last_mut().map(|last| *last = end);
         }
-        if self.extents.len() == self.capacity {
+        if self.ends.len() == self.capacity {
             return None;
         }
-        let extent = Extent { segment, end };
-        self.extents.push_within_capacity(extent).ok()
+        self.addresses.push_within_capacity(segment.address).ok()?;
+        self.ends.push_within_capacity(end).ok()
     }
 
     /// Returns the segment that holds byte `position`, and where that starts.
     #[inline(always)]
     fn seek(&self, position: usize) -> Option<(Segment, usize)> {
-        let start = |extent: &Extent| (extent.end - extent.segment.len) as usize;
-        let holds = |extent: &Extent| (start(extent)..extent.end as usize).contains(&position);
-        let mut recent = self.recent.load(Relaxed);
-        if !self.extents.get(recent).is_some_and(holds) {
-            recent = match self.extents.get(recent + 1).is_some_and(holds) {
-                true => recent + 1,
-                false => (self.extents).partition_point(|extent| extent.end as usize <= position),
+        let holding = |index| {
+            let holds = |&(segment, start): &(Segment, usize)| {
+                position.wrapping_sub(start) < segment.len as usize
             };
-            self.recent.store(recent, Relaxed);
-        }
-        let extent = self.extents.get(recent)?;
-        Some((extent.segment, start(extent)))
+            self.get(index).filter(holds)
+        };
+        let recent = self.recent.load(Relaxed);
+        holding(recent).or_else(|| {
+            let index = match holding(recent + 1) {
+                Some(_) => recent + 1,
+                None => self.ends.partition_point(|&end| end as usize <= position),
+            };
+            self.recent.store(index, Relaxed);
+            self.get(index)
+        })
     }
 }
 
@@ -110,7 +122,7 @@ impl<'a> List<'a> {
         // INVARIANT: By the safety requirements.
         Self {
             segments,
-            current: (segments.extents.first()).map_or(Segment::EMPTY, |first| first.segment),
+            current: segments.get(0).map_or(Segment::EMPTY, |(first, _)| first),
             start: 0,
             writable,
         }

@@ -13,8 +13,6 @@ use pi::vector::Span;
 
 /// A range of addresses. Its bytes are only ever copied, since they may change at any time.
 #[derive(Clone, Copy)]
-// Storage targets keep long lists of these in thousands of MRs.
-#[repr(C, packed(4))]
 pub(crate) struct Segment {
     pub(super) address: usize,
     pub(super) len: u32,
@@ -53,13 +51,10 @@ impl Segment {
         Some(Self { address, len })
     }
 
-    /// Returns both segments as one, if `next` starts where this one ends.
-    pub(super) fn join(self, next: Self) -> Option<Self> {
-        let end = self.address.checked_add(self.len as usize)?;
-        (end == { next.address }).then_some(Self {
-            address: self.address,
-            len: self.len.checked_add(next.len)?,
-        })
+    /// Returns the address after its last byte.
+    #[inline]
+    pub(super) fn end(self) -> Option<usize> {
+        self.address.checked_add(self.len as usize)
     }
 
     #[inline]
