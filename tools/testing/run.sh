@@ -16,11 +16,11 @@ cpus=$(nproc)
 	die "JOBS must be a number from 1 to 99, not '$JOBS'"
 check_timeout
 
-# These spare the emulator a quarter of its work: bytewise string instructions, a level of page
-# tables, cleared pages, moving addresses and the calibration of each CPU. They also let memory that
-# nobody has written show.
-cheaper=("clearcpuid=erms,fsrm,pku" no5lvl init_on_alloc=0 norandmaps randomize_kstack_offset=off
-	lpj=10000000)
+# These spare the emulator a quarter of its work: bytewise string instructions (395 is FSRS), a
+# level of page tables, cleared pages, moving addresses, the calibration of each CPU and retpolines.
+# They also let memory that nobody has written show.
+cheaper=("clearcpuid=erms,fsrm,395,pku" no5lvl init_on_alloc=0 norandmaps
+	randomize_kstack_offset=off lpj=10000000 mitigations=off)
 # Nothing here uses these, which cost each boot, process and module.
 unused=(acpi=noirq cryptomgr.notests initcall_blacklist=load_system_certificate_list
 	lsm=capability audit=0 psi=0 noautogroup)

@@ -37,8 +37,9 @@ KERNEL_ARGUMENTS = (
     "sysctl.kernel.panic_on_rcu_stall=1",
 )
 
-# Each round of a string instruction would count as one, so the kernel is made to copy by words.
-ICOUNT_ARGUMENTS = ("clocksource=tsc", "tsc=reliable", "clearcpuid=erms,fsrm")
+# Each round of a string instruction would count as one, so the kernel is made to copy and to clear
+# by words. 395 is X86_FEATURE_FSRS, which has no name.
+ICOUNT_ARGUMENTS = ("clocksource=tsc", "tsc=reliable", "clearcpuid=erms,fsrm,395")
 
 
 def _share(tag: str, folder: Path, extra: str = "") -> list[str]:
