@@ -115,6 +115,7 @@ pub(super) unsafe extern "C" fn post_recv<P: Provider>(
         })
     };
     queue.publish();
+    // A completion may now let the consumer destroy the QP, which waits only for this lock.
     let doorbell = (state == QpState::Error).then(|| qp.value.doorbell());
     drop(queue);
     if let Some(doorbell) = doorbell {
@@ -179,6 +180,7 @@ pub(super) unsafe extern "C" fn post_send<P: Provider>(
         })
     };
     queue.publish();
+    // As in `post_recv`, the QP may be gone once this lock is released.
     let doorbell = qp.value.doorbell();
     drop(queue);
     doorbell.ring();

@@ -23,7 +23,7 @@ use verbs::QpState;
 
 #[pin_data]
 pub(crate) struct Posting {
-    /// A post reads it with its queue locked.
+    /// A post reads it and publishes its entries under one hold of its queue's lock.
     state: Atomic<u32>,
     pub(crate) caps: QpCaps,
     pub(crate) pd: PdId,

@@ -274,7 +274,8 @@ impl<H: Copy, P> Emptier<H, P> {
         Some(unsafe { &mut *self.memory.heads.add(place as usize) })
     }
 
-    /// Empties all slots, given this ring's other end. The next gets the index that the oldest had.
+    /// Empties all slots, and the next gets the index that the oldest had. It does nothing unless
+    /// `filler` is this ring's other end.
     pub(super) fn clear(&mut self, filler: &mut Filler<H, P>) {
         if self.is_end_of(filler) {
             // INVARIANT: For both, no slot is full.
