@@ -13,6 +13,7 @@ mod known_answers;
 mod properties;
 mod reference;
 mod refusals;
+mod runs;
 mod semantics;
 mod spoiling;
 mod staged;
