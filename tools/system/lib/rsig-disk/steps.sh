@@ -51,12 +51,17 @@ on_down()
 # Runs the commands of a log, last first, and carries on after a failure.
 undo()
 {
-	local commands index words output status=0
+	local commands index words output status=0 rmdir="'rmdir' '/"
 
 	[[ -f $1 ]] || return 0
 	mapfile -t commands <"$1"
 	for ((index = ${#commands[@]} - 1; index >= 0; index--)); do
 		eval "words=(${commands[index]})"
+		# One start of rmdir takes a whole run of folders.
+		while ((index)) && [[ ${commands[index]} == "$rmdir"* ]] &&
+			[[ ${commands[index - 1]} == "$rmdir"* ]]; do
+			eval "words+=(${commands[--index]#* })"
+		done
 		if ! output=$(exec 2>&1; "${words[@]}"); then
 			echo "rsig-disk: ${words[*]} failed: $output" >&2
 			status=1
@@ -66,15 +71,19 @@ undo()
 	return "$status"
 }
 
-# Makes configfs objects, parents first.
+# Makes configfs objects, parents first. If one fails, the others are still recorded.
 make_objects()
 {
-	local path
+	local path output status=0
 
 	for path; do
-		run mkdir "$path"
-		on_down rmdir "$path"
+		[[ ! -e $path ]] || die "$path exists already"
 	done
+	output=$(exec 2>&1; mkdir "$@") || status=$?
+	for path; do
+		[[ ! -d $path ]] || on_down rmdir "$path"
+	done
+	((status == 0)) || die "$output"
 }
 
 # link_object TARGET NAME
