@@ -5,6 +5,7 @@ from ..agent import files
 from .guest import SCRATCH, Guest
 from .waiting import eventually
 
+_DOOMED = 99
 _OBJECTS = (
     "/mnt/*",
     "/run/netns/*",
@@ -42,11 +43,10 @@ def tidy(guest: Guest, pristine: set[str]) -> None:
         guest.run("rsig-disk down", transport)
     remove("rdma", [f"link delete {name}" for name in guest.names("/sys/class/infiniband/*")])
     netdevs = [path for path in guest.find("/sys/class/net/*/ifindex") if path not in pristine]
-    remove(
-        "ip",
-        [f"link delete {path.split('/')[-2]}" for path in netdevs]
-        + [f"netns delete {name}" for name in guest.names("/run/netns/*")],
-    )
+    # As a group they share their waits, and none is missing because its peer has gone first.
+    commands = [f"link set {path.split('/')[-2]} group {_DOOMED}" for path in netdevs]
+    commands += [f"link delete group {_DOOMED}"] if netdevs else []
+    remove("ip", commands + [f"netns delete {name}" for name in guest.names("/run/netns/*")])
     guest.call(files.empty, SCRATCH)
     eventually(
         lambda: inventory(guest) == pristine,
