@@ -203,7 +203,7 @@ struct SendWr<'a, P: Provider> {
 }
 
 impl<P: Provider> SendWr<'_, P> {
-    /// Only a handover needs `space`.
+    /// Fills in a default `request`. Only a handover needs `space`.
     fn copy(&self, request: &mut Request, space: Option<QueueSpace>) -> Result {
         // SAFETY: By the type invariant.
         let (opcode, flags) = unsafe { ((*self.wr).0.opcode, (*self.wr).0.send_flags) };
@@ -212,14 +212,10 @@ impl<P: Provider> SendWr<'_, P> {
             return Err(refuse("IB_SEND_INLINE: max_inline_data is 0"));
         }
         let caps = &self.qp.posting.caps;
-        *request = Request {
-            work: self.work(opcode)?,
-            detail: Detail::None,
-            unlisted: 0,
-            fence: has(bindings::IB_SEND_FENCE),
-            signaled: has(bindings::IB_SEND_SIGNALED) || caps.signal_all,
-            solicited: has(bindings::IB_SEND_SOLICITED),
-        };
+        request.work = self.work(opcode)?;
+        request.fence = has(bindings::IB_SEND_FENCE);
+        request.signaled = has(bindings::IB_SEND_SIGNALED) || caps.signal_all;
+        request.solicited = has(bindings::IB_SEND_SOLICITED);
         match (caps.kind, request.work) {
             // The core drains a QP of any kind by posting an RDMA WRITE.
             (kind, work) if !kind.allows(work) => {

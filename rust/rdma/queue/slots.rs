@@ -116,6 +116,7 @@ pub(super) fn new<H: Copy, P: Copy + Default>(
         next: 0,
         place: 0,
         len: 0,
+        withheld: 0,
     };
     let emptier = Emptier {
         memory,
@@ -137,6 +138,8 @@ pub(super) struct Filler<H, P> {
     next: u32,
     place: u32,
     len: u32,
+    /// How many empty slots count as full.
+    pub(super) withheld: u32,
 }
 
 impl<H: Copy, P> Filler<H, P> {
@@ -157,10 +160,10 @@ impl<H: Copy, P> Filler<H, P> {
         self.len
     }
 
-    /// Returns whether `count` slots are empty.
+    /// Returns whether `count` slots are empty, and not withheld.
     #[inline(always)]
     pub(super) fn has_room(&mut self, count: u32) -> bool {
-        let depth = self.shape().depth;
+        let (depth, count) = (self.shape().depth, count.saturating_add(self.withheld));
         count <= depth - self.len || count <= depth - self.len()
     }
 

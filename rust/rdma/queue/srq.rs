@@ -31,8 +31,8 @@ struct State {
 
 impl State {
     fn len(&self) -> u32 {
-        let (queue, posted) = &self.receives;
-        posted.len() + queue.moved
+        let moved = self.larger.as_ref().map_or(0, |(_, older)| older.len());
+        self.receives.1.len() + moved
     }
 
     fn capacity(&self) -> u32 {
@@ -44,7 +44,7 @@ impl State {
         match &mut self.larger {
             Some((_, older)) if older.len() > 0 => {
                 older.move_oldest(to)?;
-                queue.moved = older.len();
+                queue.withhold(older.len());
                 Some(())
             }
             _ => posted.move_oldest(to),
@@ -55,7 +55,7 @@ impl State {
     fn grow(&mut self) -> Option<Receives> {
         let ((queue, posted), (larger, older)) = (&mut self.receives, self.larger.as_mut()?);
         let is_done = (0..64).any(|_| posted.move_oldest(larger).is_none());
-        queue.moved = older.len();
+        queue.withhold(older.len());
         let larger = self.larger.take_if(|_| is_done)?;
         Some(core::mem::replace(&mut self.receives, larger))
     }

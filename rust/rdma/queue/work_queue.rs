@@ -70,8 +70,6 @@ impl Piece {
 /// it is removed.
 pub(crate) struct WorkQueue<T> {
     slots: Filler<Entry<T>, StoredSge>,
-    /// How many entries have moved on, and still take up room.
-    pub(super) moved: u32,
 }
 
 /// The other end of a [`WorkQueue`].
@@ -93,7 +91,7 @@ impl<T: Copy + Default> WorkQueue<T> {
             bytes: inline_bytes,
         };
         let (slots, emptier) = slots::new(shape, flags)?;
-        Ok((Self { slots, moved: 0 }, Posted { slots: emptier, pd }))
+        Ok((Self { slots }, Posted { slots: emptier, pd }))
     }
 
     /// Adds an entry. `fill` gets its item and the room for its inline data, once nothing else can
@@ -134,8 +132,8 @@ impl<T: Copy + Default> WorkQueue<T> {
             fill(&mut head.item, bytes)
         };
         // INVARIANT: By the safety requirements.
-        let posted = self.has_room(1).then(|| self.slots.push(blank, fill));
-        (posted.flatten()).ok_or_else(|| log::refuse_request(ENOMEM, "the work queue is full"))?
+        let posted = self.slots.push(blank, fill);
+        posted.ok_or_else(|| log::refuse_request(ENOMEM, "the work queue is full"))?
     }
 
     /// Lets the entries run. The first completion may free the whole chain of its request, so this
@@ -152,7 +150,12 @@ impl<T: Copy + Default> WorkQueue<T> {
     /// Returns whether it takes `count` more entries.
     #[inline(always)]
     pub(crate) fn has_room(&mut self, count: u32) -> bool {
-        self.slots.has_room(count.saturating_add(self.moved))
+        self.slots.has_room(count)
+    }
+
+    /// Has `count` entries that have moved on still take up room.
+    pub(super) fn withhold(&mut self, count: u32) {
+        self.slots.withheld = count;
     }
 
     /// Returns the index that the next entry will have.
