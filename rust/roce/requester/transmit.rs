@@ -118,6 +118,7 @@ impl Requester {
         }
     }
 
+    #[inline(always)]
     pub(super) fn sendable_wqe(&self, host: &mut impl Host, at: Cursor) -> Option<Wqe> {
         match self.halt {
             Some(halt) if !at.is_before_wqe(halt.wqe) => None,

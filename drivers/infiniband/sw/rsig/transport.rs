@@ -95,6 +95,7 @@ impl Transport {
     }
 
     /// Does a bounded amount of whatever there is to do.
+    #[inline(always)]
     pub(crate) fn run(
         &mut self,
         endpoint: &Endpoint,

@@ -114,6 +114,7 @@ impl Context {
     }
 
     /// Runs the QP for its mailbox. Within a verb, any handler but the core's takes another run.
+    #[inline(always)]
     fn serve(&mut self, queues: &Queues, place: Place) -> Next {
         let next = self.run_or_wait(queues, place);
         if place != Place::Verb {

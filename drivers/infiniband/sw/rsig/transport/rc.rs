@@ -88,6 +88,7 @@ impl Rc {
         self.copies.supply(size, buffer);
     }
 
+    #[inline(always)]
     pub(super) fn run(
         &mut self,
         endpoint: &Endpoint,
