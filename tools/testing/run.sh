@@ -24,7 +24,8 @@ cheaper=("clearcpuid=erms,fsrm,395,pku" no5lvl init_on_alloc=0 norandmaps
 # Nothing here uses these, which cost each boot, process and module.
 unused=(acpi=noirq cryptomgr.notests initcall_blacklist=load_system_certificate_list
 	lsm=capability audit=0 psi=0 noautogroup)
-export RSIG_TEST_APPEND="${cheaper[*]} ${unused[*]}"
+# The last is for agent/start.sh: with HRTICK each task switch sets a timer, which is slow too.
+export RSIG_TEST_APPEND="${cheaper[*]} ${unused[*]} SCHED_FEATURE=NO_HRTICK"
 export APPEND="$RSIG_TEST_APPEND ${APPEND:-}"
 
 case $1 in

@@ -2,6 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # The script of a guest that the harness drives.
 
+# A kernel may lack the feature.
+[[ ! -v SCHED_FEATURE ]] || echo "$SCHED_FEATURE" 2>/dev/null >/sys/kernel/debug/sched/features
+
 # Else Python gives every program a locale, which that then loads over 9p.
 export PYTHONCOERCECLOCALE=0
 port=(/dev/vport*p2)
