@@ -60,6 +60,15 @@ def test_failed_set_up_leaves_nothing(guest):
     assert not guest.exists("ran")
 
 
+def test_port_of_another_target_is_left_alone(guest):
+    port = "/sys/kernel/config/nvmet/ports/4420"
+    guest.load("nvmet")
+    guest.make_folders(port)
+    guest.defer(guest.run, "rmdir", port)
+    guest.fails(f"{port} exists already", "rsig-disk up nvme")
+    assert guest.exists(port)
+
+
 @each_transport
 def test_unprotected_medium_is_refused(guest, transport):
     """This fails at the last step, so everything has to be reversed."""
