@@ -99,15 +99,62 @@ static const struct nf_hook_ops batch_hooks[] = {
 	BATCH_HOOK(NFPROTO_IPV6),
 };
 
+/* How many devices of a namespace need its hooks. Each packet there pays for each hook. */
+struct batch_keepers {
+	struct list_head	node;
+	const struct net	*net;
+	unsigned int		count;
+};
+
+static LIST_HEAD(all_keepers);
+static DEFINE_MUTEX(keepers_lock);
+
+static struct batch_keepers *find_keepers(const struct net *net)
+{
+	struct batch_keepers *keepers;
+
+	list_for_each_entry(keepers, &all_keepers, node) {
+		if (net_eq(keepers->net, net))
+			return keepers;
+	}
+	return NULL;
+}
+
 /* In the namespace of @sk. The calls nest. */
 int shim_keep_roce_batches(struct sock *sk)
 {
-	return nf_register_net_hooks(sock_net(sk), batch_hooks, ARRAY_SIZE(batch_hooks));
+	struct batch_keepers *keepers;
+	int err;
+
+	guard(mutex)(&keepers_lock);
+	keepers = find_keepers(sock_net(sk));
+	if (!keepers) {
+		keepers = kzalloc(sizeof(*keepers), GFP_KERNEL);
+		if (!keepers)
+			return -ENOMEM;
+		err = nf_register_net_hooks(sock_net(sk), batch_hooks, ARRAY_SIZE(batch_hooks));
+		if (err) {
+			kfree(keepers);
+			return err;
+		}
+		keepers->net = sock_net(sk);
+		list_add(&keepers->node, &all_keepers);
+	}
+	keepers->count++;
+	return 0;
 }
 
 void shim_stop_keeping_roce_batches(struct sock *sk)
 {
+	struct batch_keepers *keepers;
+
+	guard(mutex)(&keepers_lock);
+	keepers = find_keepers(sock_net(sk));
+	if (--keepers->count)
+		return;
 	nf_unregister_net_hooks(sock_net(sk), batch_hooks, ARRAY_SIZE(batch_hooks));
+	list_del(&keepers->node);
+	kfree(keepers);
 }
 
 #else
