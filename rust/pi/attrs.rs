@@ -79,7 +79,7 @@ impl TryFrom<&Attrs> for Signature {
     type Error = Refusal;
 
     /// Refuses what is beyond [`Caps::T10`], by the field's name in `struct ib_sig_attrs`.
-    #[inline]
+    #[inline(always)]
     fn try_from(attrs: &Attrs) -> Result<Self, Refusal> {
         let mut signature = Self::default();
         if let Some(dif) = attrs.mem {
@@ -113,7 +113,7 @@ impl Signature {
 }
 
 impl Dif {
-    #[inline]
+    #[inline(always)]
     fn to_protection(self, domain: Domain, check_mask: u8) -> Result<Protection, Refusal> {
         if self.interval == 0 {
             return Err(Refusal::ZeroInterval(domain));

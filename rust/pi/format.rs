@@ -78,7 +78,11 @@ impl Format {
             [8, 64, 0],
         ];
         #[allow(clippy::indexing_slicing, reason = "each format has a row")]
-        WIDTHS[self.index()]
+        match self {
+            // The compiler can tell that `struct ib_sig_attrs` has only these.
+            Self::T10Crc | Self::T10Checksum => T10,
+            _ => WIDTHS[self.index()],
+        }
     }
 
     /// Its place in [`Format::ALL`].

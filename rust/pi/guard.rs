@@ -93,6 +93,32 @@ impl RunningGuard {
         }
     }
 
+    /// The same guard, which must have `algorithm`, be unwanted or narrow, and not be torn.
+    #[inline(always)]
+    pub(crate) fn known_as(&self, algorithm: Algorithm) -> Self {
+        Self {
+            mid_word: self.mid_word && algorithm == Algorithm::IpChecksum,
+            ..Self::new(
+                algorithm,
+                if algorithm == Algorithm::None {
+                    0
+                } else {
+                    self.value
+                },
+            )
+        }
+    }
+
+    /// Takes from a copy only what data can have changed, so that the rest stays known.
+    #[inline(always)]
+    fn follow(&mut self, copy: &Self) {
+        match self.algorithm {
+            Algorithm::None => {}
+            Algorithm::Crc16 => self.value = copy.value,
+            _ => (self.value, self.mid_word) = (copy.value, copy.mid_word),
+        }
+    }
+
     #[inline]
     pub(crate) fn progress(&self) -> Progress {
         (self.value, self.mid_word, self.torn)
@@ -162,6 +188,8 @@ pub struct Guards<'a> {
     pub(crate) wire: &'a mut RunningGuard,
     /// Whether each is known to be unwanted or narrow. It is a constant, once inlined.
     pub(crate) are_narrow: bool,
+    /// Whether their algorithms are constants too, in a loop over many blocks.
+    pub(crate) in_loop: bool,
 }
 
 /// Those of memory and of the wire. Unlike [`Guards`] it is passed in registers, so a call that is
@@ -176,14 +204,16 @@ impl<'a> Guards<'a> {
             mem,
             wire,
             are_narrow: false,
+            in_loop: false,
         }
     }
 
-    /// The same for guards that are each unwanted or narrow.
+    /// The same for guards that are each unwanted or narrow, in a loop that knows which.
     #[inline(always)]
-    pub(crate) fn narrow(crc: &'a dyn Crcs, pair: GuardPair<'a>) -> Self {
+    pub(crate) fn in_loop(crc: &'a dyn Crcs, pair: GuardPair<'a>) -> Self {
         Self {
             are_narrow: true,
+            in_loop: true,
             ..Self::of(crc, pair)
         }
     }
@@ -196,7 +226,18 @@ impl<'a> Guards<'a> {
             mem: self.mem,
             wire: self.wire,
             are_narrow: self.are_narrow,
+            in_loop: self.in_loop,
         }
+    }
+
+    /// Lends copies to a rare call, so that the guards themselves can stay in registers.
+    #[inline(always)]
+    pub(crate) fn with_copies<T>(self, call: impl FnOnce(&dyn Crcs, GuardPair<'_>) -> T) -> T {
+        let (mut mem, mut wire) = (*self.mem, *self.wire);
+        let result = call(self.crc, (&mut mem, &mut wire));
+        self.mem.follow(&mem);
+        self.wire.follow(&wire);
+        result
     }
 
     /// The only guard that is wanted, if it has this wide `algorithm`.

@@ -3,6 +3,7 @@
 //! A validated registration, and where its bytes lie in memory and on the wire.
 
 use crate::{
+    attrs::Attrs,
     caps::Caps,
     pairing::Pairing,
     refusal::Refusal,
@@ -42,6 +43,26 @@ impl Layout {
         prot_len: usize,
     ) -> Result<(), Refusal> {
         Caps::ALL.admits(signature)?;
+        self.set_admitted(signature, data_len, prot_len)
+    }
+
+    /// The same for the T10 form, most of whose rules are constants.
+    pub fn set_t10(
+        &mut self,
+        attrs: &Attrs,
+        data_len: usize,
+        prot_len: usize,
+    ) -> Result<(), Refusal> {
+        self.set_admitted(&Signature::try_from(attrs)?, data_len, prot_len)
+    }
+
+    #[inline(always)]
+    fn set_admitted(
+        &mut self,
+        signature: &Signature,
+        data_len: usize,
+        prot_len: usize,
+    ) -> Result<(), Refusal> {
         let (mem, wire) = (signature.mem.as_ref(), signature.wire.as_ref());
         if data_len == 0 {
             return Err(Refusal::NoData);
@@ -54,15 +75,24 @@ impl Layout {
                 .ok_or(Refusal::TooLong)?,
         };
 
-        self.mem = mem.map(Rules::new);
-        self.wire = wire.map(Rules::new);
+        self.mem = match mem {
+            Some(mem) => Some(Rules::new(mem)),
+            None => None,
+        };
+        self.wire = match wire {
+            Some(wire) => Some(Rules::new(wire)),
+            None => None,
+        };
         self.interleaved = mem.is_some() && prot_len == 0;
-        self.is_wide = !self.mem.iter().chain(&self.wire).all(Rules::is_narrow);
+        self.is_wide = !(self.mem.as_ref().is_none_or(Rules::is_narrow)
+            && self.wire.as_ref().is_none_or(Rules::is_narrow));
         self.wire_len = wire_len;
-        let sides = (mem.zip(self.mem.as_mut())).zip(wire.zip(self.wire.as_mut()));
-        self.pairing = sides
-            .filter(|((mem, _), (wire, _))| mem.block_size == wire.block_size)
-            .map(|(mem, wire)| Pairing::new(mem, wire, signature.copy_mask));
+        self.pairing = match (mem.zip(self.mem.as_mut()), wire.zip(self.wire.as_mut())) {
+            (Some(mem), Some(wire)) if mem.0.block_size == wire.0.block_size => {
+                Some(Pairing::new(mem, wire, signature.copy_mask))
+            }
+            _ => None,
+        };
         Ok(())
     }
 
@@ -118,6 +148,7 @@ impl Layout {
 }
 
 /// The length of the data without any metadata.
+#[inline(always)]
 fn payload_len(
     mem: Option<&Protection>,
     data_len: usize,

@@ -44,7 +44,7 @@ pub struct Outcome {
 
 impl Outcome {
     /// Adds what a later call did.
-    pub(crate) fn add(&mut self, later: Self) {
+    pub fn add(&mut self, later: Self) {
         self.checked = self.checked.wrapping_add(later.checked);
         self.generated = self.generated.wrapping_add(later.generated);
         self.guard_errors = self.guard_errors.wrapping_add(later.guard_errors);

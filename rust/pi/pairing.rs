@@ -26,7 +26,7 @@ pub(crate) struct Pairing {
 
 impl Pairing {
     /// Pairs two domains with equal block sizes, and tells their rules what is copied.
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn new(mem: Side<'_>, wire: Side<'_>, copy_mask: Option<u16>) -> Self {
         match [mem.1.shape, wire.1.shape] {
             [a, b] if a.is_t10() && b.is_t10() => {

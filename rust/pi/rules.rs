@@ -56,7 +56,7 @@ pub(crate) struct Rules {
 
 impl Rules {
     /// [`Caps::ALL`] must admit `protection`. Nothing is copied yet.
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn new(protection: &Protection) -> Self {
         match Shape::of(protection) {
             shape if shape.is_t10() => Self::with_shape(protection, Shape::T10),

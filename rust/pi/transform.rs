@@ -19,6 +19,7 @@ use crate::{
     outcome::{BadBlock, Outcome},
     signature::Domain,
 };
+use core::iter::once;
 use cursor::Cursor;
 use lists::Lists;
 
@@ -89,8 +90,21 @@ impl<C: Crcs> Transform<C> {
         data: &mut (impl Memory + ?Sized),
         prot: &mut (impl Memory + ?Sized),
     ) -> Result<Outcome, AccessError> {
-        self.check_range(wire_offset, dst.len())?;
-        if dst.is_empty() {
+        self.send_parts((wire_offset, dst.len()), once(dst), replay, data, prot)
+    }
+
+    /// The same for the `len` bytes that are in `parts`.
+    #[inline(always)]
+    pub fn send_parts<'a>(
+        &mut self,
+        (wire_offset, len): (usize, usize),
+        parts: impl Iterator<Item = &'a mut [u8]>,
+        replay: bool,
+        data: &mut (impl Memory + ?Sized),
+        prot: &mut (impl Memory + ?Sized),
+    ) -> Result<Outcome, AccessError> {
+        self.check_range(wire_offset, len)?;
+        if len == 0 {
             return Ok(Outcome::default());
         }
 
@@ -106,9 +120,10 @@ impl<C: Crcs> Transform<C> {
         if cursor.wire_offset != wire_offset {
             result = lists.wide().seek(cursor, wire_offset);
         }
+        cursor.wire_offset = wire_offset.wrapping_add(len);
         result = result.and_then(|()| match layout.is_wide {
-            true => lists.wide().send_wide(cursor, dst, &mut outcome),
-            false => lists.send(cursor, dst, &mut outcome),
+            true => lists.wide().send_wide(cursor, parts, &mut outcome),
+            false => lists.send(cursor, (parts, len), &mut outcome),
         });
         if result.is_err() {
             // The next call finds its place anew.
@@ -135,8 +150,20 @@ impl<C: Crcs> Transform<C> {
         data: &mut (impl Memory + ?Sized),
         prot: &mut (impl Memory + ?Sized),
     ) -> Result<Outcome, AccessError> {
-        self.check_range(wire_offset, src.len())?;
-        if src.is_empty() {
+        self.receive_parts((wire_offset, src.len()), once(src), data, prot)
+    }
+
+    /// The same for the `len` bytes that are in `parts`.
+    #[inline(always)]
+    pub fn receive_parts<'a>(
+        &mut self,
+        (wire_offset, len): (usize, usize),
+        parts: impl Iterator<Item = &'a [u8]>,
+        data: &mut (impl Memory + ?Sized),
+        prot: &mut (impl Memory + ?Sized),
+    ) -> Result<Outcome, AccessError> {
+        self.check_range(wire_offset, len)?;
+        if len == 0 {
             return Ok(Outcome::default());
         }
 
@@ -152,9 +179,10 @@ impl<C: Crcs> Transform<C> {
             data,
             prot,
         };
+        cursor.wire_offset = wire_offset.wrapping_add(len);
         match layout.is_wide {
-            true => lists.wide().receive_wide(cursor, src, &mut outcome),
-            false => lists.receive(cursor, src, &mut outcome),
+            true => lists.wide().receive_wide(cursor, parts, &mut outcome),
+            false => lists.receive(cursor, (parts, len), &mut outcome),
         }
         .inspect_err(|_| cursor.go_back(layout, &before))?;
         Ok(outcome)

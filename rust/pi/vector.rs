@@ -24,6 +24,22 @@ macro_rules! add_lanes {
     };
 }
 
+/// An `asm!` that may change all vector and mask registers, and unlike a call no others.
+#[cfg(target_arch = "x86_64")]
+macro_rules! vector_asm {
+    ($($arguments:tt)*) => {
+        core::arch::asm!(
+            $($arguments)*
+            out("xmm0") _, out("xmm1") _, out("xmm2") _, out("xmm3") _,
+            out("xmm4") _, out("xmm5") _, out("xmm6") _, out("xmm7") _,
+            out("xmm8") _, out("xmm9") _, out("xmm10") _, out("xmm11") _,
+            out("xmm12") _, out("xmm13") _, out("xmm14") _, out("xmm15") _,
+            out("k1") _, out("k2") _,
+            options(nostack),
+        )
+    };
+}
+
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
@@ -75,9 +91,21 @@ struct Words {
     dst: *mut u8,
     src: *const u8,
     len: usize,
+    /// As in [`Guards`].
+    in_loop: bool,
 }
 
 impl Words {
+    #[inline(always)]
+    fn new(dst: *mut u8, src: *const u8, len: usize) -> Self {
+        Self {
+            dst,
+            src,
+            len,
+            in_loop: false,
+        }
+    }
+
     /// A second pass, which stores the same bytes again. They cannot change at `private`.
     #[inline(always)]
     fn again(self, private: *const u8) -> Self {
@@ -135,9 +163,25 @@ impl Unit<'_> {
     /// `src` must be valid to read and `dst` to write for `len` bytes, which is from 1 to
     /// [`MOST_WORDS`] whole words.
     #[inline(always)]
-    unsafe fn pass<const CRC: bool, const IP: bool>(
+    unsafe fn pass<const CRC: bool, const IP: bool>(self, words: Words, seed: u16) -> Sums {
+        // SAFETY: By the safety requirements.
+        unsafe {
+            match words.in_loop {
+                true => self.pass_here::<CRC, IP>(words, seed),
+                false => self.pass_apart::<CRC, IP>((words.dst, words.src), words.len, seed),
+            }
+        }
+    }
+
+    /// [`Unit::pass`] with no call, around which a loop would have to save its registers.
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    #[inline(always)]
+    unsafe fn pass_here<const CRC: bool, const IP: bool>(
         self,
-        Words { dst, src, len }: Words,
+        Words { dst, src, len, .. }: Words,
         seed: u16,
     ) -> Sums {
         #[cfg(target_arch = "x86_64")]
@@ -156,6 +200,22 @@ impl Unit<'_> {
         }
     }
 
+    /// [`Unit::pass`] as a call, for where it would be one of many.
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    #[inline(never)]
+    unsafe fn pass_apart<const CRC: bool, const IP: bool>(
+        self,
+        (dst, src): (*mut u8, *const u8),
+        len: usize,
+        seed: u16,
+    ) -> Sums {
+        // SAFETY: By the safety requirements.
+        unsafe { self.pass_here::<CRC, IP>(Words::new(dst, src, len), seed) }
+    }
+
     /// As [`Unit::copy`], but unless the guards are narrow, `len` may have half a word more.
     /// Tuples of 4 bytes make packets end there.
     ///
@@ -166,14 +226,24 @@ impl Unit<'_> {
     unsafe fn copy_run(self, run: Words, private: *const u8, mut guards: Guards<'_>) {
         #[cfg(target_arch = "x86_64")]
         if let (Some(guard), true) = (guards.lone(Algorithm::Crc32c), self.path != Path::Avx2) {
-            let Words { dst, src, len } = run;
+            let Words { dst, src, len, .. } = run;
             // SAFETY: By the safety requirements and the type invariant.
             guard.value = unsafe { reflected::copy_castagnoli(dst, src, len, guard.value) };
             return;
         }
-        let len = whole_words(run.len, &guards);
+        let (len, in_loop) = (whole_words(run.len, &guards), guards.in_loop);
         // SAFETY: By the safety requirements.
-        unsafe { self.copy(Words { len, ..run }, private, guards.reborrow()) };
+        unsafe {
+            self.copy(
+                Words {
+                    len,
+                    in_loop,
+                    ..run
+                },
+                private,
+                guards.reborrow(),
+            )
+        };
         if len != run.len {
             // SAFETY: Both are valid for that half word. It may change, so it is read once.
             let half: [u8; HALF_WORD] = unsafe {
@@ -225,32 +295,44 @@ impl Unit<'_> {
         mem: &mut RunningGuard,
         wire: &mut RunningGuard,
     ) {
-        let with_crc = |words, guard: &mut RunningGuard| {
-            // SAFETY: By the safety requirements.
-            guard.value = unsafe { self.pass::<true, false>(words, guard.value as u16) }.crc;
-        };
-        let with_both = |crc: &mut RunningGuard, ip: &mut RunningGuard| {
-            // SAFETY: By the safety requirements.
-            let sums = unsafe { self.pass::<true, true>(words, crc.value as u16) };
-            crc.value = sums.crc;
-            ip.add_words(sums.words);
-        };
-        match (mem.algorithm, wire.algorithm) {
-            (Algorithm::None, Algorithm::Crc16) => with_crc(words, wire),
-            (Algorithm::Crc16, Algorithm::None) => with_crc(words, mem),
-            (Algorithm::Crc16, Algorithm::Crc16) => {
-                with_crc(words, mem);
-                with_crc(words.again(private), wire);
-            }
-            (_, Algorithm::Crc16) => with_both(wire, mem),
-            (Algorithm::Crc16, _) => with_both(mem, wire),
-            _ => {
-                // SAFETY: By the safety requirements.
-                let sums = unsafe { self.pass::<false, true>(words, 0) };
-                mem.add_words(sums.words);
-                wire.add_words(sums.words);
+        // SAFETY: By the safety requirements.
+        unsafe {
+            match (mem.algorithm, wire.algorithm) {
+                (Algorithm::None, Algorithm::Crc16) => self.with_crc(words, wire),
+                (Algorithm::Crc16, Algorithm::None) => self.with_crc(words, mem),
+                (Algorithm::Crc16, Algorithm::Crc16) => {
+                    self.with_crc(words, mem);
+                    self.with_crc(words.again(private), wire);
+                }
+                (_, Algorithm::Crc16) => self.with_both(words, wire, mem),
+                (Algorithm::Crc16, _) => self.with_both(words, mem, wire),
+                _ => {
+                    let sums = self.pass::<false, true>(words, 0);
+                    mem.add_words(sums.words);
+                    wire.add_words(sums.words);
+                }
             }
         }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Unit::pass`].
+    #[inline(always)]
+    unsafe fn with_crc(self, words: Words, crc: &mut RunningGuard) {
+        // SAFETY: By the safety requirements.
+        crc.value = unsafe { self.pass::<true, false>(words, crc.value as u16) }.crc;
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Unit::pass`].
+    #[inline(always)]
+    unsafe fn with_both(self, words: Words, crc: &mut RunningGuard, ip: &mut RunningGuard) {
+        // SAFETY: By the safety requirements.
+        let sums = unsafe { self.pass::<true, true>(words, crc.value as u16) };
+        crc.value = sums.crc;
+        ip.add_words(sums.words);
     }
 
     /// [`Unit::copy`] for any two guards. The words come in parts, to stay in registers.
@@ -267,7 +349,7 @@ impl Unit<'_> {
         mem: &mut RunningGuard,
         wire: &mut RunningGuard,
     ) {
-        let words = Words { dst, src, len };
+        let words = Words::new(dst, src, len);
         // SAFETY: By the safety requirements.
         unsafe {
             if mem.algorithm.is_narrow() && wire.algorithm.is_narrow() {
@@ -285,7 +367,7 @@ impl Unit<'_> {
     /// As for [`Unit::pass`].
     #[inline(always)]
     unsafe fn copy_one(self, words: Words, guard: &mut RunningGuard) {
-        let (Words { dst, src, len }, value) = (words, guard.value);
+        let (Words { dst, src, len, .. }, value) = (words, guard.value);
         #[cfg(target_arch = "x86_64")]
         // SAFETY: By the safety requirements and the type invariant.
         unsafe {
@@ -344,7 +426,7 @@ impl<'a, M: Spans + ?Sized> Vectored<'a, M> {
         let (dst, len) = (dst.as_mut_ptr(), dst.len());
         let src = self.words(offset, len, &guards)?.start;
         // SAFETY: `words` has checked the span and the length, and `dst` is exclusively borrowed.
-        unsafe { self.unit.copy_run(Words { dst, src, len }, dst, guards) };
+        unsafe { self.unit.copy_run(Words::new(dst, src, len), dst, guards) };
         Some(())
     }
 
@@ -357,7 +439,7 @@ impl<'a, M: Spans + ?Sized> Vectored<'a, M> {
             .filter(|span| span.writable)?
             .start;
         // SAFETY: The span is writable, `words` has checked its length, and `src` is borrowed.
-        unsafe { self.unit.copy_run(Words { dst, src, len }, src, guards) };
+        unsafe { self.unit.copy_run(Words::new(dst, src, len), src, guards) };
         Some(())
     }
 
@@ -432,7 +514,7 @@ impl<M: Spans + ?Sized> Memory for Vectored<'_, M> {
     ) -> Result<(), Fault> {
         match self.read_words(offset, dst, guards.reborrow()) {
             Some(()) => Ok(()),
-            None => self.read_in_pieces(offset, dst, guards.crc, (guards.mem, guards.wire)),
+            None => guards.with_copies(|crc, pair| self.read_in_pieces(offset, dst, crc, pair)),
         }
     }
 
@@ -445,7 +527,7 @@ impl<M: Spans + ?Sized> Memory for Vectored<'_, M> {
     ) -> Result<(), Fault> {
         match self.write_words(offset, src, guards.reborrow()) {
             Some(()) => Ok(()),
-            None => self.write_in_pieces(offset, src, guards.crc, (guards.mem, guards.wire)),
+            None => guards.with_copies(|crc, pair| self.write_in_pieces(offset, src, crc, pair)),
         }
     }
 }

@@ -58,13 +58,9 @@ impl Formats {
         data_len: usize,
         prot_len: usize,
     ) -> Result {
-        let mut set = |signature: &Signature| layout.set(signature, data_len, prot_len);
         match self {
-            Self::T10(attrs) => match &Signature::try_from(attrs) {
-                Ok(signature) => set(signature),
-                Err(refusal) => Err(*refusal),
-            },
-            Self::Any(signature) => set(signature),
+            Self::T10(attrs) => layout.set_t10(attrs, data_len, prot_len),
+            Self::Any(signature) => layout.set(signature, data_len, prot_len),
         }
         .map_err(|refusal| {
             refuse(

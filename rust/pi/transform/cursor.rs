@@ -126,6 +126,7 @@ impl Cursor {
             mem: &mut self.mem.guard,
             wire: &mut self.wire.guard,
             are_narrow: !WIDE,
+            in_loop: false,
         }
     }
 

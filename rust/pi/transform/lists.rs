@@ -115,6 +115,7 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_
                 mem: guard,
                 wire: &mut no_guard,
                 are_narrow: !WIDE,
+                in_loop: false,
             };
             self.data.read_guarded(offset, piece, guards)?;
         }

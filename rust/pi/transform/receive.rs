@@ -49,31 +49,40 @@ pub(super) fn jump(
 impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P, true> {
     /// [`Lists::receive`] as a call, which keeps it out of the narrow loop's way.
     #[inline(never)]
-    pub(super) fn receive_wide(
+    pub(super) fn receive_wide<'s>(
         mut self,
         cursor: &mut Cursor,
-        src: &[u8],
+        parts: impl Iterator<Item = &'s [u8]>,
         outcome: &mut Outcome,
     ) -> Result<(), Fault> {
-        self.receive(cursor, src, outcome)
+        self.receive(cursor, (parts, 0), outcome)
     }
 }
 
 impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_, C, D, P, WIDE> {
-    /// Stores `src` as the stream at `cursor`, and moves that on.
+    /// Stores `parts` as the stream at `cursor`, and moves all of that on but its `wire_offset`.
+    /// They have at least `len` bytes.
     #[inline(always)]
-    pub(super) fn receive(
+    pub(super) fn receive<'s>(
         &mut self,
         cursor: &mut Cursor,
-        mut src: &[u8],
+        (mut parts, len): (impl Iterator<Item = &'s [u8]>, usize),
         outcome: &mut Outcome,
     ) -> Result<(), Fault> {
-        cursor.wire_offset = cursor.wire_offset.wrapping_add(src.len());
-        while !src.is_empty() {
-            let len = self.receive_run(cursor, src, outcome)?;
-            if len > 0 {
-                (_, src) = split(src, len);
-                continue;
+        let may_have_runs = self.may_have_runs(len);
+        let mut src: &'s [u8] = Default::default();
+        loop {
+            while src.is_empty() {
+                let Some(next) = parts.next() else {
+                    return Ok(());
+                };
+                src = next;
+            }
+            if may_have_runs {
+                src = self.receive_run(cursor, (src, &mut parts), outcome)?;
+                if src.is_empty() {
+                    continue;
+                }
             }
             if !cursor.wire.is_full() {
                 src = self.receive_data(cursor, src, outcome)?;
@@ -82,7 +91,6 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_
                 src = self.receive_tuple(cursor, rules, src, outcome)?;
             }
         }
-        Ok(())
     }
 
     /// Stores data up to the next block boundary, and returns the rest of `src`.

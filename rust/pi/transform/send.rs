@@ -15,17 +15,18 @@ use crate::{
     signature::Domain,
     tuple::{with_size, Tuple},
 };
+use core::iter::once;
 
 impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P, true> {
     /// [`Lists::send`] as a call, which keeps it out of the narrow loop's way.
     #[inline(never)]
-    pub(super) fn send_wide(
+    pub(super) fn send_wide<'d>(
         mut self,
         cursor: &mut Cursor,
-        dst: &mut [u8],
+        parts: impl Iterator<Item = &'d mut [u8]>,
         outcome: &mut Outcome,
     ) -> Result<(), Fault> {
-        self.send(cursor, dst, outcome)
+        self.send(cursor, (parts, 0), outcome)
     }
 
     /// Brings `cursor` to `wire_offset` by sending the start of the blocks there to nowhere.
@@ -39,27 +40,36 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P, true> {
             let (piece, _) = split_mut(&mut scratch, wire_offset.saturating_sub(offset));
             // Whichever call sends these bytes reports on them.
             self.wide()
-                .send_wide(cursor, piece, &mut Outcome::default())?;
+                .send_wide(cursor, once(piece), &mut Outcome::default())?;
         }
         Ok(())
     }
 }
 
 impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_, C, D, P, WIDE> {
-    /// Fills `dst` with the stream at `cursor`, and moves that on.
+    /// Fills `parts` with the stream at `cursor`, and moves all of that on but its `wire_offset`.
+    /// They have at least `len` bytes.
     #[inline(always)]
-    pub(super) fn send(
+    pub(super) fn send<'d>(
         &mut self,
         cursor: &mut Cursor,
-        mut dst: &mut [u8],
+        (mut parts, len): (impl Iterator<Item = &'d mut [u8]>, usize),
         outcome: &mut Outcome,
     ) -> Result<(), Fault> {
-        cursor.wire_offset = cursor.wire_offset.wrapping_add(dst.len());
-        while !dst.is_empty() {
-            let len = self.send_run(cursor, dst, outcome)?;
-            if len > 0 {
-                (_, dst) = split_mut(dst, len);
-                continue;
+        let may_have_runs = self.may_have_runs(len);
+        let mut dst: &'d mut [u8] = Default::default();
+        loop {
+            while dst.is_empty() {
+                let Some(next) = parts.next() else {
+                    return Ok(());
+                };
+                dst = next;
+            }
+            if may_have_runs {
+                dst = self.send_run(cursor, (dst, &mut parts), outcome)?;
+                if dst.is_empty() {
+                    continue;
+                }
             }
             if !cursor.wire.is_full() {
                 dst = self.send_data(cursor, dst, outcome)?;
@@ -68,7 +78,6 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_
                 dst = self.send_tuple(cursor, rules, dst, outcome)?;
             }
         }
-        Ok(())
     }
 
     /// Sends data up to the next block boundary, and returns the rest of `dst`.

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Runs of whole T10 blocks, which is nearly all that storage moves.
+//! Runs of T10 blocks whose tuples are each in one packet, which is nearly all that storage moves.
 //!
-//! Such a block leaves nothing behind for the next, so the cursor moves once for all of them. Each
-//! usual pair of guards has a loop of its own, small enough to stay in registers.
+//! Each usual pair of guards has a loop of its own, which goes on from packet to packet and moves
+//! the cursor only at its end.
 
-use super::{cursor::Cursor, lists::Lists};
+use super::{
+    cursor::Cursor,
+    lists::{split, split_mut, Lists},
+};
 use crate::{
     format::TUPLE_SIZE,
     guard::{Algorithm, Crcs, Guards, RunningGuard},
@@ -23,15 +26,21 @@ const PASS: u8 = 1;
 const CONVERT: u8 = 2;
 
 impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_, C, D, P, WIDE> {
-    /// Returns the kind of run that the next `len` bytes start with, if there is one.
+    /// Returns whether a call for `len` bytes should look for runs. One block does not pay for that.
     #[inline(always)]
-    fn run_at(&self, cursor: &Cursor, len: usize) -> Option<u8> {
+    pub(super) fn may_have_runs(&self, len: usize) -> bool {
+        let wire = self.layout.wire.as_ref();
+        !WIDE && !self.layout.interleaved && wire.is_some_and(|wire| len / 2 >= wire.stride().get())
+    }
+
+    /// Returns the kind of run that starts at `cursor`, if there is one.
+    #[inline(always)]
+    fn run_at(&self, cursor: &Cursor) -> Option<u8> {
         use Algorithm::{Crc16, IpChecksum};
 
-        let (layout, wire) = (self.layout, self.layout.wire.as_ref()?);
-        // One block does not pay for the call.
-        if WIDE || len / 2 < wire.stride().get() || cursor.wire.is_begun(wire) || layout.interleaved
-        {
+        let layout = self.layout;
+        let is_torn = cursor.wire.guard.torn || cursor.mem.guard.torn;
+        if cursor.meta_offset != 0 || is_torn {
             return None;
         }
         match (
@@ -48,110 +57,208 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_
         }
     }
 
-    /// Sends the run at `cursor` as far as it fits, and returns its length, which may be 0.
+    /// Sends the run at `cursor` into `dst` and the later `parts`. Returns what is left of the last
+    /// that it has begun.
     #[inline(always)]
-    pub(super) fn send_run(
+    pub(super) fn send_run<'d>(
         &mut self,
         cursor: &mut Cursor,
-        dst: &mut [u8],
+        (dst, parts): (&'d mut [u8], &mut impl Iterator<Item = &'d mut [u8]>),
         outcome: &mut Outcome,
-    ) -> Result<usize, Fault> {
-        match self.run_at(cursor, dst.len()) {
-            None => Ok(0),
-            Some(PLAIN) => self.reborrow().send_blocks::<PLAIN>(cursor, dst, outcome),
-            Some(PASS) => self.reborrow().send_blocks::<PASS>(cursor, dst, outcome),
-            Some(_) => self.reborrow().send_blocks::<CONVERT>(cursor, dst, outcome),
+    ) -> Result<&'d mut [u8], Fault> {
+        let (kind, lists) = (self.run_at(cursor), self.reborrow());
+        match kind {
+            None => Ok(dst),
+            Some(PLAIN) => lists.send_blocks::<PLAIN>(cursor, dst, parts, outcome),
+            Some(PASS) => lists.send_blocks::<PASS>(cursor, dst, parts, outcome),
+            Some(_) => lists.send_blocks::<CONVERT>(cursor, dst, parts, outcome),
         }
     }
 
     /// The same for storing it.
     #[inline(always)]
-    pub(super) fn receive_run(
+    pub(super) fn receive_run<'s>(
         &mut self,
         cursor: &mut Cursor,
-        src: &[u8],
+        (src, parts): (&'s [u8], &mut impl Iterator<Item = &'s [u8]>),
         outcome: &mut Outcome,
-    ) -> Result<usize, Fault> {
-        match self.run_at(cursor, src.len()) {
-            None => Ok(0),
-            Some(PLAIN) => self
-                .reborrow()
-                .receive_blocks::<PLAIN>(cursor, src, outcome),
-            Some(PASS) => self.reborrow().receive_blocks::<PASS>(cursor, src, outcome),
-            Some(_) => self
-                .reborrow()
-                .receive_blocks::<CONVERT>(cursor, src, outcome),
+    ) -> Result<&'s [u8], Fault> {
+        let (kind, lists) = (self.run_at(cursor), self.reborrow());
+        match kind {
+            None => Ok(src),
+            Some(PLAIN) => lists.receive_blocks::<PLAIN>(cursor, src, parts, outcome),
+            Some(PASS) => lists.receive_blocks::<PASS>(cursor, src, parts, outcome),
+            Some(_) => lists.receive_blocks::<CONVERT>(cursor, src, parts, outcome),
         }
+    }
+}
+
+/// What moves of a [`Cursor`] during a run.
+struct Place {
+    index: usize,
+    /// How many data bytes of that block are still to come.
+    room: usize,
+    data_offset: usize,
+    mem: RunningGuard,
+    wire: RunningGuard,
+}
+
+impl Place {
+    /// The guards must have these algorithms, which are given so that they are constants.
+    #[inline(always)]
+    fn new(cursor: &Cursor, [mem, wire]: [Algorithm; 2]) -> Self {
+        Self {
+            index: cursor.wire.index,
+            room: cursor.wire.room,
+            data_offset: cursor.data_offset,
+            mem: cursor.mem.guard.known_as(mem),
+            wire: cursor.wire.guard.known_as(wire),
+        }
+    }
+
+    /// Moves past `len` bytes of data, and returns their offset and guards.
+    #[inline(always)]
+    fn pass<'a>(&'a mut self, crc: &'a dyn Crcs, len: usize) -> (usize, Guards<'a>) {
+        let offset = self.data_offset;
+        (self.data_offset, self.room) = (offset.wrapping_add(len), self.room.wrapping_sub(len));
+        (
+            offset,
+            Guards::in_loop(crc, (&mut self.mem, &mut self.wire)),
+        )
+    }
+
+    #[inline(always)]
+    fn tuple_offset(&self) -> usize {
+        self.index.wrapping_mul(TUPLE_SIZE)
+    }
+
+    #[inline(always)]
+    fn next_block(&mut self, [mem, wire]: [&Rules; 2]) {
+        (self.index, self.room) = (self.index.wrapping_add(1), wire.interval().get());
+        self.mem.restart(mem.empty_guard);
+        self.wire.restart(wire.empty_guard);
+    }
+
+    /// Brings `cursor` here, and returns how many blocks it has passed.
+    #[inline(always)]
+    fn leave<const KIND: u8>(&self, cursor: &mut Cursor) -> u64 {
+        let count = self.index.wrapping_sub(cursor.wire.index);
+        cursor.data_offset = self.data_offset;
+        (cursor.wire.index, cursor.wire.room) = (self.index, self.room);
+        cursor.wire.guard.resume(self.wire.progress());
+        if KIND != PLAIN {
+            (cursor.mem.index, cursor.mem.room) = (self.index, self.room);
+            cursor.mem.guard.resume(self.mem.progress());
+        }
+        count as u64
     }
 }
 
 impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P, false> {
     #[inline(never)]
-    fn send_blocks<const KIND: u8>(
-        self,
+    fn send_blocks<'d, const KIND: u8>(
+        mut self,
         cursor: &mut Cursor,
-        mut dst: &mut [u8],
+        mut dst: &'d mut [u8],
+        parts: &mut impl Iterator<Item = &'d mut [u8]>,
         outcome: &mut Outcome,
-    ) -> Result<usize, Fault> {
+    ) -> Result<&'d mut [u8], Fault> {
         let wire = self.layout.wire.as_ref().ok_or(Fault)?;
         let mem = self.layout.mem.as_ref().unwrap_or(wire);
-        let (mut index, len) = (cursor.wire.index, wire.interval().get());
-        while let Some((data, (bytes, rest))) = (dst.split_at_mut_checked(len))
-            .and_then(|(data, rest)| Some((data, rest.split_first_chunk_mut::<TUPLE_SIZE>()?)))
-        {
-            let (mut input, mut output) = match KIND {
-                PLAIN => (RunningGuard::UNWANTED, crc_of(wire)),
-                PASS => (crc_of(mem), RunningGuard::UNWANTED),
-                _ => (checksum_of(mem), crc_of(wire)),
-            };
-            let guards = Guards::narrow(self.crc, (&mut input, &mut output));
-            (self.data).read_guarded(index.wrapping_mul(len), data, guards)?;
+        let algorithms = match KIND {
+            PLAIN => [Algorithm::None, Algorithm::Crc16],
+            PASS => [Algorithm::Crc16, Algorithm::None],
+            _ => [Algorithm::IpChecksum, Algorithm::Crc16],
+        };
+        let mut at = Place::new(cursor, algorithms);
+        loop {
+            let data;
+            (data, dst) = split_mut(dst, at.room);
+            if !data.is_empty() {
+                let (offset, guards) = at.pass(self.crc, data.len());
+                self.data.read_guarded(offset, data, guards)?;
+            }
+            if dst.len() < TUPLE_SIZE {
+                match dst.is_empty().then(|| parts.next()).flatten() {
+                    Some(next) => dst = next,
+                    None => break,
+                }
+                continue;
+            }
             let tuple = if KIND == PLAIN {
-                wire.tuple::<false>(index, output.value)
+                wire.tuple::<false>(at.index, at.wire.value)
             } else {
-                let mut given = [0; TUPLE_SIZE];
-                (self.prot).read(index.wrapping_mul(TUPLE_SIZE), &mut given)?;
-                let given = Tuple::from_bytes(given);
-                let guards = [input.value, output.value];
-                self.pass_on::<KIND>([mem, wire], index, given, guards, outcome)
+                let (given, guards) = (self.given(&at)?, [at.mem.value, at.wire.value]);
+                self.pass_on::<KIND>([mem, wire], at.index, given, guards, outcome)
             };
+            let bytes;
+            (bytes, dst) = dst.split_first_chunk_mut::<TUPLE_SIZE>().ok_or(Fault)?;
             *bytes = tuple.to_bytes();
-            (index, dst) = (index.wrapping_add(1), rest);
+            at.next_block([mem, wire]);
         }
-        Ok(skip::<KIND>(cursor, wire, index, KIND != PASS, outcome))
+        // Elsewhere a tuple is read as its block fills.
+        if KIND != PLAIN && at.room == 0 {
+            cursor.mem.tuple = self.given(&at)?;
+        }
+        let count = at.leave::<KIND>(cursor);
+        if KIND != PASS {
+            outcome.generated = outcome.generated.wrapping_add(count);
+        }
+        Ok(dst)
+    }
+
+    #[inline(always)]
+    fn given(&mut self, at: &Place) -> Result<Tuple, Fault> {
+        let mut bytes = [0; TUPLE_SIZE];
+        self.prot.read(at.tuple_offset(), &mut bytes)?;
+        Ok(Tuple::from_bytes(bytes))
     }
 
     #[inline(never)]
-    fn receive_blocks<const KIND: u8>(
+    fn receive_blocks<'s, const KIND: u8>(
         self,
         cursor: &mut Cursor,
-        mut src: &[u8],
+        mut src: &'s [u8],
+        parts: &mut impl Iterator<Item = &'s [u8]>,
         outcome: &mut Outcome,
-    ) -> Result<usize, Fault> {
+    ) -> Result<&'s [u8], Fault> {
         let wire = self.layout.wire.as_ref().ok_or(Fault)?;
         let mem = self.layout.mem.as_ref().unwrap_or(wire);
-        let (mut index, len) = (cursor.wire.index, wire.interval().get());
-        while let Some((data, (given, rest))) = (src.split_at_checked(len))
-            .and_then(|(data, rest)| Some((data, rest.split_first_chunk::<TUPLE_SIZE>()?)))
-        {
-            let (mut input, mut output) = match KIND {
-                CONVERT => (crc_of(wire), checksum_of(mem)),
-                _ => (crc_of(wire), RunningGuard::UNWANTED),
+        let algorithms = match KIND {
+            CONVERT => [Algorithm::IpChecksum, Algorithm::Crc16],
+            _ => [Algorithm::None, Algorithm::Crc16],
+        };
+        let mut at = Place::new(cursor, algorithms);
+        loop {
+            let data;
+            (data, src) = split(src, at.room);
+            if !data.is_empty() {
+                let (offset, guards) = at.pass(self.crc, data.len());
+                self.data.write_guarded(offset, data, guards)?;
+            }
+            let Some((given, rest)) = src.split_first_chunk::<TUPLE_SIZE>() else {
+                match src.is_empty().then(|| parts.next()).flatten() {
+                    Some(next) => src = next,
+                    None => break,
+                }
+                continue;
             };
-            let guards = Guards::narrow(self.crc, (&mut output, &mut input));
-            (self.data).write_guarded(index.wrapping_mul(len), data, guards)?;
             let given = Tuple::from_bytes(*given);
             if KIND == PLAIN {
-                wire.check::<false>(index, input.value, given, outcome);
+                wire.check::<false>(at.index, at.wire.value, given, outcome);
             } else {
-                let guards = [input.value, output.value];
-                let tuple = self.pass_on::<KIND>([wire, mem], index, given, guards, outcome);
-                let place = index.wrapping_mul(TUPLE_SIZE);
-                self.prot.write(place, &tuple.to_bytes::<TUPLE_SIZE>())?;
+                let guards = [at.wire.value, at.mem.value];
+                let tuple = self.pass_on::<KIND>([wire, mem], at.index, given, guards, outcome);
+                (self.prot).write(at.tuple_offset(), &tuple.to_bytes::<TUPLE_SIZE>())?;
             }
-            (index, src) = (index.wrapping_add(1), rest);
+            src = rest;
+            at.next_block([mem, wire]);
         }
-        Ok(skip::<KIND>(cursor, wire, index, KIND == CONVERT, outcome))
+        let count = at.leave::<KIND>(cursor);
+        if KIND == CONVERT {
+            outcome.generated = outcome.generated.wrapping_add(count);
+        }
+        Ok(src)
     }
 
     /// Checks the tuple that was `given` with a block, and returns that for the other domain.
@@ -173,34 +280,4 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P, false> 
             _ => given,
         }
     }
-}
-
-#[inline(always)]
-fn crc_of(rules: &Rules) -> RunningGuard {
-    RunningGuard::new(Algorithm::Crc16, rules.empty_guard)
-}
-
-#[inline(always)]
-fn checksum_of(rules: &Rules) -> RunningGuard {
-    RunningGuard::new(Algorithm::IpChecksum, rules.empty_guard)
-}
-
-/// Moves `cursor` on to block number `index`, and returns how far that is on the wire.
-#[inline(always)]
-fn skip<const KIND: u8>(
-    cursor: &mut Cursor,
-    wire: &Rules,
-    index: usize,
-    has_generated: bool,
-    outcome: &mut Outcome,
-) -> usize {
-    let count = index.wrapping_sub(core::mem::replace(&mut cursor.wire.index, index));
-    cursor.data_offset = cursor.wire.payload_offset(wire);
-    if KIND != PLAIN {
-        cursor.mem.index = index;
-    }
-    if has_generated {
-        outcome.generated = outcome.generated.wrapping_add(count as u64);
-    }
-    wire.block_offset(count)
 }

@@ -6,7 +6,6 @@ use super::{
     pass::{Sums, MOST_WORDS, WORD},
     polynomial::{reduce_crc, BARRETT, TOP, WEIGHTS},
 };
-use core::arch::asm;
 
 #[repr(C, align(64))]
 struct Tables {
@@ -31,10 +30,47 @@ static TABLES: Tables = {
     }
 };
 
+/// Assembly that copies the vector at `$at` bytes from `rcx`, and adds it to the sums.
+macro_rules! vector {
+    ($at:literal) => {
+        concat!(
+            ".set .Lat, ",
+            $at,
+            "
+            vmovdqu ymm4, [rsi + rcx + .Lat]
+            vmovdqu [rdi + rcx + .Lat], ymm4
+            .if {ip}
+            vpaddd ymm2, ymm2, ymm4
+            vpsrld ymm5, ymm4, 16
+            vpaddd ymm3, ymm3, ymm5
+            .endif
+            .if {crc} && {wide}
+            vpshufb ymm4, ymm4, ymm7
+            vmovdqa ymm5, [r8 + rcx + .Lat]
+            vpclmulqdq ymm1, ymm4, ymm5, 0x00
+            vpclmulqdq ymm4, ymm4, ymm5, 0x11
+            vpxor ymm4, ymm4, ymm1
+            vpxor ymm0, ymm0, ymm4
+            .elseif {crc}
+            vpshufb ymm4, ymm4, ymm7
+            vextracti128 xmm5, ymm4, 1
+            vpclmulqdq xmm1, xmm4, [r8 + rcx + .Lat], 0x00
+            vpclmulqdq xmm4, xmm4, [r8 + rcx + .Lat], 0x11
+            vpclmulqdq xmm6, xmm5, [r8 + rcx + .Lat + 16], 0x00
+            vpclmulqdq xmm5, xmm5, [r8 + rcx + .Lat + 16], 0x11
+            vpxor xmm4, xmm4, xmm1
+            vpxor xmm5, xmm5, xmm6
+            vpxor xmm4, xmm4, xmm5
+            vpxor xmm0, xmm0, xmm4
+            .endif"
+        )
+    };
+}
+
 /// # Safety
 ///
 /// As for [`Unit::pass`](super::Unit::pass), with a unit for this path that is wide if `WIDE` is.
-#[inline(never)]
+#[inline(always)]
 pub(super) unsafe fn copy<const CRC: bool, const IP: bool, const WIDE: bool>(
     dst: *mut u8,
     src: *const u8,
@@ -45,7 +81,7 @@ pub(super) unsafe fn copy<const CRC: bool, const IP: bool, const WIDE: bool>(
     // SAFETY: By the safety requirements. `rcx` runs from `-len` to zero, and indexes both buffers
     // and the weights from their ends.
     unsafe {
-        asm!(
+        vector_asm!(
             ".if {crc}",
             "vmovq xmm0, rax",
             "vpclmulqdq xmm0, xmm0, [r8 + rcx], 0x00",
@@ -55,8 +91,10 @@ pub(super) unsafe fn copy<const CRC: bool, const IP: bool, const WIDE: bool>(
             "vpxor xmm2, xmm2, xmm2",
             "vpxor xmm3, xmm3, xmm3",
             ".endif",
-            "test cl, 31",
+            "test cl, 127",
             "jz 4f",
+            "test cl, 31",
+            "jz 3f",
 
             // Single words, until the rest is whole vectors.
             "2:",
@@ -73,45 +111,33 @@ pub(super) unsafe fn copy<const CRC: bool, const IP: bool, const WIDE: bool>(
             "vpxor xmm0, xmm0, xmm4",
             ".endif",
             "add rcx, 8",
-            "jz 5f",
             "test cl, 31",
             "jnz 2b",
+            "jmp 6f",
+
+            // Single vectors, until the rest is whole turns of the main loop.
+            "3:",
+            vector!(0),
+            "add rcx, 32",
+            "6:",
+            "test cl, 127",
+            "jnz 3b",
+            "test rcx, rcx",
+            "jz 5f",
 
             "4:",
-            "vmovdqu ymm4, [rsi + rcx]",
-            "vmovdqu [rdi + rcx], ymm4",
-            ".if {ip}",
-            "vpaddd ymm2, ymm2, ymm4",
-            "vpsrld ymm5, ymm4, 16",
-            "vpaddd ymm3, ymm3, ymm5",
-            ".endif",
-            ".if {crc} && {wide}",
-            "vpshufb ymm4, ymm4, ymm7",
-            "vmovdqa ymm5, [r8 + rcx]",
-            "vpclmulqdq ymm1, ymm4, ymm5, 0x00",
-            "vpclmulqdq ymm4, ymm4, ymm5, 0x11",
-            "vpxor ymm4, ymm4, ymm1",
-            "vpxor ymm0, ymm0, ymm4",
-            ".elseif {crc}",
-            "vpshufb ymm4, ymm4, ymm7",
-            "vextracti128 xmm5, ymm4, 1",
-            "vpclmulqdq xmm1, xmm4, [r8 + rcx], 0x00",
-            "vpclmulqdq xmm4, xmm4, [r8 + rcx], 0x11",
-            "vpclmulqdq xmm6, xmm5, [r8 + rcx + 16], 0x00",
-            "vpclmulqdq xmm5, xmm5, [r8 + rcx + 16], 0x11",
-            "vpxor xmm4, xmm4, xmm1",
-            "vpxor xmm5, xmm5, xmm6",
-            "vpxor xmm4, xmm4, xmm5",
-            "vpxor xmm0, xmm0, xmm4",
-            ".endif",
-            "add rcx, 32",
+            vector!(0),
+            vector!(32),
+            vector!(64),
+            vector!(96),
+            "sub rcx, -128",
             "jnz 4b",
+
+            "5:",
             ".if {crc} && {wide}",
             "vextracti128 xmm1, ymm0, 1",
             "vpxor xmm0, xmm0, xmm1",
             ".endif",
-
-            "5:",
             ".if {crc}",
             reduce_crc!(),
             ".endif",
@@ -130,11 +156,9 @@ pub(super) unsafe fn copy<const CRC: bool, const IP: bool, const WIDE: bool>(
             in("rdi") dst.wrapping_add(len),
             in("rsi") src.wrapping_add(len),
             in("r8") TABLES.weights.as_ptr().wrapping_byte_add(MOST_WORDS * WORD),
-            in("rcx") len.wrapping_neg(),
+            inout("rcx") len.wrapping_neg() => _,
             inout("rax") u64::from(seed) << TOP => crc,
             lateout("edx") words,
-            clobber_abi("C"),
-            options(nostack),
         );
     }
     Sums { crc, words }

@@ -11,7 +11,7 @@ use super::{
     pass::{Sums, MOST_WORDS, WORD},
     polynomial::{reduce_crc, times_x, BARRETT, WEIGHTS},
 };
-use core::{arch::asm, mem::offset_of};
+use core::mem::offset_of;
 
 /// The bytes per turn of the loop.
 const STEP: usize = 128;
@@ -79,7 +79,7 @@ macro_rules! absorb {
 /// # Safety
 ///
 /// As for [`Unit::pass`](super::Unit::pass), with a unit for this path.
-#[inline(never)]
+#[inline(always)]
 pub(super) unsafe fn copy<const CRC: bool, const IP: bool>(
     dst: *mut u8,
     src: *const u8,
@@ -92,7 +92,7 @@ pub(super) unsafe fn copy<const CRC: bool, const IP: bool>(
     // SAFETY: By the safety requirements. `rcx` runs from `-body` to zero, and indexes both buffers
     // and the matrices from where the tail starts. Masks keep the tail within the buffers.
     unsafe {
-        asm!(
+        vector_asm!(
             ".if {crc}",
             "vmovd xmm0, eax",
             "vgf2p8affineqb xmm1, xmm0, [r8 + rcx + {high}], 0",
@@ -160,11 +160,9 @@ pub(super) unsafe fn copy<const CRC: bool, const IP: bool>(
             in("rdi") dst.wrapping_add(body),
             in("rsi") src.wrapping_add(body),
             in("r8") tables.wrapping_byte_sub(tail),
-            in("rcx") body.wrapping_neg(),
+            inout("rcx") body.wrapping_neg() => _,
             inout("rax") u64::from(seed.swap_bytes()) => crc,
             inout("edx") (tail / WORD) as u32 => words,
-            clobber_abi("C"),
-            options(nostack),
         );
     }
     Sums { crc, words }

@@ -9,6 +9,8 @@
 use super::{span::Span, Unit};
 
 const BLOCK: usize = 16;
+/// As long as a CRC, which is added to the first bytes.
+const WORD: usize = 4;
 /// Four blocks are folded side by side, which hides the multiplier's latency.
 const STRIDE: usize = 4 * BLOCK;
 
@@ -22,6 +24,8 @@ struct Constants {
     halve: [u64; 2],
     /// For Barrett's reduction: x^64 / P, and P, whose product is shifted back instead.
     barrett: [u64; 2],
+    /// From byte `n` on, the shuffle that moves the first `n` bytes of a block to its end.
+    to_end: [[u8; BLOCK]; 2],
 }
 
 #[allow(clippy::arithmetic_side_effects, reason = "it runs at compile time")]
@@ -50,19 +54,24 @@ static CONSTANTS: Constants = {
         by_32: fold_by(32),
         halve: [divide(63).1, 0],
         barrett: [divide(63).0, P.reverse_bits()],
+        to_end: [
+            [0x80; BLOCK],
+            [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15],
+        ],
     }
 };
 
 impl Unit<'_> {
-    /// Continues a CRC over whole blocks of 16 bytes, and returns it with the bytes that are left.
+    /// Continues a CRC over whole words of 4 bytes, if there are 16 bytes. Returns it with the bytes
+    /// that are left.
     ///
     /// Like the kernel's `crc32_le`, it inverts nothing before or after.
     #[inline]
     pub fn crc32(self, crc: u32, bytes: &[u8]) -> (u32, &[u8]) {
-        match bytes.split_at_checked(bytes.len() & !(BLOCK - 1)) {
-            Some((blocks @ [_, ..], rest)) => {
-                let (start, len) = (blocks.as_ptr(), blocks.len());
-                // SAFETY: There is a unit. These are whole blocks, which are only read.
+        match bytes.split_at_checked(bytes.len() & !(WORD - 1)) {
+            Some((words, rest)) if words.len() >= BLOCK => {
+                let (start, len) = (words.as_ptr(), words.len());
+                // SAFETY: There is a unit. These are enough whole words, which are only read.
                 let crc = unsafe { x86::sum::<false>(start.cast_mut(), start, len, crc) };
                 (crc, rest)
             }
@@ -97,7 +106,7 @@ mod x86 {
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
-    use super::{Constants, CONSTANTS};
+    use super::{Constants, BLOCK, CONSTANTS};
     use core::{arch::asm, mem::offset_of};
 
     /// Assembly that folds register `$sum` by `$by`, and adds `$onto` if there is that.
@@ -112,22 +121,25 @@ mod x86 {
         };
     }
 
-    /// Assembly that copies the stride at `rcx`. The sums then read the copy, which cannot change.
+    /// Assembly that copies the stride at `rcx` plus `$at`. The sums then read the copy, which cannot
+    /// change.
     macro_rules! copy_stride {
-        () => {
-            ".if {copy}
-             vmovdqu ymm5, [rsi + rcx]
-             vmovdqu ymm6, [rsi + rcx + 32]
-             vmovdqu [rdi + rcx], ymm5
-             vmovdqu [rdi + rcx + 32], ymm6
-             .endif"
+        ($at:literal) => {
+            concat!(
+                ".if {copy}\n",
+                concat!("vmovdqu ymm5, [rsi + rcx + ", $at, "]\n"),
+                concat!("vmovdqu ymm6, [rsi + rcx + ", $at, " + 32]\n"),
+                concat!("vmovdqu [rdi + rcx + ", $at, "], ymm5\n"),
+                concat!("vmovdqu [rdi + rcx + ", $at, " + 32], ymm6\n"),
+                ".endif",
+            )
         };
     }
 
     /// # Safety
     ///
-    /// There must be a unit. `len` must be whole blocks, and not zero. `dst` must be valid to read
-    /// for as much. To `COPY`, it must be valid to write and `src` to read, for whole strides.
+    /// There must be a unit. `len` must be whole words, and at least a block. `dst` must be valid to
+    /// read for as much. To `COPY`, it must be valid to write and `src` to read, for whole strides.
     #[inline(never)]
     pub(super) unsafe fn sum<const COPY: bool>(
         dst: *mut u8,
@@ -135,47 +147,63 @@ mod x86 {
         len: usize,
         mut crc: u32,
     ) -> u32 {
-        // SAFETY: By the safety requirements. `rcx` runs up to zero, and indexes both buffers from
-        // the end of their last whole stride. `rdx` is what follows that.
+        // The first block is short, and gets zeros before it. They leave the CRC alone.
+        let first = (len.wrapping_sub(1) % BLOCK).wrapping_add(1);
+        // SAFETY: By the safety requirements. `rcx` indexes both buffers from their ends. It runs
+        // from `-len` up to zero, and two strides ahead in the main loop.
         unsafe {
             asm!(
+                copy_stride!(0),
                 "vmovd xmm0, eax",
-                "test rcx, rcx",
-                "jnz 2f",
-                "vpxor xmm0, xmm0, [rdi]",
-                "mov ecx, 16",
-                "jmp 6f",
-
-                "2:",
-                copy_stride!(),
                 "vpxor xmm0, xmm0, [rdi + rcx]",
-                "vmovdqu xmm1, [rdi + rcx + 16]",
-                "vmovdqu xmm2, [rdi + rcx + 32]",
-                "vmovdqu xmm3, [rdi + rcx + 48]",
+                "vpshufb xmm0, xmm0, [r8 + rdx]",
+                "add rcx, rdx",
+                "jz 6f",
+                "cmp rcx, -112",
+                "jg 5f",
+
+                "vmovdqu xmm1, [rdi + rcx]",
+                "vmovdqu xmm2, [rdi + rcx + 16]",
+                "vmovdqu xmm3, [rdi + rcx + 32]",
                 "vmovdqa xmm7, [rip + {constants} + {by_stride}]",
-                "add rcx, 64",
-                "jz 4f",
+                "add rcx, 48 + 128",
+                "jg 3f",
+                "2:",
+                copy_stride!(-128),
+                fold!("xmm0", "xmm7", "[rdi + rcx - 128]"),
+                fold!("xmm1", "xmm7", "[rdi + rcx - 112]"),
+                fold!("xmm2", "xmm7", "[rdi + rcx - 96]"),
+                fold!("xmm3", "xmm7", "[rdi + rcx - 80]"),
+                copy_stride!(-64),
+                fold!("xmm0", "xmm7", "[rdi + rcx - 64]"),
+                fold!("xmm1", "xmm7", "[rdi + rcx - 48]"),
+                fold!("xmm2", "xmm7", "[rdi + rcx - 32]"),
+                fold!("xmm3", "xmm7", "[rdi + rcx - 16]"),
+                "add rcx, 128",
+                "jle 2b",
                 "3:",
-                copy_stride!(),
+                "sub rcx, 128",
+                "cmp rcx, -64",
+                "jg 4f",
+                copy_stride!(0),
                 fold!("xmm0", "xmm7", "[rdi + rcx]"),
                 fold!("xmm1", "xmm7", "[rdi + rcx + 16]"),
                 fold!("xmm2", "xmm7", "[rdi + rcx + 32]"),
                 fold!("xmm3", "xmm7", "[rdi + rcx + 48]"),
                 "add rcx, 64",
-                "jnz 3b",
                 "4:",
                 fold!("xmm0", "[rip + {constants} + {by_block}]", "xmm1"),
                 fold!("xmm0", "[rip + {constants} + {by_block}]", "xmm2"),
                 fold!("xmm0", "[rip + {constants} + {by_block}]", "xmm3"),
-                "jmp 6f",
+                "test rcx, rcx",
+                "jz 6f",
 
                 "5:",
                 fold!("xmm0", "[rip + {constants} + {by_block}]", "[rdi + rcx]"),
                 "add rcx, 16",
-                "6:",
-                "cmp rcx, rdx",
-                "jb 5b",
+                "jnz 5b",
 
+                "6:",
                 // From 128 bits to 96, to 64, and to the remainder.
                 fold!("xmm0", "[rip + {constants} + {by_32}]"),
                 "vpclmulqdq xmm4, xmm0, [rip + {constants} + {halve}], 0x00",
@@ -195,10 +223,11 @@ mod x86 {
                 by_32 = const offset_of!(Constants, by_32),
                 halve = const offset_of!(Constants, halve),
                 barrett = const offset_of!(Constants, barrett),
-                in("rdi") dst.wrapping_add(len & !63),
-                in("rsi") src.wrapping_add(len & !63),
-                in("rcx") (len & !63).wrapping_neg(),
-                in("rdx") len & 63,
+                in("rdi") dst.wrapping_add(len),
+                in("rsi") src.wrapping_add(len),
+                in("rcx") len.wrapping_neg(),
+                in("rdx") first,
+                in("r8") &CONSTANTS.to_end,
                 inout("eax") crc,
                 clobber_abi("C"),
                 options(nostack),

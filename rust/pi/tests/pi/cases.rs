@@ -105,7 +105,10 @@ impl Case {
     }
 
     pub(crate) fn region(&self, image: &Image) -> Region {
-        Region::new(&self.signature, image, &self.shape)
+        Region {
+            part_len: [usize::MAX, 256, 1001][self.units % 3],
+            ..Region::new(&self.signature, image, &self.shape)
+        }
     }
 
     /// The wire offset of a byte: anywhere, or close to a block boundary of either domain.

@@ -24,11 +24,11 @@ fn the_reference_gives_the_published_check_value() {
 #[test]
 fn any_length_and_alignment_is_summed() {
     for data in [noise(1, 4200), vec![0xff; 4200]] {
-        for len in (0..400).chain([1024, 1040, 4096, 4128]) {
+        for len in (0..400).chain([1024, 1040, 4096, 4100, 4128]) {
             for (start, seed) in [(0, 0), (3, !0), (20, 0x1234_5678)] {
                 let bytes = &data[start..][..len];
                 let (crc, rest) = unit().crc32(seed, bytes);
-                assert_eq!(rest, &bytes[len / 16 * 16..]);
+                assert_eq!(rest.len(), if len < 16 { len } else { len % 4 });
                 assert_eq!(bitwise(crc, rest), bitwise(seed, bytes), "{len}");
             }
         }
@@ -38,7 +38,7 @@ fn any_length_and_alignment_is_summed() {
 #[test]
 fn a_copy_continues_any_crc_and_touches_only_its_bytes() {
     let mut source = noise(2, 4200);
-    for len in [64, 128, 192, 1024, 4096] {
+    for len in [64, 128, 192, 256, 320, 1024, 4096] {
         for (start, seed) in [(0, 0), (5, !0), (44, 0x1234_5678)] {
             let mut room = vec![0xee; start + len + 64];
             let span = Span::from(&mut source[start + 1..][..len]);

@@ -159,6 +159,8 @@ pub(crate) struct Region {
     pub(crate) prot: List,
     /// A vector path's accesses to the data are neither counted nor volatile.
     pub(crate) unit: Option<Unit<'static>>,
+    /// Each call gets its bytes in parts of this length.
+    pub(crate) part_len: usize,
 }
 
 impl Region {
@@ -170,6 +172,7 @@ impl Region {
             data: List::new(&data, &shape.data_entries),
             prot: List::new(&prot, &shape.prot_entries),
             unit: shape.unit,
+            part_len: usize::MAX,
         }
     }
 
@@ -199,9 +202,12 @@ impl Region {
         replay: bool,
     ) -> Result<Outcome, AccessError> {
         let (transform, data, prot) = (&mut self.transform, &mut self.data, &mut self.prot);
+        let (range, parts) = ((offset, dst.len()), dst.chunks_mut(self.part_len));
         match self.unit {
-            Some(unit) => transform.send(offset, dst, replay, &mut Vectored::new(unit, data), prot),
-            None => transform.send(offset, dst, replay, data, prot),
+            Some(unit) => {
+                transform.send_parts(range, parts, replay, &mut Vectored::new(unit, data), prot)
+            }
+            None => transform.send_parts(range, parts, replay, data, prot),
         }
     }
 
@@ -211,9 +217,12 @@ impl Region {
         src: &[u8],
     ) -> Result<Outcome, AccessError> {
         let (transform, data, prot) = (&mut self.transform, &mut self.data, &mut self.prot);
+        let (range, parts) = ((offset, src.len()), src.chunks(self.part_len));
         match self.unit {
-            Some(unit) => transform.receive(offset, src, &mut Vectored::new(unit, data), prot),
-            None => transform.receive(offset, src, data, prot),
+            Some(unit) => {
+                transform.receive_parts(range, parts, &mut Vectored::new(unit, data), prot)
+            }
+            None => transform.receive_parts(range, parts, data, prot),
         }
     }
 

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A packet of several whole T10 blocks takes loops of its own, which random cases seldom reach.
+//! The usual T10 layouts take loops of their own, which random cases seldom reach.
 
 use crate::{
     harness::{between, noise, t10, type1, units, Region},
     reference::{Image, Transfer},
 };
-use pi::{Format, Protection, Signature};
+use pi::{vector::Unit, Format, Outcome, Protection, Signature};
+use std::ops::Range;
 
 const BLOCKS: usize = 4;
 
@@ -28,15 +29,37 @@ fn damaged(domain: Protection) -> impl Iterator<Item = Image> {
     })
 }
 
+/// Each unit, with the lengths of calls and of their parts. They end in data, before a tuple, within
+/// one and after one.
+fn ways() -> impl Iterator<Item = (Option<Unit<'static>>, usize, usize)> {
+    const LENGTHS: [usize; 6] = [usize::MAX, 77, 256, 512, 516, 520];
+    let cuts = LENGTHS.map(|len| [(len, usize::MAX), (usize::MAX, len), (1032, len)]);
+    let with = move |unit| {
+        cuts.concat()
+            .into_iter()
+            .map(move |(call, part)| (unit, call, part))
+    };
+    units().into_iter().flat_map(with)
+}
+
+fn calls(all: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
+    (all.clone().step_by(len)).map(move |start| start..all.end.min(start.saturating_add(len)))
+}
+
 #[test]
 fn a_bad_block_is_sent_as_the_reference_says() {
     for signature in signatures() {
         for image in signature.mem.into_iter().flat_map(damaged) {
             let expected = Transfer::send(&signature, &image);
-            for unit in units() {
+            for (unit, call_len, part_len) in ways() {
                 let mut region = Region::flat(&signature, &image);
-                region.unit = unit;
-                let (stream, outcome) = region.send(region.all(), false);
+                (region.unit, region.part_len) = (unit, part_len);
+                let (mut stream, mut outcome) = (Vec::new(), Outcome::default());
+                for call in calls(region.all(), call_len) {
+                    let (bytes, later) = region.send(call, false);
+                    stream.extend(bytes);
+                    outcome.add(later);
+                }
                 assert!(outcome.first_error.is_some());
                 assert_eq!(outcome, expected.outcome(&region.all()));
                 assert!(stream == expected.output.stream());
@@ -51,10 +74,13 @@ fn a_bad_block_is_stored_as_the_reference_says() {
         let blank = Image::protect(signature.mem, &[0; BLOCKS * 512]);
         for image in damaged(t10(512)) {
             let expected = Transfer::receive(&signature, &image);
-            for unit in units() {
+            for (unit, call_len, part_len) in ways() {
                 let mut region = Region::flat(&signature, &blank);
-                region.unit = unit;
-                let outcome = region.receive(&image.stream(), region.all());
+                (region.unit, region.part_len) = (unit, part_len);
+                let mut outcome = Outcome::default();
+                for call in calls(region.all(), call_len) {
+                    outcome.add(region.receive(&image.stream(), call));
+                }
                 assert!(outcome.first_error.is_some());
                 assert_eq!(outcome, expected.outcome(&region.all()));
                 let (data, prot) = region.lists();
