@@ -8,11 +8,8 @@ use crate::{
     vector::Registers,
 };
 use kernel::sync::SetOnce;
-use pi::{
-    staged,
-    vector::{Unit, Vectored},
-    AccessError, Outcome,
-};
+use pi::{staged, vector::Vectored, AccessError, Outcome};
+use verbs::{Data, Room};
 
 crate::choice_parameter! {
     static VECTOR_IS_WANTED: bool = [
@@ -65,38 +62,34 @@ pub fn registers() -> Option<Registers> {
         .filter(|_| VECTOR_IS_WANTED.selected().1)
 }
 
-#[inline]
-fn with_unit<T>(f: impl FnOnce(Option<Unit<'_>>) -> T) -> T {
-    match registers() {
-        Some(registers) => registers.claim(f),
-        None => f(None),
-    }
-}
-
-/// As [`pi::Transform::send`], for at most a packet or a page.
+/// As [`pi::Transform::send`], for at most 64 KiB.
 pub fn send(
     transform: &mut Transform,
     Lists { data, prot }: &mut Lists<'_>,
     offset: usize,
-    dst: &mut [u8],
+    room: &mut Room<'_, '_>,
     replay: bool,
 ) -> Result<Outcome, AccessError> {
-    with_unit(|unit| match unit {
-        Some(unit) => transform.send(offset, dst, replay, &mut Vectored::new(unit, data), prot),
-        None => transform.send(offset, dst, replay, data, prot),
+    let (range, parts) = ((offset, room.len()), room.parts());
+    Registers::claim(registers(), |unit| match unit {
+        Some(unit) => {
+            transform.send_parts(range, parts, replay, &mut Vectored::new(unit, data), prot)
+        }
+        None => transform.send_parts(range, parts, replay, data, prot),
     })
 }
 
-/// As [`pi::Transform::receive`], for at most a packet or a page.
+/// As [`pi::Transform::receive`], for at most 64 KiB.
 pub fn receive(
     transform: &mut Transform,
     Lists { data, prot }: &mut Lists<'_>,
     offset: usize,
-    src: &[u8],
+    src: &Data<'_>,
 ) -> Result<Outcome, AccessError> {
-    with_unit(|unit| match unit {
-        Some(unit) => transform.receive(offset, src, &mut Vectored::new(unit, data), prot),
-        None => transform.receive(offset, src, data, prot),
+    let (range, parts) = ((offset, src.len()), src.parts());
+    Registers::claim(registers(), |unit| match unit {
+        Some(unit) => transform.receive_parts(range, parts, &mut Vectored::new(unit, data), prot),
+        None => transform.receive_parts(range, parts, data, prot),
     })
 }
 
@@ -105,9 +98,9 @@ impl staged::Lists<KernelCrc> for Lists<'_> {
         &mut self,
         transform: &mut Transform,
         offset: usize,
-        dst: &mut [u8],
+        mut dst: &mut [u8],
     ) -> Result<Outcome, AccessError> {
-        send(transform, self, offset, dst, false)
+        send(transform, self, offset, &mut Room::one(&mut dst), false)
     }
 
     fn receive(
@@ -116,6 +109,6 @@ impl staged::Lists<KernelCrc> for Lists<'_> {
         offset: usize,
         src: &[u8],
     ) -> Result<Outcome, AccessError> {
-        receive(transform, self, offset, src)
+        receive(transform, self, offset, &Data::one(&src))
     }
 }

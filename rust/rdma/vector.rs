@@ -40,15 +40,15 @@ impl Registers {
         self.path
     }
 
-    /// Calls `f`, with a unit unless this context may not use one. `f` must not sleep, and should
-    /// be brief: bottom halves are off.
+    /// Calls `f`, with a unit if there are `registers` and this context may use them. `f` must not
+    /// sleep, and should be brief: bottom halves are off.
     #[inline(always)]
-    pub fn claim<T>(self, f: impl FnOnce(Option<Unit<'_>>) -> T) -> T {
+    pub fn claim<T>(registers: Option<Self>, f: impl FnOnce(Option<Unit<'_>>) -> T) -> T {
         // SAFETY: Callable in any context but an NMI. The section is ended below.
-        let claimed = unsafe { bindings::shim_fpu_try_begin() };
+        let claimed = registers.filter(|_| unsafe { bindings::shim_fpu_try_begin() });
         // SAFETY: By the type invariant; and `f` cannot keep the unit beyond the section.
-        let result = f(claimed.then(|| unsafe { Unit::new(self.path) }));
-        if claimed {
+        let result = f(claimed.map(|registers| unsafe { Unit::new(registers.path) }));
+        if claimed.is_some() {
             // SAFETY: The section began above, on this CPU.
             unsafe { bindings::shim_fpu_end() };
         }

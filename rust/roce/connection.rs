@@ -2,9 +2,10 @@
 
 //! A reliable connection: its two halves, and the calls that drive them.
 
+use crate::followers::Followers;
 use crate::host::Host;
 use crate::notifier::Notifier;
-use crate::path::{Path, Poll, Step};
+use crate::path::{Allowance, Path, Poll, Step};
 use crate::requester::{AckPlace, Requester};
 use crate::responder::Responder;
 use crate::wire::{Header, Operation, Packet, Psn, RnrTimer};
@@ -92,7 +93,14 @@ impl Connection {
     /// Acts on a packet, which may move data and complete work. It sends nothing: poll afterwards.
     ///
     /// The caller has checked the addresses, and found the QP by [`crate::addressee`].
-    pub fn receive(&mut self, now: Nanos, host: &mut impl Host, packet: &Packet<'_>) -> Receipt {
+    /// `followers` are taken only with a packet that is consumed.
+    pub fn receive<'a>(
+        &mut self,
+        now: Nanos,
+        host: &mut impl Host,
+        packet: &Packet<'a>,
+        followers: &mut Followers<'_, 'a>,
+    ) -> Receipt {
         let operation = packet.header.operation;
         let state = self.follow(host);
         let serving = state.is_receiving() && !operation.is_unreliable();
@@ -105,13 +113,15 @@ impl Connection {
                 }
                 Ok(Receipt::Consumed)
             }
-            (Some(requester), _) if operation.is_response() => requester.receive(now, host, packet),
+            (Some(requester), _) if operation.is_response() => {
+                requester.receive(now, host, packet, followers)
+            }
             (_, Some(responder)) if serving && !operation.is_response() => {
                 if state == QpState::Rtr && !self.established {
                     self.established = true;
                     host.event(Event::Established);
                 }
-                responder.receive(now, host, packet)
+                responder.receive(now, host, packet, followers)
             }
             _ => {
                 host.event(Event::Unexpected);
@@ -173,9 +183,11 @@ impl Connection {
             }
         }
         let mut request = Step::Worked;
-        for _ in 0..budget {
+        let mut allowance = Allowance(budget);
+        while allowance.0 > 0 {
+            allowance.spend(1);
             // Nothing that the responder does gives the requester work.
-            let steps = self.step(now, host, request == Step::Idle);
+            let steps = self.step(now, host, request == Step::Idle, &mut allowance);
             request = steps.map_or(Step::Worked, |[_, request]| request);
             match steps {
                 Ok(steps) if steps.contains(&Step::Worked) => {}
@@ -227,6 +239,7 @@ impl Connection {
         now: Nanos,
         host: &mut impl Host,
         requester_is_idle: bool,
+        allowance: &mut Allowance,
     ) -> Result<[Step; 2], Fault> {
         if self.follow(host) == QpState::Error {
             let flush = self.flush(host);
@@ -235,9 +248,9 @@ impl Connection {
         }
         match (&mut self.responder, &mut self.requester) {
             (Some(responder), Some(requester)) if !requester_is_idle => {
-                exchange(now, host, responder, requester)
+                exchange(now, host, responder, requester, allowance)
             }
-            (Some(responder), _) => Ok([responder.step(host)?, Step::Idle]),
+            (Some(responder), _) => Ok([responder.step(host, allowance)?, Step::Idle]),
             (None, _) => Ok([Step::Idle; 2]),
         }
     }
@@ -267,6 +280,7 @@ fn exchange(
     host: &mut impl Host,
     responder: &mut Responder,
     requester: &mut Requester,
+    allowance: &mut Allowance,
 ) -> Result<[Step; 2], Fault> {
     let mut place = AckPlace::Behind;
     if responder.hold.is_on() {
@@ -276,9 +290,14 @@ fn exchange(
             responder.hold.release();
         }
     }
-    let mut response = responder.step(host)?;
+    let mut response = responder.step(host, allowance)?;
     let unsent = requester.fresh_psn();
-    let request = requester.step(now, host)?;
+    // Behind a train, the ACK might find the batch closed.
+    let allowance = match responder.hold.is_on() && place == AckPlace::Behind {
+        true => &mut Allowance(0),
+        false => allowance,
+    };
+    let request = requester.step(now, host, allowance)?;
     if responder.hold.awaits_request() {
         if requester.fresh_psn() != unsent {
             match place {

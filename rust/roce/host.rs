@@ -6,7 +6,20 @@
 
 use crate::wire::Reth;
 use crate::Event;
-use verbs::{Access, Atomic, Denied, Flush, LocalOutcome, QpState, Received, Remote, Status, Wqe};
+use verbs::{
+    Access, Atomic, Data, Denied, Flush, LocalOutcome, QpState, Received, Remote, Room, Status, Wqe,
+};
+
+/// The most packets in a *train*: consecutive packets of one message, whose payloads move at once.
+pub const MAX_TRAIN: usize = 16;
+
+/// The [`Frames`] that were provided last, as they wait for their payloads.
+pub struct Train<'a, 'b> {
+    /// The transport headers of each.
+    pub headers: &'a [&'b [u8]],
+    /// The payload of each, without its padding.
+    pub room: Room<'a, 'b>,
+}
 
 /// Everything that a connection needs. Any type with the six parts is one.
 pub trait Host: QueuePair + SendQueue + ReceiveQueue + RemoteMemory + Link + Observer {}
@@ -41,14 +54,14 @@ pub trait SendQueue {
         &mut self,
         index: u32,
         offset: u32,
-        into: &mut [u8],
+        into: Train<'_, '_>,
         replay: bool,
     ) -> Result<(), Status>;
 
     /// Stores `data`, which is never empty, at `offset` of a READ's buffer: in order, never twice.
     /// The READ is the oldest WQE. The number that a CmpSwap or FetchAdd found comes here too, in
     /// this machine's byte order.
-    fn scatter_read(&mut self, index: u32, offset: u32, data: &[u8]) -> Result<(), Status>;
+    fn scatter_read(&mut self, index: u32, offset: u32, data: Data<'_>) -> Result<(), Status>;
 
     /// Runs a local WQE. It is not called again after it is done or has failed.
     ///
@@ -75,7 +88,7 @@ pub trait ReceiveQueue {
     ///
     /// Fails with [`Status::LocalLength`] if it does not fit, which the peer sees as an invalid
     /// request. It sees any other status as an operational error.
-    fn scatter_receive(&mut self, offset: u32, data: &[u8], last: bool) -> Result<(), Status>;
+    fn scatter_receive(&mut self, offset: u32, data: Data<'_>, last: bool) -> Result<(), Status>;
 
     /// Forgets what the claimed receive holds, if anything. It stays claimed, and is filled from
     /// offset 0 again. Only UC does this.
@@ -89,17 +102,17 @@ pub trait ReceiveQueue {
     fn flush_receive(&mut self) -> bool;
 }
 
-/// Where one packet of a remote READ or WRITE starts.
+/// Where a train of a remote READ or WRITE starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Position {
     /// The whole message, as [`RemoteMemory::check`] allowed it.
     pub message: Reth,
-    /// The packet's offset in it.
+    /// The train's offset in it.
     pub offset: u32,
 }
 
 impl Position {
-    /// Returns the address of the packet's first byte.
+    /// Returns the address of the train's first byte.
     pub fn address(&self) -> u64 {
         self.message.address.wrapping_add(self.offset.into())
     }
@@ -128,15 +141,20 @@ pub trait RemoteMemory {
     /// `replay` is true exactly when these bytes were read before for this READ; a denied replay
     /// is dropped, and the connection lives. `slot`, below [`crate::MAX_RD_ATOMIC`], names the READ
     /// until it is released, so replays can come from a copy instead of through the key.
-    fn read(&mut self, slot: u8, at: Position, into: &mut [u8], replay: bool)
-        -> Result<(), Denied>;
+    fn read(
+        &mut self,
+        slot: u8,
+        at: Position,
+        into: Train<'_, '_>,
+        replay: bool,
+    ) -> Result<(), Denied>;
 
     /// Says that the READ in `slot` will never be replayed, because a new READ, an atomic or a
     /// FLUSH takes the slot. Slots still held when the connection ends are not reported.
     fn release_read(&mut self, slot: u8);
 
-    /// Stores the payload of a WRITE packet: in order, never twice.
-    fn write(&mut self, at: Position, data: &[u8]) -> Result<(), Denied>;
+    /// Stores the next bytes of a WRITE: in order, never twice.
+    fn write(&mut self, at: Position, data: Data<'_>) -> Result<(), Denied>;
 
     /// Says that a WRITE was dropped or refused, whether or not it was announced. Only UC lives on
     /// after that, and only UC says so.
@@ -154,22 +172,26 @@ pub trait RemoteMemory {
     fn invalidate(&mut self, rkey: u32) -> Result<(), Denied>;
 }
 
+/// Packets being built. They are dropped unsent if their payloads cannot be read.
+pub trait Frames {
+    /// Yields the transport bytes of each, all of which are overwritten before they are sent.
+    fn packets(&mut self) -> impl Iterator<Item = &mut [u8]>;
+}
+
 /// The way to the peer. The driver adds the IP and UDP headers and the ICRC.
 pub trait Link {
-    /// A packet being built. It is dropped unsent if its payload cannot be read.
-    type Frame: AsMut<[u8]>;
+    /// Its packets.
+    type Frames: Frames;
 
-    /// Provides exactly `len` transport bytes, all of which are overwritten before they are sent.
+    /// Provides a packet of `len` transport bytes, and then as many of `more` as it likes, in their
+    /// order. They are at most [`MAX_TRAIN`] in all.
     ///
     /// `None` makes the poll end with [`crate::Poll::Blocked`], and loses nothing. But a request
     /// that never gets a frame runs out of retries.
-    fn frame(&mut self, len: usize) -> Option<Self::Frame>;
+    fn frames(&mut self, len: usize, more: impl Iterator<Item = usize>) -> Option<Self::Frames>;
 
-    /// Shows the transport headers of the frame whose payload is filled in next.
-    fn before_payload(&mut self, _headers: &[u8], _frame_len: usize) {}
-
-    /// Sends a frame, or loses it as a network might.
-    fn send(&mut self, frame: Self::Frame);
+    /// Sends them, or loses them as a network might.
+    fn send(&mut self, frames: Self::Frames);
 }
 
 /// The receiver of counters and asynchronous events.

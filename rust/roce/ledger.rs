@@ -11,7 +11,7 @@
 use crate::host::Position;
 use crate::MAX_RD_ATOMIC;
 use core::ops::DerefMut;
-use verbs::Denied;
+use verbs::{Denied, Room};
 
 /// The most bytes of READs that one connection keeps copies of.
 pub const MAX_COPIED_BYTES: u32 = 16 << 20;
@@ -119,9 +119,9 @@ impl<T: Tally, C: DerefMut<Target = [u8]>> Ledger<T, C> {
         &mut self,
         slot: u8,
         at: Position,
-        into: &mut [u8],
+        into: &mut Room<'_, '_>,
         replay: bool,
-        by_key: impl FnOnce(&mut [u8]) -> Result<(), Denied>,
+        by_key: impl FnOnce(&mut Room<'_, '_>) -> Result<(), Denied>,
     ) -> Result<(), Denied> {
         let Some(Some(read)) = self.reads.get_mut(usize::from(slot)) else {
             return by_key(into);
@@ -131,12 +131,17 @@ impl<T: Tally, C: DerefMut<Target = [u8]>> Ledger<T, C> {
         match &mut read.copy {
             None => by_key(into)?,
             Some(copy) => {
-                let kept = copy.get_mut(start..end).ok_or(Denied)?;
-                if replay {
-                    into.copy_from_slice(kept);
-                } else {
+                let mut rest = copy.get_mut(start..end).ok_or(Denied)?;
+                if !replay {
                     by_key(into)?;
-                    kept.copy_from_slice(into);
+                }
+                for part in into.parts() {
+                    let kept;
+                    (kept, rest) = rest.split_at_mut_checked(part.len()).ok_or(Denied)?;
+                    match replay {
+                        true => part.copy_from_slice(kept),
+                        false => kept.copy_from_slice(part),
+                    }
                 }
             }
         }
@@ -155,15 +160,15 @@ impl<T: Tally, C: DerefMut<Target = [u8]>> Ledger<T, C> {
         }
     }
 
-    /// Stores a packet of the announced WRITE `by_key`, which is told whether it is the last.
+    /// Stores `len` bytes of the announced WRITE `by_key`, which is told whether they are the last.
     pub fn write(
         &mut self,
         at: Position,
-        data: &[u8],
+        len: usize,
         by_key: impl FnOnce(bool) -> Result<(), Denied>,
     ) -> Result<(), Denied> {
         let length = at.message.length;
-        let last = (at.offset as usize).saturating_add(data.len()) == length as usize;
+        let last = (at.offset as usize).saturating_add(len) == length as usize;
         by_key(last)?;
         if let Some(tally) = self.current.take_if(|_| last) {
             tally.count(length, false);

@@ -54,6 +54,12 @@
 //! that shortens the queue, which leaves a share beside TCP. Marked packets draw a CNP, at most
 //! every 50 µs.
 //!
+//! # Trains
+//!
+//! Up to [`host::MAX_TRAIN`] consecutive packets of a message are sent or stored in one step, so
+//! that the driver finds and locks their memory once. Nothing on the wire shows that. Packets that
+//! are sent again, and those of UC, go singly.
+//!
 //! # Held ACKs
 //!
 //! An end that has answered 64 SENDs in a row within 250 µs holds the ACK of a SEND for its next
@@ -98,6 +104,8 @@ mod event;
 pub mod host;
 mod path;
 
+mod followers;
+
 mod admission;
 mod ledger;
 mod message;
@@ -118,6 +126,7 @@ pub use config::{
 pub use connection::Connection;
 pub use datagram::DatagramQp;
 pub use event::{Event, Fault, Receipt};
+pub use followers::Followers;
 pub use ingress::{addressee, admit, may_keep_request, unpack, Ingress, Rejection, ADDRESSEE_LEN};
 pub use ledger::{Due, Ledger, Tally, MAX_COPIED_BYTES};
 pub use path::Poll;

@@ -3,10 +3,11 @@
 //! Checking and storing the packets of a SEND or an RDMA WRITE.
 
 use crate::admission::{authorise, Refusal};
+use crate::followers::{End, Followers, Joined};
 use crate::host::{Host, Position};
 use crate::wire::{Mtu, Operation, Packet};
 use crate::MAX_MESSAGE_LEN;
-use verbs::{Access, Notice, Received};
+use verbs::{Access, Data, Notice, Received};
 
 /// The message whose first packet has arrived, and whose last has not.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,16 +23,17 @@ impl Incoming {
         matches!(self, Self::Send(_))
     }
 
-    /// Executes a packet. After [`Refusal::NoReceive`] it has had no effect, and can come again.
+    /// Executes a packet, and any followers. After [`Refusal::NoReceive`] it has had no effect, and
+    /// can come again.
     ///
     /// `claim` provides a receive, if there is one.
-    pub(crate) fn store<H: Host>(
+    pub(crate) fn store<'a, H: Host>(
         &mut self,
         host: &mut H,
         mtu: Mtu,
-        packet: &Packet<'_>,
-        claim: impl FnOnce(&mut H) -> bool,
-    ) -> Result<(), Refusal> {
+        (packet, followers): (&Packet<'a>, &mut Followers<'_, 'a>),
+        mut claim: impl FnMut(&mut H) -> bool,
+    ) -> Result<End, Refusal> {
         use Operation::*;
 
         let operation = packet.header.operation;
@@ -44,28 +46,35 @@ impl Incoming {
         if !(shortest..=mtu.bytes()).contains(&len) {
             return Err(Refusal::Invalid);
         }
-        let piece = Piece { packet, len, last };
-
-        match (*self, operation) {
+        let start = match (*self, operation) {
             (Self::Nothing, SendFirst | SendOnly(_)) => {
                 if !claim(host) {
                     return Err(Refusal::NoReceive);
                 }
                 *self = Self::Send(0);
-                *self = piece.store_send(host, 0)?;
-            }
-            (Self::Send(offset), SendMiddle | SendLast(_)) => {
-                *self = piece.store_send(host, offset)?;
+                *self
             }
             (Self::Nothing, WriteFirst(message) | WriteOnly(message, _)) => {
-                self.store_write(host, &piece, Position { message, offset: 0 }, claim)?;
+                Self::Write(Position { message, offset: 0 })
             }
-            (Self::Write(at), WriteMiddle | WriteLast(_)) => {
-                self.store_write(host, &piece, at, claim)?
-            }
-            _ => return Err(Refusal::Invalid),
+            (Self::Send(_), SendMiddle | SendLast(_))
+            | (Self::Write(_), WriteMiddle | WriteLast(_)) => *self,
+            _ => Self::Nothing,
+        };
+        let mut list = None;
+        let Joined { data, end } = followers.join(packet, (last, mtu, u32::MAX), &mut list);
+        let piece = Piece {
+            data,
+            notice: operation.notice(),
+            last: end.is_last,
+            solicited: end.solicited,
+        };
+        match start {
+            Self::Nothing => return Err(Refusal::Invalid),
+            Self::Send(offset) => *self = piece.store_send(host, offset)?,
+            Self::Write(at) => self.store_write(host, &piece, at, claim)?,
         }
-        Ok(())
+        Ok(end)
     }
 
     fn store_write<H: Host>(
@@ -75,11 +84,11 @@ impl Incoming {
         at: Position,
         claim: impl FnOnce(&mut H) -> bool,
     ) -> Result<(), Refusal> {
-        let end = at.offset.saturating_add(piece.len);
+        let end = at.offset.saturating_add(piece.data.len() as u32);
         if end > at.message.length || piece.last != (end == at.message.length) {
             return Err(Refusal::Invalid);
         }
-        let has_immediate = piece.notice().is_some();
+        let has_immediate = piece.notice.is_some();
         if has_immediate {
             if !claim(host) {
                 return Err(Refusal::NoReceive);
@@ -90,9 +99,8 @@ impl Incoming {
         if at.offset == 0 {
             authorise(host, &at.message, Access::REMOTE_WRITE)?;
         }
-        if piece.len > 0 {
-            host.write(at, piece.packet.payload)
-                .map_err(|_| Refusal::Denied)?;
+        if !piece.data.is_empty() {
+            host.write(at, piece.data).map_err(|_| Refusal::Denied)?;
         }
         if has_immediate {
             piece.complete(host, end, true);
@@ -106,32 +114,28 @@ impl Incoming {
     }
 }
 
-/// A packet whose length suits its place in a message.
+/// Packets whose lengths suit their places in a message.
 struct Piece<'a> {
-    packet: &'a Packet<'a>,
-    len: u32,
+    data: Data<'a>,
+    notice: Option<Notice>,
     last: bool,
+    solicited: bool,
 }
 
 impl Piece<'_> {
-    #[inline]
-    fn notice(&self) -> Option<Notice> {
-        self.packet.header.operation.notice()
-    }
-
     fn store_send(&self, host: &mut impl Host, offset: u32) -> Result<Incoming, Refusal> {
-        let end = offset.saturating_add(self.len);
+        let end = offset.saturating_add(self.data.len() as u32);
         if end > MAX_MESSAGE_LEN {
             return Err(Refusal::Invalid);
         }
-        if self.len > 0 {
-            host.scatter_receive(offset, self.packet.payload, self.last)
+        if !self.data.is_empty() {
+            host.scatter_receive(offset, self.data, self.last)
                 .map_err(Refusal::Receive)?;
         }
         if !self.last {
             return Ok(Incoming::Send(end));
         }
-        if let Some(Notice::Invalidate(rkey)) = self.notice() {
+        if let Some(Notice::Invalidate(rkey)) = self.notice {
             host.invalidate(rkey).map_err(|_| Refusal::Denied)?;
         }
         self.complete(host, end, false);
@@ -141,8 +145,8 @@ impl Piece<'_> {
     fn complete(&self, host: &mut impl Host, length: u32, rdma_write: bool) {
         host.complete_receive(Ok(Received {
             length,
-            notice: self.notice(),
-            solicited: self.packet.header.solicited,
+            notice: self.notice,
+            solicited: self.solicited,
             rdma_write,
         }));
     }

@@ -33,7 +33,7 @@ mod transmit;
 mod window;
 
 use crate::host::Host;
-use crate::path::{Path, Step};
+use crate::path::{Allowance, Path, Step};
 use crate::wire::Psn;
 use crate::{Event, Fault, Nanos, RtsConfig};
 use cursor::Cursor;
@@ -176,8 +176,13 @@ impl Requester {
         self.window.marked(self.in_flight());
     }
 
-    /// Sends one packet or runs one local WQE.
-    pub(crate) fn step(&mut self, now: Nanos, host: &mut impl Host) -> Result<Step, Fault> {
+    /// Sends one packet or train, or runs one local WQE.
+    pub(crate) fn step(
+        &mut self,
+        now: Nanos,
+        host: &mut impl Host,
+        allowance: &mut Allowance,
+    ) -> Result<Step, Fault> {
         match self.timers.expire(now) {
             None => {}
             // The timers also run for a packet that waits for a frame.
@@ -209,7 +214,7 @@ impl Requester {
         let step = match self.probe {
             Some(probe) => self.send_probe(now, host, probe),
             None if self.repair.has_packets() => self.send_repair(now, host),
-            None => match self.send_next(now, host) {
+            None => match self.send_next(now, host, allowance) {
                 Step::Idle => self.follow_last_read(host),
                 step => step,
             },

@@ -11,10 +11,11 @@ mod read;
 mod slots;
 
 use crate::admission::{authorise, Refusal};
+use crate::followers::{End, Followers};
 use crate::host::Host;
 use crate::message::Incoming;
-use crate::path::{transmit, Path, Step};
-use crate::wire::{Aeth, Header, Nak, Operation, Packet, Psn, Reth, RnrTimer, Syndrome};
+use crate::path::{transmit, Allowance, Path, Step};
+use crate::wire::{Aeth, Nak, Operation, Packet, Psn, Reth, RnrTimer, Syndrome};
 use crate::{Event, Fault, Nanos, Receipt, RtrConfig, MAX_UNACKED_PSNS};
 use atomic::Saved;
 use hold::{Hold, MOST_MESSAGES};
@@ -82,16 +83,17 @@ impl Responder {
         self.rnr_timer = timer;
     }
 
-    pub(crate) fn receive(
+    pub(crate) fn receive<'a>(
         &mut self,
         now: Nanos,
         host: &mut impl Host,
-        packet: &Packet<'_>,
+        packet: &Packet<'a>,
+        followers: &mut Followers<'_, 'a>,
     ) -> Result<Receipt, Fault> {
         let psn = packet.header.psn;
         self.asked = packet.header.ack_request;
         if psn == self.expected {
-            return self.execute(now, host, packet);
+            return self.execute(now, host, packet, followers);
         }
         self.hold.release();
         if psn.is_before(self.expected) {
@@ -150,7 +152,7 @@ impl Responder {
             }
             return Ok(Receipt::Early);
         }
-        let receipt = self.execute(now, host, packet)?;
+        let receipt = self.execute(now, host, packet, &mut Followers::none())?;
         self.has_deferred = receipt == Receipt::Deferred;
         if self.has_deferred {
             // Nothing is missing, whatever arrives meanwhile.
@@ -163,20 +165,24 @@ impl Responder {
         Ok(receipt)
     }
 
-    /// Sends one response.
+    /// Sends one response, or a train of them.
     ///
     /// READ responses go first. A later ACK that overtook them would read as their loss, and rxe
     /// fails a READ whose responses are interrupted even by an earlier one.
     #[inline(always)]
-    pub(crate) fn step(&mut self, host: &mut impl Host) -> Result<Step, Fault> {
+    pub(crate) fn step(
+        &mut self,
+        host: &mut impl Host,
+        allowance: &mut Allowance,
+    ) -> Result<Step, Fault> {
         match self.reads.is_busy() || (self.reply.is_some() && !self.hold.is_on()) {
-            true => self.respond(host),
+            true => self.respond(host, allowance),
             false => Ok(Step::Idle),
         }
     }
 
-    fn respond(&mut self, host: &mut impl Host) -> Result<Step, Fault> {
-        match self.reads.send_response(host, self.path) {
+    fn respond(&mut self, host: &mut impl Host, allowance: &mut Allowance) -> Result<Step, Fault> {
+        match self.reads.send_response(host, self.path, allowance) {
             Ok(Step::Idle) if self.hold.is_on() => Ok(Step::Idle),
             Ok(Step::Idle) => Ok(self.send_reply(host)),
             Ok(step) => Ok(step),
@@ -220,11 +226,12 @@ impl Responder {
         held
     }
 
-    fn execute(
+    fn execute<'a>(
         &mut self,
         now: Nanos,
         host: &mut impl Host,
-        packet: &Packet<'_>,
+        packet: &Packet<'a>,
+        followers: &mut Followers<'_, 'a>,
     ) -> Result<Receipt, Fault> {
         // The peer answers a request whose ACK was lost, so that will be sent again and needs its
         // key. Once it is acknowledged, the peer's own retransmission gets through.
@@ -248,7 +255,7 @@ impl Responder {
                 self.accept_atomic(host, packet)
             }
             _ if self.reads.is_busy() => return Ok(Receipt::Deferred),
-            _ => self.store(now, host, packet),
+            _ => self.store(now, host, packet, followers),
         };
         let (nak, status, fault) = match result {
             Ok(()) => {
@@ -290,44 +297,55 @@ impl Responder {
         Err(fault)
     }
 
-    fn store(
+    fn store<'a>(
         &mut self,
         now: Nanos,
         host: &mut impl Host,
-        packet: &Packet<'_>,
+        packet: &Packet<'a>,
+        followers: &mut Followers<'_, 'a>,
     ) -> Result<(), Refusal> {
-        self.incoming
-            .store(host, self.path.mtu, packet, |host| host.claim_receive())?;
-        if self.incoming == Incoming::Nothing {
-            self.end_message(now, &packet.header);
-        } else if packet.header.ack_request {
+        // Each packet that fills a gap may let in others that were kept.
+        if self.gap_reported {
+            *followers = Followers::none();
+        }
+        let (mtu, packets) = (self.path.mtu, (packet, followers));
+        let end = (self.incoming).store(host, mtu, packets, |host| host.claim_receive())?;
+        if end.is_last {
+            self.end_message(now, &packet.header.operation, end);
+        } else if end.ack_request {
             self.hold.release();
         }
-        let psn = self.expected;
+        let psn = self.expected.plus(end.followers);
         self.expected = psn.plus(1);
         self.last_stored = Some(psn);
+        if end.followers > 0 {
+            self.asked = end.ack_request;
+        }
         // An unsent ACK moves up to this packet, and an unsent NAK is out of date.
-        if packet.header.ack_request || self.reply.is_some() {
+        if end.ack_request || self.reply.is_some() {
             self.reply = Some((Syndrome::Ack, psn));
         }
         Ok(())
     }
 
-    /// Counts a SEND or WRITE whose last packet has `header`, and decides whether its ACK waits.
+    /// Counts a SEND or WRITE whose last train starts with `operation`, and decides whether its ACK
+    /// waits.
     #[inline]
-    fn end_message(&mut self, now: Nanos, header: &Header) {
+    fn end_message(&mut self, now: Nanos, operation: &Operation, end: End) {
+        use Operation::{SendFirst, SendLast, SendMiddle, SendOnly};
+
         self.msn = self.msn.wrapping_add(1);
         let is_send = matches!(
-            header.operation,
-            Operation::SendLast(_) | Operation::SendOnly(_)
+            operation,
+            SendFirst | SendMiddle | SendLast(_) | SendOnly(_)
         );
-        if is_send || header.operation.notice().is_some() {
+        if is_send || operation.notice().is_some() {
             self.hold.received(now);
         }
         let is_due = self.reply.is_some() && !self.hold.is_on();
         if is_due || self.msn.wrapping_sub(self.reported_msn) > MOST_MESSAGES {
             self.hold.release();
-        } else if header.ack_request {
+        } else if end.ack_request {
             match is_send {
                 true => self.hold.begin(now),
                 false => self.hold.release(),

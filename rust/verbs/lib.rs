@@ -11,6 +11,7 @@
 #![warn(unreachable_pub)]
 
 mod access;
+mod payloads;
 mod state;
 
 mod request;
@@ -21,6 +22,7 @@ mod outcome;
 pub use access::{same_mr, with_tag, Access, Denied};
 pub use kind::QpKind;
 pub use outcome::{LocalOutcome, Received, Status};
+pub use payloads::{Data, Payloads, Room};
 pub use request::{Atomic, Bind, Flush, Immediate, Notice, Remote, Sge, Work, Wqe};
 pub use state::QpState;
 

@@ -109,7 +109,7 @@ const u8 *shim_skb_piece(const struct sk_buff *skb, u32 offset, u32 *len)
 {
 	const struct sk_buff *next = skb_shinfo(skb)->frag_list;
 
-	while (offset >= skb_pagelen(skb)) {
+	while (offset >= (skb_has_frag_list(skb) ? skb_pagelen(skb) : skb->len)) {
 		if (!next || skb_has_frag_list(next))
 			return NULL;
 		offset -= skb_pagelen(skb);

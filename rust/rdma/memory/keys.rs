@@ -4,6 +4,7 @@
 
 use super::{
     grant::{Denial, PdId, QpSerial, Request},
+    list::List,
     offload::Blocks,
     region::{Attachment, Backing, Region},
     registrable::{Grant, Target},
@@ -17,7 +18,7 @@ use pi::{
     vector::{Span, Spans},
     Memory,
 };
-use verbs::{Access, Atomic, Bind, Denied, Remote};
+use verbs::{Access, Atomic, Bind, Data, Denied, Remote, Room};
 
 /// A device's MRs, by the upper 24 bits of their keys.
 pub(crate) struct KeyTable<A>(pub(super) Arc<IdTable<Region<A>>>);
@@ -76,13 +77,13 @@ impl<A> RecentKeys<A> {
     }
 }
 
-/// A way to fill a payload from plain memory that does more than copy. It gets the payload's bytes up
-/// to the next gap, and returns false to leave the copy to its caller.
+/// A way to fill a payload from plain memory that does more than copy. It gets the payload's number, and
+/// its bytes up to the next gap. It returns false to leave the copy to its caller.
 ///
 /// Being `Send`, it cannot reach the queues, and end the loan of what it copies.
-pub trait Copier: FnMut(&mut [u8], &Span<'_>) -> bool + Send {}
+pub trait Copier: FnMut(usize, &mut [u8], &Span<'_>) -> bool + Send {}
 
-impl<T: FnMut(&mut [u8], &Span<'_>) -> bool + Send> Copier for T {}
+impl<T: FnMut(usize, &mut [u8], &Span<'_>) -> bool + Send> Copier for T {}
 
 /// An address under a key, and who uses it.
 #[derive(Clone, Copy)]
@@ -190,7 +191,7 @@ impl<A: Attachment> Keys<'_, A> {
         })
     }
 
-    /// Fills a payload. A `replay` has been sent before.
+    /// Fills `room`. A `replay` has been sent before.
     ///
     /// # Safety
     ///
@@ -198,11 +199,11 @@ impl<A: Attachment> Keys<'_, A> {
     pub(crate) unsafe fn read(
         &self,
         at: Use,
-        payload: &mut [u8],
+        room: &mut Room<'_, '_>,
         replay: bool,
-        mut copier: impl Copier,
+        copier: impl Copier,
     ) -> Result<Blocks, Denied> {
-        let request = at.request(Access::LOCAL_READ, Access::REMOTE_READ, payload.len());
+        let request = at.request(Access::LOCAL_READ, Access::REMOTE_READ, room.len());
         self.with_region(
             at.key,
             #[inline(always)]
@@ -212,31 +213,34 @@ impl<A: Attachment> Keys<'_, A> {
                     self.recent.qp,
                     #[inline(always)]
                     |target| match target {
-                        // SAFETY: The work request lends the bytes, or else the key's remote right
-                        // does.
-                        Target::Dma => unsafe {
-                            let segment =
-                                Segment::of_ram(at.address, payload.len(), &self.recent.page)?;
-                            fill(payload, segment, &mut copier).map(plain)
-                        },
-                        // SAFETY: They stay pinned during this call.
-                        Target::Pinned(segment) => unsafe {
-                            fill(payload, segment, &mut copier).map(plain)
-                        },
-                        Target::Plain(mut list, offset) => {
-                            let span = list.span(offset).map(|span| span.truncated(payload.len()));
-                            match span.is_ok_and(|span| copier(payload, &span)) {
-                                true => Some(Blocks::Good),
-                                false => list.read(offset, payload).ok().map(plain),
-                            }
-                        }
                         Target::Signature(offload, mut lists, offset) => {
-                            offload.send(&mut lists, offset, payload, replay).ok()
+                            offload.send(&mut lists, offset, room, replay).ok()
                         }
+                        // SAFETY: By the safety requirements.
+                        plain => fill(room, unsafe { self.open(plain, &request) }?, copier),
                     },
                 )
             },
         )
+    }
+
+    /// Returns plain memory, and the offset of `request` in it.
+    ///
+    /// # Safety
+    ///
+    /// `target` must be that of `request`. Unless that is a peer's, a work request must lend the
+    /// bytes for as long as `target` lives.
+    #[inline(always)]
+    unsafe fn open<'t>(&self, target: Target<'t>, request: &Request) -> Option<(List<'t>, usize)> {
+        let segment = match target {
+            Target::Dma => Segment::of_ram(request.address, request.length, &self.recent.page)?,
+            Target::Pinned(segment) => segment,
+            Target::Plain(list, offset) => return Some((list, offset)),
+            Target::Signature(..) => return None,
+        };
+        // SAFETY: Pinned bytes stay so. Under a DMA key the work request lends them, or else the
+        // key's remote right does.
+        Some((unsafe { List::of_one(segment, request.writes()) }, 0))
     }
 
     /// Like [`Self::read`], but fails for all but a DMA key, and so takes no lock.
@@ -257,7 +261,7 @@ impl<A: Attachment> Keys<'_, A> {
         .ok()?
     }
 
-    /// Stores a payload. It is the `last` if its message has no more for this key.
+    /// Stores `data`. It is the `last` if its message has no more for this key.
     ///
     /// # Safety
     ///
@@ -266,10 +270,10 @@ impl<A: Attachment> Keys<'_, A> {
     pub(crate) unsafe fn write(
         &self,
         at: Use,
-        payload: &[u8],
+        data: &Data<'_>,
         last: bool,
     ) -> Result<Blocks, Denied> {
-        let request = at.request(Access::LOCAL_WRITE, Access::REMOTE_WRITE, payload.len());
+        let request = at.request(Access::LOCAL_WRITE, Access::REMOTE_WRITE, data.len());
         self.with_region(
             at.key,
             #[inline(always)]
@@ -279,21 +283,11 @@ impl<A: Attachment> Keys<'_, A> {
                     self.recent.qp,
                     #[inline(always)]
                     |target| match target {
-                        // SAFETY: The work request lends the bytes, or else the key's remote right
-                        // does.
-                        Target::Dma => unsafe {
-                            Segment::of_ram(at.address, payload.len(), &self.recent.page)?
-                                .write(0, payload)
-                                .map(plain)
-                        },
-                        // SAFETY: They stay pinned during this call, and are writable.
-                        Target::Pinned(segment) => unsafe { segment.write(0, payload).map(plain) },
-                        Target::Plain(mut list, offset) => {
-                            list.write(offset, payload).ok().map(plain)
-                        }
                         Target::Signature(offload, mut lists, offset) => {
-                            offload.receive(&mut lists, offset, payload, last).ok()
+                            offload.receive(&mut lists, offset, data, last).ok()
                         }
+                        // SAFETY: By the safety requirements.
+                        plain => store(data, unsafe { self.open(plain, &request) }?),
                     },
                 )
             },
@@ -310,14 +304,9 @@ impl<A: Attachment> Keys<'_, A> {
         };
         self.with_region(at.rkey, |region| {
             region.with(&request, self.recent.qp, |target| {
-                let segment = match target {
-                    Target::Dma => Segment::of_ram(at.address, request.length, &self.recent.page)?,
-                    Target::Pinned(segment) => segment,
-                    Target::Plain(mut list, offset) => return list.atomic(offset, operation),
-                    Target::Signature(..) => return None,
-                };
-                // SAFETY: The key's remote right lends the bytes for writing.
-                unsafe { segment.atomic(0, operation) }
+                // SAFETY: The request is a peer's.
+                let (mut list, offset) = unsafe { self.open(target, &request) }?;
+                list.atomic(offset, operation)
             })
         })
     }
@@ -376,24 +365,33 @@ impl<A: Attachment> Keys<'_, A> {
     }
 }
 
-/// # Safety
-///
-/// `from` must be lent to the device during the call.
 #[inline(always)]
-unsafe fn fill(payload: &mut [u8], from: Segment, copier: &mut impl Copier) -> Option<()> {
-    // SAFETY: By the safety requirements.
-    unsafe {
-        match copier(payload, &from.span(0, false)?) {
-            true => Some(()),
-            false => from.read(0, payload),
-        }
-    }
+fn fill(
+    room: &mut Room<'_, '_>,
+    (mut list, offset): (List<'_>, usize),
+    mut copier: impl Copier,
+) -> Option<Blocks> {
+    room.try_each(
+        #[inline(always)]
+        |number, skipped, payload| {
+            let offset = offset.wrapping_add(skipped);
+            let span = list.span(offset).ok()?.truncated(payload.len());
+            match copier(number, payload, &span) {
+                true => Some(()),
+                false => list.read(offset, payload).ok(),
+            }
+        },
+    )?;
+    Some(Blocks::Good)
 }
 
-/// The verdict on a copy that involves no signature MR.
 #[inline(always)]
-fn plain((): ()) -> Blocks {
-    Blocks::Good
+fn store(data: &Data<'_>, (mut list, offset): (List<'_>, usize)) -> Option<Blocks> {
+    data.try_each(
+        #[inline(always)]
+        |skipped, payload| list.write(offset.wrapping_add(skipped), payload).ok(),
+    )?;
+    Some(Blocks::Good)
 }
 
 #[cold]

@@ -4,11 +4,7 @@
 
 use super::segment::Segment;
 use core::ops::Range;
-use kernel::{
-    alloc::Flags,
-    prelude::*,
-    sync::atomic::{Atomic, Relaxed},
-};
+use kernel::{alloc::Flags, prelude::*};
 use pi::{
     vector::{Span, Spans},
     Fault, Memory,
@@ -24,8 +20,8 @@ pub(super) struct SegmentList {
     ends: KVec<u32>,
     /// The vectors may have more room than the consumer asked for.
     capacity: usize,
-    /// Where the last access ended, which is where the next one usually starts.
-    recent: Atomic<usize>,
+    /// The address that would continue the last segment.
+    follower: Option<usize>,
 }
 
 impl SegmentList {
@@ -34,7 +30,7 @@ impl SegmentList {
             addresses: KVec::with_capacity(capacity as usize, flags)?,
             ends: KVec::with_capacity(capacity as usize, flags)?,
             capacity: capacity as usize,
-            recent: Atomic::new(0),
+            follower: None,
         })
     }
 
@@ -67,48 +63,39 @@ impl SegmentList {
     pub(super) fn push(&mut self, segment: Segment, max_size: u32) -> Option<()> {
         let end = self.size().checked_add(segment.len);
         let end = end.filter(|&end| end <= max_size)?;
-        let last = self.get(self.ends.len().wrapping_sub(1));
-        if last.is_some_and(|(last, _)| last.end() == Some(segment.address)) {
-            return self.ends.last_mut().map(|last| *last = end);
+        if let (Some(last), true) = (self.ends.last_mut(), self.follower == Some(segment.address)) {
+            (*last, self.follower) = (end, segment.end());
+            return Some(());
         }
         if self.ends.len() == self.capacity {
             return None;
         }
         self.addresses.push_within_capacity(segment.address).ok()?;
+        self.follower = segment.end();
         self.ends.push_within_capacity(end).ok()
     }
 
-    /// Returns the segment that holds byte `position`, and where that starts.
+    /// Returns the number of the segment that holds byte `position`. Mostly it is `likely`.
     #[inline(always)]
-    fn seek(&self, position: usize) -> Option<(Segment, usize)> {
-        let holding = |index| {
-            let holds = |&(segment, start): &(Segment, usize)| {
-                position.wrapping_sub(start) < segment.len as usize
-            };
-            self.get(index).filter(holds)
-        };
-        let recent = self.recent.load(Relaxed);
-        holding(recent).or_else(|| {
-            let index = match holding(recent + 1) {
-                Some(_) => recent + 1,
-                None => self.ends.partition_point(|&end| end as usize <= position),
-            };
-            self.recent.store(index, Relaxed);
-            self.get(index)
-        })
+    fn seek(&self, position: usize, likely: usize) -> usize {
+        match self.ends.get(likely.wrapping_sub(1)..) {
+            Some(&[start, end, ..]) if (start as usize..end as usize).contains(&position) => likely,
+            _ => self.ends.partition_point(|&end| end as usize <= position),
+        }
     }
 }
 
-/// One list of a live registration, addressed from zero.
+/// One list of a live registration, or a single segment, addressed from zero.
 ///
 /// # Invariants
 ///
-/// The segments are lent to the device during `'a`, and for writing if `writable`. `current` is one
-/// of them, or empty.
+/// The segments and `current` are lent to the device during `'a`, and for writing if `writable`.
 pub struct List<'a> {
-    segments: &'a SegmentList,
-    /// The segment that was used last, and where it starts. Most blocks and tuples are in that.
+    segments: Option<&'a SegmentList>,
+    /// The segment that was used last, its number and where it starts. Most blocks and tuples are in
+    /// that.
     current: Segment,
+    index: u32,
     start: usize,
     writable: bool,
 }
@@ -121,8 +108,24 @@ impl<'a> List<'a> {
     pub(super) unsafe fn new(segments: &'a SegmentList, writable: bool) -> Self {
         // INVARIANT: By the safety requirements.
         Self {
-            segments,
+            segments: Some(segments),
             current: segments.get(0).map_or(Segment::EMPTY, |(first, _)| first),
+            index: 0,
+            start: 0,
+            writable,
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::new`].
+    #[inline(always)]
+    pub(super) unsafe fn of_one(segment: Segment, writable: bool) -> Self {
+        // INVARIANT: By the safety requirements.
+        Self {
+            segments: None,
+            current: segment,
+            index: 0,
             start: 0,
             writable,
         }
@@ -137,14 +140,18 @@ impl<'a> List<'a> {
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn move_to(&mut self, position: usize) -> Option<usize> {
-        (self.current, self.start) = self.segments.seek(position)?;
-        Some(position - self.start)
+        let index = self.segments?.seek(position, self.index as usize + 1);
+        (self.current, self.start) = self.segments?.get(index)?;
+        self.index = index as u32;
+        position.checked_sub(self.start)
     }
 
     /// Calls `copy` with each segment of the `len` bytes at `offset`, the offset in that segment,
     /// and its part of `0..len`.
+    #[cold]
     #[inline(never)]
     fn walk(
         &mut self,
@@ -214,7 +221,7 @@ impl Spans for List<'_> {
     }
 }
 
-/// The memory of a signature MR, while one payload moves. Only a received one can write to it.
+/// The memory of a signature MR, while some payloads move. Only received ones can write to it.
 pub struct Lists<'a> {
     /// The data, which may have the tuples between its blocks.
     pub data: List<'a>,

@@ -8,7 +8,7 @@
 use super::{list::Lists, scatterlist::Mapped};
 use crate::signature::{Finding, Formats};
 use kernel::prelude::*;
-use verbs::{Access, QpState};
+use verbs::{Access, Data, QpState, Room};
 
 /// The numbers of entries in an MR's two lists.
 #[derive(Clone, Copy, Default)]
@@ -66,7 +66,7 @@ pub struct Posted {
     pub fence: bool,
 }
 
-/// What a payload's blocks were like.
+/// What the blocks in some payloads were like.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Blocks {
     /// None is known to be bad.
@@ -89,21 +89,21 @@ pub trait Offload: Send + Sync {
     /// Ends the live registration.
     fn invalidate(&mut self);
 
-    /// Fills a packet's payload. A `replay` has been sent before.
+    /// Fills the payloads of consecutive packets. A `replay` has been sent before.
     fn send(
         &mut self,
         lists: &mut Lists<'_>,
         offset: usize,
-        payload: &mut [u8],
+        room: &mut Room<'_, '_>,
         replay: bool,
     ) -> Result<Blocks>;
 
-    /// Stores a packet's payload. It is the `last` if its message has no more for this MR.
+    /// Stores such payloads. They are the `last` if their message has no more for this MR.
     fn receive(
         &mut self,
         lists: &mut Lists<'_>,
         offset: usize,
-        payload: &[u8],
+        data: &Data<'_>,
         last: bool,
     ) -> Result<Blocks>;
 }

@@ -34,7 +34,7 @@ impl Segment {
 
     /// Returns the `len` bytes at a DMA address, if they are RAM.
     ///
-    /// It checks each page but the `known` one, so ask for a packet's worth at a time.
+    /// It checks each page but the `known` one, so ask for a few packets' worth at a time.
     #[inline]
     pub(super) fn of_ram(address: u64, len: usize, known: &Cell<Option<usize>>) -> Option<Self> {
         let address = usize::try_from(address).ok()?;
@@ -59,7 +59,7 @@ impl Segment {
 
     #[inline]
     fn pointer(self, offset: usize, len: usize) -> Option<*mut u8> {
-        let fits = offset.checked_add(len)? <= self.len as usize;
+        let fits = offset <= (self.len as usize).checked_sub(len)?;
         fits.then_some((self.address as *mut u8).wrapping_add(offset))
     }
 

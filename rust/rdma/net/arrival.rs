@@ -186,17 +186,23 @@ pub struct Segments<'a> {
 }
 
 impl<'a> Segments<'a> {
+    /// Returns how many bytes of payload come before payload `index`.
+    #[inline]
+    fn skipped(&self, index: u32) -> u32 {
+        let shape = &self.arrival.note.shape;
+        (u64::from(index) * u64::from(shape.segment_len)).min(shape.payload_len.into()) as u32
+    }
+
     #[inline]
     fn offset(&self, index: u32) -> usize {
-        let shape = &self.arrival.note.shape;
-        let offset = u64::from(index) * u64::from(shape.segment_len);
-        (offset.min(shape.payload_len.into()) + u64::from(shape.headers_len)) as usize
+        self.skipped(index) as usize + self.arrival.note.shape.headers_len as usize
     }
 
     /// Returns the length of payload `index`.
     #[inline]
     pub fn len_of(&self, index: u32) -> usize {
-        self.offset(index.saturating_add(1)) - self.offset(index)
+        let shape = &self.arrival.note.shape;
+        (shape.payload_len - self.skipped(index)).min(shape.segment_len) as usize
     }
 
     /// Returns the first `len` bytes of payload `index`, if they can be read where they are.

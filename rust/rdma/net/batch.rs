@@ -77,22 +77,39 @@ impl Batch {
         len.wrapping_sub(1) < (MOST_BYTES - self.shortfall) as usize
     }
 
-    /// Adds the first `len` unused bytes of `buffer`, if it accepts them.
+    /// If it accepts a payload of `len` bytes, returns how many it takes in such payloads.
     #[inline]
-    pub fn push(&mut self, buffer: &mut Buffer, len: usize) -> Option<()> {
+    pub fn room_for(&self, len: usize) -> usize {
+        match len < self.segment_len as usize {
+            true => len,
+            false => (len.saturating_mul(MOST_SEGMENTS.saturating_sub(self.count) as usize))
+                .min(MOST_BYTES.saturating_sub(self.len) as usize),
+        }
+    }
+
+    /// Adds the first `total` unused bytes of `buffer`, if it takes them as payloads of `len` bytes.
+    /// The last may be shorter.
+    #[inline]
+    pub fn push(&mut self, buffer: &mut Buffer, len: usize, total: usize) -> Option<()> {
         self.accepts(len).then_some(())?;
+        let count = match total == len {
+            true => 1,
+            false => (len..=self.room_for(len))
+                .contains(&total)
+                .then(|| total.div_ceil(len) as u32)?,
+        };
         let last = self.parts.get_mut(self.parts_used.wrapping_sub(1));
-        if (last.and_then(|part| buffer.extend(part.as_mut()?, len))).is_none() {
+        if (last.and_then(|part| buffer.extend(part.as_mut()?, total))).is_none() {
             let mut part = buffer.start_part();
-            buffer.extend(&mut part, len)?;
+            buffer.extend(&mut part, total)?;
             *self.parts.get_mut(self.parts_used)? = Some(part);
             self.parts_used += 1;
         }
         // INVARIANT: It has accepted them.
         self.segment_len = self.segment_len.max(len as u32);
-        self.len += len as u32;
-        self.count += 1;
-        let is_open = len as u32 == self.segment_len
+        self.len += total as u32;
+        self.count += count;
+        let is_open = self.len == self.count.wrapping_mul(self.segment_len)
             && self.count < MOST_SEGMENTS
             && self.parts_used < MOST_PARTS;
         self.shortfall = match is_open {

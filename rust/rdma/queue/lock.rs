@@ -57,10 +57,19 @@ impl<A: Attachment, C> QpLock<A, C> {
         self.with_mut(|context, queues| f(context, queues))
     }
 
-    /// Like [`Self::with`], but fails with `EBUSY` if the lock is taken, as by the calling thread.
-    pub fn try_with<T>(&self, f: impl FnOnce(&mut C, &Queues<A>) -> T) -> Result<Option<T>> {
+    /// Like [`Self::with`]. Unless it `may_wait`, it fails with `EBUSY` if the lock is taken, as by
+    /// the calling thread.
+    #[inline(always)]
+    pub fn try_with<T>(
+        &self,
+        may_wait: bool,
+        f: impl FnOnce(&mut C, &Queues<A>) -> T,
+    ) -> Result<Option<T>> {
         let _bh = BottomHalvesOff::new();
-        let mut guard = self.0.try_lock().ok_or(EBUSY)?;
+        let mut guard = match may_wait {
+            true => self.0.lock(),
+            false => self.0.try_lock().ok_or(EBUSY)?,
+        };
         let contents = guard.as_deref_mut();
         Ok(contents.map(|(context, queues)| f(context, queues)))
     }

@@ -19,7 +19,7 @@ use crate::{
 };
 use core::cell::{Cell, Ref, RefCell};
 use kernel::sync::Arc;
-use verbs::{QpKind, QpState, Status};
+use verbs::{Data, QpKind, QpState, Status};
 
 /// An asynchronous event of a QP.
 #[derive(Clone, Copy, Debug)]
@@ -372,7 +372,7 @@ impl<A: Attachment> Queues<A> {
         }
     }
 
-    /// Stores `payload`, which is the `last` of its message or not, in the oldest entry of a queue.
+    /// Stores `data`, which is the `last` of its message or not, in the oldest entry of a queue.
     /// Its `offset` must be what is stored there so far.
     ///
     /// # Safety
@@ -385,32 +385,32 @@ impl<A: Attachment> Queues<A> {
         entries: impl Fn() -> Option<Ref<'a, Posted<T>>>,
         filling: &Filling,
         offset: u32,
-        mut payload: &[u8],
+        mut data: Data<'_>,
         last: bool,
     ) -> Result<Blocks, Status> {
         if offset != filling.stored.get() || !self.state().is_receiving() {
             return Err(Status::LocalOperation);
         }
         let mut blocks = Blocks::Good;
-        while !payload.is_empty() {
+        while !data.is_empty() {
             let offset = filling.stored.get();
             if filling.piece.get().at(offset).is_none() {
                 filling.locate(&*entries().ok_or(Status::LocalProtection)?);
             }
-            if payload.len() > filling.room.get().saturating_sub(offset) as usize {
+            if data.len() > filling.room.get().saturating_sub(offset) as usize {
                 return Err(Status::LocalLength);
             }
             let piece = filling.piece.get();
             let (start, length) = piece.at(offset).ok_or(Status::LocalProtection)?;
-            let (part, rest) = payload.split_at(length.min(payload.len()));
+            let part = data.front(length);
             // SAFETY: The entry names the bytes, and stays by the type invariant.
             let stored = unsafe {
                 self.keys(piece.pd)
-                    .write(start, part, last || part.len() == length)
+                    .write(start, &part, last || part.len() == length)
             };
             blocks = blocks.max(stored.map_err(|_| Status::LocalProtection)?);
             filling.stored.set(offset + part.len() as u32);
-            payload = rest;
+            data.advance(part.len());
         }
         Ok(blocks)
     }

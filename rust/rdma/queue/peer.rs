@@ -10,7 +10,7 @@ use crate::{
     memory::{Attachment, Copier, Keys, Use},
 };
 use kernel::prelude::*;
-use verbs::{Access, Atomic, Denied, Flush, Remote};
+use verbs::{Access, Atomic, Data, Denied, Flush, Remote, Room};
 
 fn by_peer(key: u32, address: u64) -> Use {
     Use {
@@ -48,32 +48,32 @@ impl<A: Attachment> Queues<A> {
             .check(key, access, address, length)
     }
 
-    /// Fills the payload of a READ response. A `replay` has been sent before.
+    /// Fills the payloads of READ responses. A `replay` has been sent before.
     pub fn read_for_peer(
         &self,
         key: u32,
         address: u64,
-        payload: &mut [u8],
+        room: &mut Room<'_, '_>,
         replay: bool,
         copier: impl Copier,
     ) -> Result<(), Denied> {
         let keys = self.keys_for_peer(Access::REMOTE_READ)?;
         // SAFETY: The peer reads.
-        unsafe { keys.read(by_peer(key, address), payload, replay, copier) }.map(drop)
+        unsafe { keys.read(by_peer(key, address), room, replay, copier) }.map(drop)
     }
 
-    /// Stores the payload of a WRITE, which is its `last` or not.
+    /// Stores payloads of a WRITE, which are its `last` or not.
     pub fn write_for_peer(
         &self,
         key: u32,
         address: u64,
-        payload: &[u8],
+        data: &Data<'_>,
         last: bool,
     ) -> Result<(), Denied> {
         let keys = self.keys_for_peer(Access::REMOTE_WRITE)?;
         // SAFETY: The peer writes.
-        unsafe { keys.write(by_peer(key, address), payload, last) }?;
-        let (before, length) = (self.written.get(), payload.len() as u32);
+        unsafe { keys.write(by_peer(key, address), data, last) }?;
+        let (before, length) = (self.written.get(), data.len() as u32);
         let before = if before.end == (key, address) {
             before.length
         } else {

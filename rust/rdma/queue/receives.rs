@@ -7,7 +7,7 @@ use super::{
     pair::Queues,
 };
 use crate::{bindings, memory::Attachment};
-use verbs::{Notice, QpState, Received, Status};
+use verbs::{Data, Notice, QpState, Received, Status};
 
 impl<A: Attachment> Queues<A> {
     /// Returns the size of the oldest receive. One from an SRQ is this QP's from then on.
@@ -19,10 +19,10 @@ impl<A: Attachment> Queues<A> {
     }
 
     /// Stores the next part of a message, which may be its `last`, in the oldest receive.
-    pub fn scatter_receive(&self, offset: u32, payload: &[u8], last: bool) -> Result<(), Status> {
+    pub fn scatter_receive(&self, offset: u32, data: Data<'_>, last: bool) -> Result<(), Status> {
         let queue = || self.receive_queue();
         // SAFETY: Each entry is a receive.
-        unsafe { self.scatter(queue, &self.received, offset, payload, last) }.map(drop)
+        unsafe { self.scatter(queue, &self.received, offset, data, last) }.map(drop)
     }
 
     /// Has the oldest receive filled from its start again, since its message was dropped.

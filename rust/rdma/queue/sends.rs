@@ -17,7 +17,7 @@ use crate::{
     memory::{Attachment, Blocks, Copier},
     owner::Owner,
 };
-use verbs::{same_mr, Atomic, LocalOutcome, QpState, Status, Work, Wqe};
+use verbs::{same_mr, Atomic, Data, LocalOutcome, QpState, Room, Status, Work, Wqe};
 
 impl<A: Attachment> Queues<A> {
     /// Returns the index of the oldest send, or of the next one if there is none.
@@ -110,48 +110,56 @@ impl<A: Attachment> Queues<A> {
         (is_its_turn && self.state().is_sending()).then_some(queued.work())
     }
 
-    /// Fills `payload` from `offset` of the buffer of SEND or WRITE `index`. A `replay` has been
+    /// Fills `room` from `offset` of the buffer of SEND or WRITE `index`. A `replay` has been
     /// sent before.
     pub fn gather(
         &self,
         index: u32,
         mut offset: u32,
-        mut payload: &mut [u8],
+        mut room: Room<'_, '_>,
         replay: bool,
         mut copier: impl Copier,
     ) -> Result<(), Status> {
-        while !payload.is_empty() {
+        while !room.is_empty() {
             let (recent, mut piece) = self.gathering.get();
             if recent != index || piece.at(offset).is_none() || self.state() != QpState::Rts {
                 piece = self.piece_to_send(index, offset).unwrap_or_default();
                 self.gathering.set((index, piece));
             }
             let Some((start, length)) = piece.at(offset) else {
-                let copied = self.gather_inline(index, offset, payload);
+                let copied = self.gather_inline(index, offset, room);
                 return copied.ok_or(Status::LocalProtection);
             };
-            let (part, rest) = payload.split_at_mut(length.min(payload.len()));
+            let mut part = room.front(length);
+            let len = part.len();
             // SAFETY: The entry names the bytes, and stays by the type invariant.
-            match unsafe { self.keys(piece.pd).read(start, part, replay, &mut copier) } {
+            match unsafe {
+                self.keys(piece.pd)
+                    .read(start, &mut part, replay, &mut copier)
+            } {
                 Ok(Blocks::Good) => {}
                 Ok(Blocks::Bad) => self.met_bad_block(replay)?,
                 Err(_) => return Err(Status::LocalProtection),
             }
-            offset += part.len() as u32;
-            payload = rest;
+            offset += len as u32;
+            room.advance(len);
         }
         Ok(())
     }
 
     #[inline(never)]
-    fn gather_inline(&self, index: u32, offset: u32, payload: &mut [u8]) -> Option<()> {
+    fn gather_inline(&self, index: u32, offset: u32, mut room: Room<'_, '_>) -> Option<()> {
         let queue = self.send_queue()?;
         let (Work::Send(_) | Work::Write(..)) = self.started(&queue, index)? else {
             return None;
         };
         let len = queue.get(index)?.item.request.unlisted as usize;
-        let rest = queue.inline(index)?.get(offset as usize..len)?;
-        payload.copy_from_slice(rest.get(..payload.len())?);
+        let mut rest = queue.inline(index)?.get(offset as usize..len)?;
+        for payload in room.parts() {
+            let bytes;
+            (bytes, rest) = rest.split_at_checked(payload.len())?;
+            payload.copy_from_slice(bytes);
+        }
         Some(())
     }
 
@@ -176,7 +184,7 @@ impl<A: Attachment> Queues<A> {
 
     /// Stores the next part of the response to the oldest send, which must be a READ or an
     /// atomic.
-    pub fn scatter_read(&self, offset: u32, payload: &[u8]) -> Result<(), Status> {
+    pub fn scatter_read(&self, offset: u32, data: Data<'_>) -> Result<(), Status> {
         let queue = || {
             self.send_queue().filter(|queue| {
                 let work = self.started(queue, queue.oldest());
@@ -185,7 +193,7 @@ impl<A: Attachment> Queues<A> {
         };
         // SAFETY: Only those are chosen. They fill their buffers, so the end of each SGE marks the
         // last bytes.
-        let blocks = unsafe { self.scatter(queue, &self.read, offset, payload, false) };
+        let blocks = unsafe { self.scatter(queue, &self.read, offset, data, false) };
         match blocks? {
             Blocks::Good => Ok(()),
             Blocks::Bad => self.met_bad_block(false),

@@ -2,9 +2,9 @@
 
 //! The request and the response of an atomic or a FLUSH.
 
-use crate::host::{Host, SendQueue};
+use crate::host::{Host, SendQueue, Train};
 use crate::wire::{write_operands, Operation, Packet, ATOMIC_LEN};
-use verbs::{Atomic, Remote, Status, Work};
+use verbs::{Atomic, Data, Remote, Status, Work};
 
 /// Returns the request for WQE `index`, an atomic, and the length of its payload.
 #[inline(always)]
@@ -18,12 +18,16 @@ pub(super) fn request(host: &mut impl Host, index: u32, at: Remote) -> (Operatio
 
 /// Fills the payload of the request for WQE `index`, an atomic.
 #[cold]
-pub(super) fn fill(host: &mut impl Host, index: u32, into: &mut [u8]) -> Result<(), Status> {
+pub(super) fn fill(
+    host: &mut impl Host,
+    index: u32,
+    mut into: Train<'_, '_>,
+) -> Result<(), Status> {
     if host.wqe(index).is_some_and(|wqe| wqe.length != ATOMIC_LEN) {
         return Err(Status::LocalLength);
     }
     SendQueue::atomic(host, index)
-        .and_then(|atomic| write_operands(atomic, into))
+        .and_then(|atomic| write_operands(atomic, into.room.parts().next()?))
         .ok_or(Status::LocalOperation)
 }
 
@@ -37,7 +41,7 @@ pub(super) fn take(host: &mut impl Host, index: u32, packet: &Packet<'_>) -> Res
     };
     match (packet.header.operation, packet.payload, fetches) {
         (Operation::AtomicAcknowledge(_, found), [], true) => {
-            host.scatter_read(index, 0, &found.to_ne_bytes())
+            host.scatter_read(index, 0, Data::one(&found.to_ne_bytes().as_slice()))
         }
         (Operation::ReadResponseOnly(_), [], false) => Ok(()),
         _ => Err(Status::BadResponse),

@@ -59,10 +59,11 @@ impl Reads {
         }
     }
 
-    /// Tells whether `psn`, which belongs to the oldest request, is its last.
+    /// Counts the PSNs that follow `psn` in the oldest request, to which it belongs.
     #[inline]
-    pub(super) fn ends_oldest(&self, psn: Psn) -> bool {
-        self.lasts.first() == Some(&(psn.get() as u8))
+    pub(super) fn after_in_oldest(&self, psn: Psn) -> u32 {
+        let [last, ..] = self.lasts;
+        last.wrapping_sub(psn.get() as u8).into()
     }
 
     #[inline]

@@ -5,17 +5,19 @@
 use super::policy::Sign;
 use super::reads::is_read_like;
 use super::{atomic, Requester};
+use crate::followers::{Followers, Joined};
 use crate::host::Host;
 use crate::wire::{Nak, Operation, Packet, Psn, RnrTimer, Syndrome};
 use crate::{Event, Fault, Nanos, Receipt};
 use verbs::{Status, Work};
 
 impl Requester {
-    pub(crate) fn receive(
+    pub(crate) fn receive<'a>(
         &mut self,
         now: Nanos,
         host: &mut impl Host,
-        packet: &Packet<'_>,
+        packet: &Packet<'a>,
+        followers: &mut Followers<'_, 'a>,
     ) -> Result<Receipt, Fault> {
         let (operation, psn) = (packet.header.operation, packet.header.psn);
         let syndrome = operation.aeth().map_or(Syndrome::Ack, |aeth| aeth.syndrome);
@@ -31,7 +33,8 @@ impl Requester {
             }
             (Operation::Acknowledge(_), Syndrome::Nak(nak)) => self.on_nak(now, host, psn, nak)?,
             (_, Syndrome::Ack) => {
-                let is_early = self.expects(host, psn) && !self.take_response(now, host, packet)?;
+                let is_early =
+                    self.expects(host, psn) && !self.take_response(now, host, packet, followers)?;
                 if is_early && self.on_early_response(host, psn) {
                     return Ok(Receipt::Early);
                 }
@@ -48,7 +51,8 @@ impl Requester {
         host: &mut impl Host,
         packet: &Packet<'_>,
     ) -> Result<Receipt, Fault> {
-        if !self.awaits(packet.header.psn) || self.take_response(now, host, packet)? {
+        let alone = &mut Followers::none();
+        if !self.awaits(packet.header.psn) || self.take_response(now, host, packet, alone)? {
             return Ok(Receipt::Consumed);
         }
         self.on_next_gap(host, packet.header.psn);
@@ -57,16 +61,17 @@ impl Requester {
 
     /// Takes a READ response that is awaited, unless an earlier one is missing.
     #[inline(always)]
-    fn take_response(
+    fn take_response<'a>(
         &mut self,
         now: Nanos,
         host: &mut impl Host,
-        packet: &Packet<'_>,
+        packet: &Packet<'a>,
+        followers: &mut Followers<'_, 'a>,
     ) -> Result<bool, Fault> {
         let psn = packet.header.psn;
         let is_next = psn == self.acked.psn || self.acknowledge(now, host, psn)?;
         if is_next {
-            self.on_read_response(now, host, packet)?;
+            self.on_read_response(now, host, packet, followers)?;
         }
         Ok(is_next)
     }
@@ -217,12 +222,13 @@ impl Requester {
         Ok(())
     }
 
-    /// Takes the response for the oldest PSN.
-    fn on_read_response(
+    /// Takes the response for the oldest PSN, and any followers.
+    fn on_read_response<'a>(
         &mut self,
         now: Nanos,
         host: &mut impl Host,
-        packet: &Packet<'_>,
+        packet: &Packet<'a>,
+        followers: &mut Followers<'_, 'a>,
     ) -> Result<(), Fault> {
         let (at, mtu) = (self.acked, self.path.mtu);
         let Some(wqe) = host
@@ -239,19 +245,29 @@ impl Requester {
             packet.header.operation,
             Operation::ReadResponseLast(_) | Operation::ReadResponseOnly(_)
         );
-        if is_last != self.reads.ends_oldest(at.psn)
-            || packet.payload.len() != mtu.payload_len(wqe.length, at.packet)
-        {
+        let (rest, mut list) = (self.reads.after_in_oldest(at.psn), None);
+        if packet.payload.len() != mtu.payload_len(wqe.length, at.packet) {
             return Err(self.fail(host, Status::BadResponse));
         }
-        if !packet.payload.is_empty() {
-            host.scatter_read(at.wqe, mtu.offset(at.packet), packet.payload)
-                .map_err(|status| self.fail(host, status))?;
+        // Each packet that fills a gap may let in others that were kept.
+        let most = if self.repair.is_on() || self.recovering {
+            0
+        } else {
+            rest
+        };
+        let Joined { data, end } = followers.join(packet, (is_last, mtu, most), &mut list);
+        let (offset, count) = (mtu.offset(at.packet), end.followers.wrapping_add(1));
+        let len = wqe.length.saturating_sub(offset).min(mtu.offset(count));
+        if end.is_last != (end.followers == rest) || data.len() != len as usize {
+            return Err(self.fail(host, Status::BadResponse));
         }
-        if is_last {
+        if !data.is_empty() {
+            (host.scatter_read(at.wqe, offset, data)).map_err(|status| self.fail(host, status))?;
+        }
+        if end.is_last {
             self.reads.pop();
         }
-        self.progress(now, host, 1, total)
+        self.progress(now, host, count, total)
     }
 
     #[cold]

@@ -5,7 +5,7 @@
 use super::reads::is_read_like;
 use super::{atomic, Cursor, Halt, Requester};
 use crate::host::Host;
-use crate::path::{transmit, Step, Unsent};
+use crate::path::{transmit, Allowance, Plan, Step, Unsent};
 use crate::wire::{Header, Operation, Reth};
 use crate::{Event, Nanos, MAX_MESSAGE_LEN, MAX_READ_PACKETS};
 use verbs::{LocalOutcome, QpState, Remote, Status, Work, Wqe};
@@ -27,7 +27,12 @@ impl Request {
 }
 
 impl Requester {
-    pub(super) fn send_next(&mut self, now: Nanos, host: &mut impl Host) -> Step {
+    pub(super) fn send_next(
+        &mut self,
+        now: Nanos,
+        host: &mut impl Host,
+        allowance: &mut Allowance,
+    ) -> Step {
         let at = self.next;
         let Some(wqe) = self.sendable_wqe(host, at) else {
             return Step::Idle;
@@ -57,8 +62,13 @@ impl Requester {
         if !fits && self.in_flight() > self.unasked.into() {
             return Step::Idle;
         }
-        request.header.ack_request = !fits || self.needs_answer(host, &wqe, &request);
-        if let Err(step) = self.send(host, &request) {
+        request.header.ack_request = !fits || self.needs_answer(host, &wqe, &request, self.unasked);
+        let goes_on = is_fresh && !request.header.ack_request && request.end.wqe == at.wqe;
+        let sent = match goes_on {
+            true => self.send_train(host, &wqe, &mut request, allowance),
+            false => self.send(host, &request),
+        };
+        if let Err(step) = sent {
             if step == Step::Blocked {
                 // The link may never have room again, and only the timeout ends that.
                 self.timers.sent(now);
@@ -70,15 +80,15 @@ impl Requester {
         if self.guessing && !is_fresh {
             self.round_trip.repeated(now);
         } else if request.header.ack_request {
-            self.round_trip.sent(now, at.psn, !is_fresh);
+            self.round_trip.sent(now, request.at.psn, !is_fresh);
         }
         self.unasked = match request.header.ack_request {
             true => 0,
-            false => self.unasked.saturating_add(1),
+            false => (self.unasked).saturating_add(request.end.psn.since(at.psn) as u8),
         };
-        self.newest = at;
+        self.newest = request.at;
         if request.psns() == 1 {
-            self.newest_single = at;
+            self.newest_single = request.at;
         }
         self.next = request.end;
         if is_fresh {
@@ -90,9 +100,63 @@ impl Requester {
         Step::Worked
     }
 
-    /// Decides whether `request`, which is a packet of `wqe` and goes next, sets AckReq.
-    fn needs_answer(&self, host: &mut impl Host, wqe: &Wqe, request: &Request) -> bool {
-        let is_due = self.window.is_ack_due(self.unasked);
+    /// Sends `request`, a fresh packet of `wqe` that asks for nothing, and what may follow it at
+    /// once. It then describes the last of those.
+    #[inline(never)]
+    fn send_train(
+        &mut self,
+        host: &mut impl Host,
+        wqe: &Wqe,
+        request: &mut Request,
+        allowance: &mut Allowance,
+    ) -> Result<(), Step> {
+        let (at, mtu) = (request.at, self.path.mtu);
+        let total = mtu.packets(wqe.length);
+        let most = (allowance.followers())
+            .min(total.saturating_sub(request.end.packet))
+            .min(
+                self.window
+                    .room_after(request.end.psn.since(self.acked.psn)),
+            )
+            .min(self.window.until_ack(self.unasked));
+        let last = (most > 0).then(|| self.request(host, at.advanced(most, total), wqe));
+        let Some(mut last) = last.flatten() else {
+            return self.send(host, request);
+        };
+        let unasked = self.unasked.saturating_add(most as u8);
+        last.header.ack_request = self.needs_answer(host, wqe, &last, unasked);
+        let plan = Plan {
+            mtu,
+            first: &request.header,
+            middle: match wqe.work {
+                Work::Send(_) => Operation::SendMiddle,
+                _ => Operation::WriteMiddle,
+            },
+            last: &last.header,
+            last_len: last.payload_len,
+        };
+        let followers = plan
+            .transmit(host, |host, into| {
+                host.gather(at.wqe, mtu.offset(at.packet), into, false)
+            })
+            .map_err(|unsent| self.on_unsent(at, unsent))?;
+        allowance.spend(followers);
+        request.at = at.advanced(followers, total);
+        request.end = request.at.advanced(1, total);
+        request.header.ack_request = followers == most && last.header.ack_request;
+        Ok(())
+    }
+
+    /// Decides whether `request`, a packet of `wqe`, sets AckReq after `unasked` that did not.
+    #[inline(always)]
+    fn needs_answer(
+        &self,
+        host: &mut impl Host,
+        wqe: &Wqe,
+        request: &Request,
+        unasked: u8,
+    ) -> bool {
+        let is_due = self.window.until_ack(unasked) == 0;
         let end = request.end;
         if end.wqe == request.at.wqe && !matches!(wqe.work, Work::Read(_)) {
             return is_due;
@@ -154,6 +218,13 @@ impl Requester {
         Step::Worked
     }
 
+    fn on_unsent(&mut self, at: Cursor, unsent: Unsent<Status>) -> Step {
+        match unsent {
+            Unsent::Blocked => Step::Blocked,
+            Unsent::Payload(status) => self.halt_at(at, status),
+        }
+    }
+
     /// Sends a request. If it stays unsent, returns what the attempt amounts to.
     pub(super) fn send(&mut self, host: &mut impl Host, request: &Request) -> Result<(), Step> {
         let at = request.at;
@@ -168,10 +239,7 @@ impl Requester {
                 false => host.gather(at.wqe, offset, into, is_repeat),
             },
         )
-        .map_err(|unsent| match unsent {
-            Unsent::Blocked => Step::Blocked,
-            Unsent::Payload(status) => self.halt_at(at, status),
-        })?;
+        .map_err(|unsent| self.on_unsent(at, unsent))?;
         if is_repeat {
             host.event(Event::Retransmitted(request.header.psn));
         }

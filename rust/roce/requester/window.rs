@@ -80,10 +80,17 @@ impl Window {
         u32::from(self.size) / PSN
     }
 
-    /// Tells whether a packet asks for an ACK, if the `unasked` ones before it did not.
+    /// Returns how many more PSNs it holds than `psns`.
     #[inline]
-    pub(super) fn is_ack_due(&self, unasked: u8) -> bool {
-        u32::from(unasked).saturating_add(1) >= (self.psns() / PARTS).min(ACK_INTERVAL)
+    pub(super) fn room_after(&self, psns: u32) -> u32 {
+        u32::from(self.limit).saturating_sub(psns)
+    }
+
+    /// Returns how many more packets need not ask for an ACK, after `unasked` that did not.
+    #[inline]
+    pub(super) fn until_ack(&self, unasked: u8) -> u32 {
+        let interval = (self.psns() / PARTS).min(ACK_INTERVAL);
+        interval.saturating_sub(u32::from(unasked).saturating_add(1))
     }
 
     /// Returns the most responses for a new READ request, of which `slots` may be in flight.

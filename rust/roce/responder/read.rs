@@ -2,9 +2,9 @@
 
 //! The response to one READ, and its repeats.
 
-use crate::host::{Host, Position};
-use crate::path::{transmit, Path, Step, Unsent};
-use crate::wire::{Aeth, Mtu, Operation, Psn, Reth, Syndrome};
+use crate::host::{Host, Position, Train};
+use crate::path::{transmit, Allowance, Path, Plan, Step, Unsent};
+use crate::wire::{Aeth, Header, Mtu, Operation, Psn, Reth, Syndrome};
 use crate::Event;
 use verbs::Denied;
 
@@ -93,41 +93,64 @@ impl Read {
         }
     }
 
-    pub(super) fn send(
-        &mut self,
-        host: &mut impl Host,
-        path: Path,
-        index: u8,
-    ) -> Result<Step, Psn> {
-        let mtu = path.mtu;
-        let after = self.next.saturating_add(1);
-        let last = after >= mtu.packets(self.end);
+    /// Returns the header of `packet`, of a response that has `total` before its end.
+    #[inline(always)]
+    fn header(&self, path: Path, packet: u32, total: u32) -> Header {
         let [high, middle, low] = self.msn;
         let aeth = Aeth {
             syndrome: Syndrome::Ack,
             msn: u32::from_be_bytes([0, high, middle, low]),
         };
-        let operation = match (self.phase == Phase::Starting, last) {
+        let is_first = self.phase == Phase::Starting && packet == self.next;
+        let operation = match (is_first, packet.wrapping_add(1) >= total) {
             (true, true) => Operation::ReadResponseOnly(aeth),
             (true, false) => Operation::ReadResponseFirst(aeth),
             (false, false) => Operation::ReadResponseMiddle,
             (false, true) => Operation::ReadResponseLast(aeth),
         };
-        let header = path.header(operation, self.first_psn.plus(self.next));
-        let len = mtu.payload_len(self.end, self.next);
-        let (at, is_fresh) = (self.position(self.next, mtu), self.next == self.sent);
+        path.header(operation, self.first_psn.plus(packet))
+    }
 
-        match transmit(host, &header, len, |host, into| {
-            host.read(index, at, into, !is_fresh)
-        }) {
-            Ok(()) => {
+    pub(super) fn send<H: Host>(
+        &mut self,
+        host: &mut H,
+        path: Path,
+        index: u8,
+        allowance: &mut Allowance,
+    ) -> Result<Step, Psn> {
+        let (mtu, total) = (path.mtu, path.mtu.packets(self.end));
+        let (at, is_fresh) = (self.position(self.next, mtu), self.next == self.sent);
+        let fill = |host: &mut H, into: Train<'_, '_>| host.read(index, at, into, !is_fresh);
+        let header = self.header(path, self.next, total);
+        let most = if is_fresh { allowance.followers() } else { 0 };
+        let last = self.next.wrapping_add(most).min(total.wrapping_sub(1));
+        let last_len = mtu.payload_len(self.end, last);
+        let followers = if last == self.next {
+            transmit(host, &header, last_len, fill).map(|()| 0)
+        } else {
+            let plan = Plan {
+                mtu,
+                first: &header,
+                middle: Operation::ReadResponseMiddle,
+                last: &self.header(path, last, total),
+                last_len,
+            };
+            plan.transmit(host, fill)
+        };
+
+        match followers {
+            Ok(followers) => {
+                allowance.spend(followers);
+                self.next = self.next.wrapping_add(followers).wrapping_add(1);
                 if is_fresh {
-                    self.sent = after;
+                    self.sent = self.next;
                 } else {
                     host.event(Event::Retransmitted(header.psn));
                 }
-                self.next = after;
-                self.phase = if last { Phase::Done } else { Phase::Continuing };
+                self.phase = match self.next < total {
+                    true => Phase::Continuing,
+                    false => Phase::Done,
+                };
             }
             Err(Unsent::Blocked) => return Ok(Step::Blocked),
             // The duplicate may be older than the READ's completion and the key's invalidation.

@@ -8,7 +8,7 @@
 use super::atomic::Saved;
 use super::read::Read;
 use crate::host::Host;
-use crate::path::{Path, Step};
+use crate::path::{Allowance, Path, Step};
 use crate::wire::{Header, Mtu, Operation, Psn, Reth};
 use crate::MAX_RD_ATOMIC;
 
@@ -139,8 +139,13 @@ impl ReadSlots {
         false
     }
 
-    /// Sends one response packet. Fails with its PSN if the READ has lost its key midway.
-    pub(super) fn send_response(&mut self, host: &mut impl Host, path: Path) -> Result<Step, Psn> {
+    /// Sends a train of responses. Fails with its first PSN if the READ has lost its key midway.
+    pub(super) fn send_response(
+        &mut self,
+        host: &mut impl Host,
+        path: Path,
+        allowance: &mut Allowance,
+    ) -> Result<Step, Psn> {
         if !self.is_busy() {
             return Ok(Step::Idle);
         }
@@ -148,7 +153,7 @@ impl ReadSlots {
         let age = self.due.rotate_right(self.oldest.into()).trailing_zeros() as u8;
         let index = self.oldest.wrapping_add(age) % MAX_RD_ATOMIC;
         let (step, is_due) = match self.slot_mut(index) {
-            Some(Slot::Read(read)) => (read.send(host, path, index), read.is_due()),
+            Some(Slot::Read(read)) => (read.send(host, path, index, allowance), read.is_due()),
             Some(Slot::Saved(saved)) => {
                 let step = saved.send(host, path);
                 (Ok(step), step == Step::Blocked)

@@ -3,6 +3,7 @@
 //! Storing the messages that arrive whole, and dropping the others without a word to the peer.
 
 use crate::admission::Refusal;
+use crate::followers::Followers;
 use crate::host::Host;
 use crate::message::Incoming;
 use crate::wire::{Mtu, Operation, Packet, Psn};
@@ -58,11 +59,12 @@ impl Receiver {
         }
 
         let is_write = starts_write || self.is_writing();
-        let stored = self.incoming.store(host, mtu, packet, |host| {
+        let alone = (packet, &mut Followers::none());
+        let stored = self.incoming.store(host, mtu, alone, |host| {
             take(&mut self.has_spare) || host.claim_receive()
         });
         match stored {
-            Ok(()) => {}
+            Ok(_) => {}
             // Unlike the rest this is no fault of the peer, and no later message would fare better.
             Err(Refusal::Receive(status)) if status != Status::LocalLength => {
                 self.incoming = Incoming::Nothing;

@@ -13,8 +13,13 @@ pub(super) const IPV4_MIN_LEN: usize = 20;
 const IPV4_MAX_LEN: usize = 60;
 pub(super) const IPV6_LEN: usize = 40;
 pub(super) const UDP_LEN: usize = 8;
+/// A CRC is slow for fewer bytes than this, so those of a shorter packet join its headers.
+const SHORTEST_APART: usize = BTH_LEN + 16;
+/// Where the UDP header is in [`Icrc::start`]. The IP header ends there, whatever its length.
+const UDP_AT: usize = LRH_LEN + IPV4_MAX_LEN;
+const BTH_AT: usize = UDP_AT + UDP_LEN;
 /// Room for the longest headers that are received, and for all transport headers of those sent.
-const START_LEN: usize = LRH_LEN + IPV4_MAX_LEN + UDP_LEN + BTH_LEN;
+const START_LEN: usize = BTH_AT + BTH_LEN + 20;
 
 // The bits that count as ones, by byte offset.
 
@@ -30,9 +35,9 @@ const BTH_MARKS: usize = 4;
 /// Each method takes a function that updates a reflected CRC-32 without inverting it before or
 /// after, as the kernel's `crc32_le` does.
 pub struct Icrc {
-    /// What the ICRC covers up to the end of the BTH, or of the later headers.
+    /// What the ICRC covers up to the end of the BTH, or of the later headers, which is `end`.
     start: [u8; START_LEN],
-    start_len: usize,
+    end: usize,
     ip_len: u8,
     is_ipv4: bool,
 }
@@ -52,8 +57,15 @@ impl Icrc {
             return None;
         }
         let mut start = [0xff; START_LEN];
-        let copy = start.get_mut(LRH_LEN..)?.get_mut(..headers.len())?;
-        copy.copy_from_slice(headers);
+        let copy = start.get_mut(UDP_AT.checked_sub(ip_len.into())?..BTH_AT)?;
+        match (
+            copy.first_chunk_mut(),
+            <&[u8; IPV4_MIN_LEN + UDP_LEN]>::try_from(headers),
+        ) {
+            // The usual length needs no call.
+            (Some(copy), Ok(headers)) => *copy = *headers,
+            _ => copy.copy_from_slice(headers),
+        }
         match is_ipv4 {
             true => set_bits(copy, IPV4_VARIANT),
             false => set_bits(copy, IPV6_VARIANT),
@@ -62,7 +74,7 @@ impl Icrc {
         *copy.last_chunk_mut()? = [0xff; 2];
         Some(Self {
             start,
-            start_len: 0,
+            end: 0,
             ip_len,
             is_ipv4,
         })
@@ -75,25 +87,30 @@ impl Icrc {
         let udp_len = u16::try_from(len.checked_add(UDP_LEN)?).ok()?;
         if self.is_ipv4 {
             let total_len = udp_len.checked_add(self.ip_len.into())?;
-            set_word(&mut self.start, LRH_LEN + 2, total_len)?;
-            set_word(&mut self.start, LRH_LEN + 4, id)?;
+            let ([a, b], [c, d]) = (total_len.to_be_bytes(), id.to_be_bytes());
+            let at = const { UDP_AT + 2 }.checked_sub(self.ip_len.into())?;
+            set(&mut self.start, at, [a, b, c, d])?;
         } else {
-            set_word(&mut self.start, LRH_LEN + 4, udp_len)?;
+            set(
+                &mut self.start,
+                UDP_AT - IPV6_LEN + 4,
+                udp_len.to_be_bytes(),
+            )?;
         }
-        set_word(
-            &mut self.start,
-            usize::from(self.ip_len).checked_add(LRH_LEN + 4)?,
-            udp_len,
-        )
+        set(&mut self.start, UDP_AT + 4, udp_len.to_be_bytes())
     }
 
     /// Returns the ICRC as it appears on the wire. `transport` runs from the BTH up to the ICRC.
-    #[inline]
+    #[inline(always)]
     pub fn compute(
         &mut self,
         transport: &[u8],
         mut crc32: impl FnMut(u32, &[u8]) -> u32,
     ) -> Option<[u8; ICRC_LEN]> {
+        if transport.len() < SHORTEST_APART {
+            self.set_transport_headers(transport)?;
+            return self.begin(crc32).map(Self::end);
+        }
         let (bth, rest) = transport.split_at_checked(BTH_LEN)?;
         self.set_transport_headers(bth)?;
         let crc = self.begin(&mut crc32)?;
@@ -104,25 +121,22 @@ impl Icrc {
     #[inline(always)]
     pub fn set_transport_headers(&mut self, headers: &[u8]) -> Option<()> {
         let (bth, extensions) = headers.split_first_chunk::<BTH_LEN>()?;
-        let offset = usize::from(self.ip_len).checked_add(LRH_LEN + UDP_LEN)?;
-        let (copy, rest) = self
-            .start
-            .get_mut(offset..)?
-            .split_first_chunk_mut::<BTH_LEN>()?;
+        let (copy, rest) = (self.start.get_mut(BTH_AT..)?).split_first_chunk_mut::<BTH_LEN>()?;
         *copy = *bth;
         copy[BTH_MARKS] = 0xff;
         if !extensions.is_empty() {
             rest.get_mut(..extensions.len())?
                 .copy_from_slice(extensions);
         }
-        self.start_len = offset.checked_add(headers.len())?;
+        self.end = BTH_AT.checked_add(headers.len())?;
         Some(())
     }
 
     /// Returns the CRC up to the end of the transport headers.
     #[inline(always)]
     pub fn begin(&self, mut crc32: impl FnMut(u32, &[u8]) -> u32) -> Option<u32> {
-        Some(crc32(!0, self.start.get(..self.start_len)?))
+        let first = IPV4_MAX_LEN.checked_sub(self.ip_len.into())?;
+        Some(crc32(!0, self.start.get(first..self.end)?))
     }
 
     /// Makes the ICRC of a CRC that has reached it.
@@ -148,7 +162,7 @@ fn set_bits(header: &mut [u8], bits: &[(usize, u8)]) -> Option<()> {
 }
 
 #[inline(always)]
-fn set_word(header: &mut [u8], offset: usize, value: u16) -> Option<()> {
-    *header.get_mut(offset..)?.first_chunk_mut()? = value.to_be_bytes();
+fn set<const N: usize>(header: &mut [u8], offset: usize, bytes: [u8; N]) -> Option<()> {
+    *header.get_mut(offset..)?.first_chunk_mut()? = bytes;
     Some(())
 }

@@ -242,6 +242,7 @@ impl Operation {
         }
     }
 
+    #[inline(always)]
     fn read_extensions(opcode: u8, from: &mut Reader<'_>) -> Option<Self> {
         let immediate = |from: &mut Reader<'_>| from.array().map(Immediate);
         Some(match opcode {

@@ -43,10 +43,10 @@ impl Header {
     /// Counts the transport bytes of a packet with these headers and `payload_len` of payload.
     #[inline]
     pub fn packet_len(&self, payload_len: usize) -> usize {
-        BTH_LEN
-            .saturating_add(self.operation.extensions_len())
-            .saturating_add(payload_len)
-            .saturating_add(pad_len(payload_len).into())
+        let overhead = BTH_LEN
+            .wrapping_add(self.operation.extensions_len())
+            .wrapping_add(pad_len(payload_len).into());
+        payload_len.saturating_add(overhead)
     }
 
     /// Writes the headers and the padding into `frame`, and returns the room for the payload.
@@ -54,12 +54,23 @@ impl Header {
     /// Returns `None` unless `frame` is exactly [`Header::packet_len`] long.
     #[inline(always)]
     pub fn write<'a>(&self, frame: &'a mut [u8], payload_len: usize) -> Option<&'a mut [u8]> {
+        Some(self.write_parts(frame, payload_len)?.1)
+    }
+
+    /// The same, and returns the headers too.
+    #[inline(always)]
+    pub fn write_parts<'a>(
+        &self,
+        frame: &'a mut [u8],
+        payload_len: usize,
+    ) -> Option<(&'a [u8], &'a mut [u8])> {
         if frame.len() != self.packet_len(payload_len) {
             return None;
         }
         let pad = pad_len(payload_len) << PAD_SHIFT;
         let flags = flag(self.solicited, SOLICITED) | MIGRATED | pad;
-        let (bth, rest) = frame.split_first_chunk_mut::<BTH_LEN>()?;
+        let (headers, rest) = frame.split_at_mut_checked(self.packet_len(0))?;
+        let (bth, extensions) = headers.split_first_chunk_mut::<BTH_LEN>()?;
         let mut to = Writer(bth);
         to.array([self.operation.opcode(), flags])?;
         to.array(self.pkey.to_be_bytes())?;
@@ -68,16 +79,15 @@ impl Header {
             self.dest_qpn.get(),
         )?;
         to.u8_u24(flag(self.ack_request, ACK_REQUEST), self.psn.get())?;
-        let mut to = Writer(rest);
-        if self.operation.extensions_len() > 0 {
-            self.operation.write_extensions(&mut to)?;
+        if !extensions.is_empty() {
+            self.operation.write_extensions(&mut Writer(extensions))?;
         }
 
-        let (payload, pad) = to.0.split_at_mut_checked(payload_len)?;
+        let (payload, pad) = rest.split_at_mut_checked(payload_len)?;
         if !pad.is_empty() {
             pad.fill(0);
         }
-        Some(payload)
+        Some((headers, payload))
     }
 }
 

@@ -17,10 +17,14 @@ use rdma::{
 /// multiplications are wide, the kernel's library is faster.
 #[inline(always)]
 pub(crate) fn with_crc32_unit<T>(f: impl FnOnce(Option<Unit<'_>>) -> T) -> T {
-    match transform::registers() {
-        Some(registers) if registers.path() == Path::Avx2 => registers.claim(f),
-        _ => f(None),
-    }
+    with_crc32_unit_if(true, f)
+}
+
+/// The same, but there is no unit unless it `is_needed`.
+#[inline(always)]
+pub(crate) fn with_crc32_unit_if<T>(is_needed: bool, f: impl FnOnce(Option<Unit<'_>>) -> T) -> T {
+    let registers = is_needed.then(transform::registers).flatten();
+    Registers::claim(registers.filter(|it| it.path() == Path::Avx2), f)
 }
 
 /// Continues a CRC-32, with no inversion before or after.
@@ -85,7 +89,7 @@ fn agrees_with_library(registers: Registers) -> Result<bool> {
             };
             let data = data.as_mut_slice();
             let expected = send_block(&signature, data, &mut theirs)?;
-            let actual = registers.claim(|unit| {
+            let actual = Registers::claim(Some(registers), |unit| {
                 let mut data = Vectored::new(unit.ok_or(EBUSY)?, data);
                 send_block(&signature, &mut data, &mut ours)
             })?;
@@ -95,7 +99,7 @@ fn agrees_with_library(registers: Registers) -> Result<bool> {
         }
     }
 
-    let crcs = registers.claim(|unit| {
+    let crcs = Registers::claim(Some(registers), |unit| {
         let (head, body) = data.split_at_mut_checked(LONGEST - 4096)?;
         let start = crc32(unit, !0, head);
         let whole = crc32(unit, start, body);

@@ -6,7 +6,10 @@
 use crate::diag::{Counter, Diagnostics};
 use kernel::{
     prelude::*,
-    sync::{new_mutex, Arc, Mutex},
+    sync::{
+        atomic::{AtomicFlag, Relaxed},
+        new_mutex, Arc, Mutex,
+    },
     workqueue::{impl_has_work, new_work, Work, WorkItem},
 };
 use rdma::{
@@ -152,12 +155,15 @@ impl Drop for MrCounter {
 pub(crate) struct Binding {
     #[pin]
     counter: SpinLockIrq<Option<Arc<Shared>>>,
+    /// Spares the accesses to most MRs the lock.
+    was_bound: AtomicFlag,
 }
 
 impl Attachment for Binding {
     fn new() -> impl PinInit<Self> {
         pin_init!(Self {
             counter <- new_spinlock_irq!(None),
+            was_bound: AtomicFlag::new(false),
         })
     }
 }
@@ -169,6 +175,7 @@ impl Binding {
             return Err(log::refuse(EBUSY, "mr has a counter already"));
         }
         *bound = Some(counter.0.clone());
+        self.was_bound.store(true, Relaxed);
         Ok(())
     }
 
@@ -183,7 +190,9 @@ impl Binding {
     }
 
     /// Returns where to count an access that needs the right `access`, if anywhere.
+    #[inline]
     pub(crate) fn tally(&self, access: Access) -> Option<Tally> {
+        self.was_bound.load(Relaxed).then_some(())?;
         let counter = self.counter.lock().clone()?;
         (counter.counted.contains(access) && counter.is_live()).then_some(Tally(counter))
     }

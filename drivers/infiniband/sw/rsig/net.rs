@@ -37,7 +37,7 @@ mod way;
 mod link;
 
 pub(crate) use groups::MOST_GROUP_QPS;
-pub(crate) use link::{Frame, Link};
+pub(crate) use link::{Frames, Link};
 pub(crate) use mailbox::{Job, Left, Mailbox, Place};
 pub(crate) use port::Port;
 pub(crate) use reader::Offer;

@@ -19,7 +19,7 @@ pub(crate) use endpoint::{Endpoint, Next, Queues};
 use crate::net::{Link, Place};
 use kernel::{alloc::Flags, prelude::*};
 use rc::Rc;
-use rdma::queue::QpAttrs;
+use rdma::{net::Arrival, queue::QpAttrs};
 use roce::Nanos;
 use uc::Uc;
 use verbs::{QpKind, QpState};
@@ -84,6 +84,19 @@ impl Transport {
         match self {
             Self::Rc(rc) => rc.release_ack(),
             _ => false,
+        }
+    }
+
+    /// Takes packets for the run that follows. They come after any that wait.
+    #[inline(always)]
+    pub(crate) fn accept(&mut self, endpoint: &Endpoint, arrival: Arrival) {
+        let free_place = match self {
+            Self::Rc(rc) => rc.place_for_packets(endpoint),
+            _ => None,
+        };
+        match free_place {
+            Some(place) => *place = Some(arrival),
+            None => endpoint.mailbox.deliver(arrival, endpoint.diag()),
         }
     }
 

@@ -23,6 +23,7 @@ mod responder;
 mod responder_reads;
 mod simulation;
 mod support;
+mod trains;
 mod unreliable;
 mod wire;
 

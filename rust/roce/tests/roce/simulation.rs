@@ -69,8 +69,13 @@ fn connect(directions: [Direction; 2], mut random: Random) -> Network {
     let mut endpoints = [0, 1].map(endpoint);
     for endpoint in &mut endpoints {
         endpoint.keeps_requests = random.percent(70);
+        endpoint.host.longest_train = random.pick(&[None, None, Some(1), Some(3)]);
     }
-    Network::new(endpoints, random)
+    let mut network = Network::new(endpoints, random);
+    for node in &mut network.nodes {
+        node.longest_batch = network.random.pick(&[usize::MAX, usize::MAX, 1, 3]);
+    }
+    network
 }
 
 pub(crate) fn random_network(mut random: Random, mtu: Mtu) -> Network {

@@ -131,6 +131,11 @@ impl Damage {
 pub(crate) struct Loss(Atomic<u32>);
 
 impl Loss {
+    #[inline]
+    pub(crate) fn is_armed(&self) -> bool {
+        self.0.load(Relaxed) > 0
+    }
+
     /// Returns whether to drop the packet that is being sent.
     pub(crate) fn strikes(&self) -> bool {
         let mut left = self.0.load(Relaxed);

@@ -13,7 +13,11 @@ use rdma::{
     owner::Owner,
     queue::AddressVector,
 };
-use roce::{wire::ICRC_LEN, Nanos};
+use roce::{
+    host::{self, MAX_TRAIN},
+    wire::ICRC_LEN,
+    Nanos,
+};
 
 /// How long to wait after an allocation has failed.
 const MEMORY_RETRY_DELAY: Nanos = 1_000_000;
@@ -21,26 +25,67 @@ const MEMORY_RETRY_DELAY: Nanos = 1_000_000;
 /// The least payload, and the multiple, for which it pays to compute the ICRC in the copy.
 const FUSED_UNIT: usize = 256;
 
-/// A packet whose transport bytes are being filled in.
-pub(crate) struct Frame {
-    buffer: Buffer,
-    len: usize,
+/// The lengths of packets that lie one behind another, ICRCs included.
+#[derive(Clone, Copy, Default)]
+struct Lengths {
+    /// Of each but the last, which may be shorter.
+    each: usize,
+    total: usize,
 }
 
-impl AsMut<[u8]> for Frame {
-    fn as_mut(&mut self) -> &mut [u8] {
-        self.buffer.unused(self.len).unwrap_or_default()
+/// Packets whose transport bytes are being filled in.
+pub(crate) struct Frames {
+    buffer: Buffer,
+    lengths: Lengths,
+}
+
+impl Lengths {
+    #[inline(always)]
+    fn cut(self, buffer: &mut Buffer) -> impl Iterator<Item = &mut [u8]> {
+        let mut rest = buffer.unused(self.total).unwrap_or_default();
+        core::iter::from_fn(move || {
+            let (len, packet) = (self.each.min(rest.len()), core::mem::take(&mut rest));
+            let (packet, after) = packet.split_at_mut(len);
+            rest = after;
+            (len > 0).then_some(packet)
+        })
     }
 }
 
-/// What is known of the ICRC of the frame that is being filled.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Seal {
-    Unknown,
-    /// It can be computed in the copy of a payload of this length.
-    Begun(usize),
-    Known([u8; ICRC_LEN]),
+impl host::Frames for Frames {
+    #[inline(always)]
+    fn packets(&mut self) -> impl Iterator<Item = &mut [u8]> {
+        let packets = self.lengths.cut(&mut self.buffer);
+        packets.map_while(|bytes| Some(bytes.split_last_chunk_mut::<ICRC_LEN>()?.0))
+    }
 }
+
+/// The ICRCs that the copies of payloads have yielded.
+#[derive(Default)]
+struct Seals {
+    icrcs: [[u8; ICRC_LEN]; MAX_TRAIN],
+    /// A bit for each that is known.
+    known: u16,
+    /// Those of the packets that are being filled.
+    lengths: Lengths,
+}
+
+impl Seals {
+    /// Ends the packets in `buffer` with those that are known, and returns whether that is all.
+    fn write(&self, buffer: &mut Buffer) -> bool {
+        let (mut known, mut has_all) = (self.known, true);
+        for (bytes, icrc) in self.lengths.cut(buffer).zip(&self.icrcs) {
+            match bytes.last_chunk_mut() {
+                Some(trailer) if known & 1 != 0 => *trailer = *icrc,
+                _ => has_all = false,
+            }
+            known >>= 1;
+        }
+        has_all
+    }
+}
+
+static_assert!(MAX_TRAIN <= u16::BITS as usize);
 
 pub(crate) struct Link {
     port: Arc<Port>,
@@ -53,7 +98,7 @@ pub(crate) struct Link {
     sent: u32,
     /// Borrowed from the pool until the run ends.
     buffer: Option<Buffer>,
-    seal: Seal,
+    seals: Seals,
     size: BatchSize,
     backoff: Backoff,
     now: Nanos,
@@ -76,7 +121,7 @@ impl Link {
             batch: Batch::default(),
             sent: 0,
             buffer: None,
-            seal: Seal::Unknown,
+            seals: Seals::default(),
             size: BatchSize::new(),
             backoff: Backoff::default(),
             now: 0,
@@ -119,19 +164,39 @@ impl Link {
         self.retry_at
     }
 
-    /// Provides a packet with `len` transport bytes, unless the QP must wait.
+    /// Provides a packet with `len` transport bytes, unless the QP must wait. It adds those of `more`
+    /// that fit into the same batch and the same buffer.
     #[inline(always)]
-    pub(crate) fn frame(&mut self, len: usize) -> Option<Frame> {
-        self.seal = Seal::Unknown;
-        let total = len + ICRC_LEN;
-        if !self.batch.accepts(total) && !self.flush() {
+    pub(crate) fn frames(
+        &mut self,
+        len: usize,
+        more: impl Iterator<Item = usize>,
+    ) -> Option<Frames> {
+        let each = len + ICRC_LEN;
+        if !self.batch.accepts(each) && !self.flush() {
             return None;
         }
         let buffer = match self.buffer.take() {
-            Some(buffer) if buffer.room() >= total => buffer,
-            full => self.next_buffer(full, total)?,
+            Some(buffer) if buffer.room() >= each => buffer,
+            full => self.next_buffer(full, each)?,
         };
-        Some(Frame { buffer, len })
+        let (mut total, mut more) = (each, more.peekable());
+        if more.peek().is_some() && !self.port.diag.injector.loss.is_armed() {
+            let room = self.batch.room_for(each).min(buffer.room());
+            for next in more.map(|len| len.wrapping_add(ICRC_LEN)) {
+                let sum = total.wrapping_add(next);
+                if next > each || sum > room {
+                    break;
+                }
+                total = sum;
+                if next < each {
+                    break;
+                }
+            }
+        }
+        let lengths = Lengths { each, total };
+        (self.seals.known, self.seals.lengths) = (0, lengths);
+        Some(Frames { buffer, lengths })
     }
 
     #[inline(never)]
@@ -147,50 +212,48 @@ impl Link {
         buffer
     }
 
-    /// Takes the transport headers of a frame with `len` bytes, for [`Self::copy_payload`].
+    /// Fills `payload` of frame `number` and computes its ICRC in one pass, if that is all that
+    /// follows `headers`, or else returns false. Nothing may change it afterwards.
     #[inline]
-    pub(crate) fn before_payload(&mut self, headers: &[u8], len: usize) {
-        let (rest, index) = (len.wrapping_sub(headers.len()), self.batch.count());
-        if let (Some(way), 0) = (&mut self.way, rest % FUSED_UNIT) {
-            if way.begin_packet(headers, len + ICRC_LEN, index).is_some() {
-                self.seal = Seal::Begun(rest);
-            }
-        }
+    pub(crate) fn copy_payload(
+        &mut self,
+        (number, headers): (usize, &[&[u8]]),
+        payload: &mut [u8],
+        from: &Span<'_>,
+    ) -> bool {
+        payload.len() % FUSED_UNIT == 0 && self.copy_whole(number, headers, payload, from).is_some()
     }
 
-    /// Fills `payload` and computes the ICRC in one pass, if it is all that follows the headers, or
-    /// else returns false. Nothing may change it afterwards.
-    #[inline]
-    pub(crate) fn copy_payload(&mut self, payload: &mut [u8], from: &Span<'_>) -> bool {
-        let way = self
-            .way
-            .as_ref()
-            .filter(|_| self.seal == Seal::Begun(payload.len()));
-        let icrc = way.and_then(|way| way.copy(payload, from));
-        self.seal = icrc.map_or(Seal::Unknown, Seal::Known);
-        icrc.is_some()
+    #[inline(never)]
+    fn copy_whole(
+        &mut self,
+        number: usize,
+        headers: &[&[u8]],
+        payload: &mut [u8],
+        from: &Span<'_>,
+    ) -> Option<()> {
+        let (Lengths { each, total }, seals) = (self.seals.lengths, &mut self.seals);
+        let (headers, icrc) = (*headers.get(number)?, seals.icrcs.get_mut(number)?);
+        let len = total.checked_sub(number * each)?.min(each);
+        (headers.len() + payload.len() + ICRC_LEN == len).then_some(())?;
+        let packet = (self.batch.count() + number as u32, headers);
+        *icrc = self.way.as_mut()?.copy(packet, payload, from)?;
+        seals.known |= 1 << number;
+        Some(())
     }
 
-    /// Adds a packet to the batch, or loses it as a network might.
+    /// Adds packets to the batch, or loses them as a network might.
     #[inline]
-    pub(crate) fn send(&mut self, frame: Frame) {
-        let (buffer, total) = (self.buffer.insert(frame.buffer), frame.len + ICRC_LEN);
-        if self.port.diag.injector.loss.strikes() {
+    pub(crate) fn send(&mut self, Frames { buffer, lengths }: Frames) {
+        let (buffer, Lengths { each, total }) = (self.buffer.insert(buffer), lengths);
+        if each == total && self.port.diag.injector.loss.strikes() {
             return self.port.diag.count(Counter::InjectedDrops);
         }
-        let (way, index) = (self.way.as_mut(), self.batch.count());
-        let sealed = buffer.unused(total).and_then(|bytes| {
-            let (transport, trailer) = bytes.split_last_chunk_mut()?;
-            *trailer = match self.seal {
-                Seal::Known(icrc) => icrc,
-                _ => way?.icrc(transport, index)?,
-            };
-            Some(())
-        });
-        if sealed
-            .and_then(|()| self.batch.push(buffer, total))
-            .is_none()
-        {
+        let (known, index) = (self.seals.known, self.batch.count());
+        let is_sealed = (known != 0 && self.seals.write(buffer))
+            || (self.way.as_mut().zip(buffer.unused(total)))
+                .is_some_and(|(way, bytes)| way.seal((bytes, each), index, known).is_some());
+        if !is_sealed || self.batch.push(buffer, each, total).is_none() {
             self.port.diag.count(Counter::SendErrors);
         }
     }

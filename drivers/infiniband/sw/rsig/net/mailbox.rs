@@ -66,8 +66,9 @@ pub(crate) enum Left {
 /// What a mailbox runs. Each method does nothing if the QP is not yet made or is destroyed. It may
 /// be dropped in any context.
 pub(crate) trait Job: Send + Sync {
-    /// Does a bounded amount of whatever there is to do.
-    fn run(&self, place: Place) -> Left;
+    /// Does a bounded amount of whatever there is to do. It takes `arrival`, which is not in the
+    /// mailbox, if the QP can run.
+    fn run(&self, place: Place, arrival: &mut Option<Arrival>) -> Left;
 
     /// Fails the QP if it is connected, because its network device has gone.
     fn cut_off(&self);
@@ -125,10 +126,10 @@ impl Mailbox {
     }
 
     /// Runs the QP, whose turn the caller has. That ends if nothing is left.
-    fn run_once(&self, place: Place) -> Left {
+    fn run_once(&self, place: Place, arrival: &mut Option<Arrival>) -> Left {
         // An exchange, to see what was written before the wakes that did nothing.
         self.turn.xchg(TAKEN, Full);
-        match self.job.run(place) {
+        match self.job.run(place, arrival) {
             Left::Nothing if self.turn.cmpxchg(TAKEN, IDLE, Full).is_err() => Left::Work,
             left => left,
         }
@@ -149,15 +150,18 @@ impl Mailbox {
             .enqueue::<_, THREAD_WORK>(this.clone());
     }
 
-    fn run_in_softirq(this: &Arc<Self>, mut place: Place) {
-        for _ in 0..SOFTIRQ_RUNS {
-            match this.run_once(core::mem::replace(&mut place, Place::Softirq)) {
-                Left::Nothing => return,
-                Left::Work => {}
-                Left::WorkForThread => break,
+    /// Goes on in a softirq, whose first run has `left` something or not.
+    #[inline]
+    fn finish_in_softirq(this: &Arc<Self>, mut left: Left) {
+        for _ in 1..SOFTIRQ_RUNS {
+            if left != Left::Work {
+                break;
             }
+            left = this.run_once(Place::Softirq, &mut None);
         }
-        Self::pass_to_thread(this);
+        if left != Left::Nothing {
+            Self::pass_to_thread(this);
+        }
     }
 
     /// Makes sure that a run looks for work after this call. Callable in any context.
@@ -172,7 +176,7 @@ impl Mailbox {
     pub(crate) fn wake_from_verb(this: Arc<Self>) {
         let ran = try_without_bottom_halves(|| {
             if this.take_turn() {
-                match this.run_once(Place::Verb) {
+                match this.run_once(Place::Verb, &mut None) {
                     Left::Nothing => {}
                     Left::Work => Self::pass_to_softirq(this.clone()),
                     Left::WorkForThread => Self::pass_to_thread(&this),
@@ -185,13 +189,19 @@ impl Mailbox {
         }
     }
 
-    /// The same for a packet, from a softirq that holds no QP's lock.
-    pub(super) fn wake_from_softirq(this: &Arc<Self>) {
-        if this.bursts.note(receive_round()) {
-            Self::wake(this);
-        } else if this.take_turn() {
-            Self::run_in_softirq(this, Place::Softirq);
+    /// Runs the QP for received packets, or else queues them and wakes it. The caller is a softirq
+    /// that holds no QP's lock.
+    pub(super) fn receive(this: &Arc<Self>, arrival: Arrival, diag: &Diagnostics) {
+        if this.bursts.note(receive_round()) || !this.take_turn() {
+            this.deliver(arrival, diag);
+            return Self::wake(this);
         }
+        let mut arrival = Some(arrival);
+        let left = this.run_once(Place::Softirq, &mut arrival);
+        if let Some(arrival) = arrival {
+            this.deliver(arrival, diag);
+        }
+        Self::finish_in_softirq(this, left);
     }
 
     /// Fails a connected QP, and has begun to flush it on return.
@@ -201,7 +211,7 @@ impl Mailbox {
     }
 
     /// Queues received packets, unless too many wait. The caller must wake the QP.
-    pub(super) fn deliver(&self, arrival: Arrival, diag: &Diagnostics) {
+    pub(crate) fn deliver(&self, arrival: Arrival, diag: &Diagnostics) {
         let count = arrival.unread().len() as u64;
         if self.backlog.packets() + arrival.weight() > MAX_BACKLOG || !self.backlog.push(arrival) {
             diag.counters.add(Counter::BacklogDrops, count);
@@ -240,10 +250,11 @@ impl WorkItem<SOFTIRQ_WORK> for Mailbox {
         if let Some(rations) = &this.commons.rations {
             rations.softirq_work.give_back(1);
         }
-        match this.is_for_post.xchg(false, Relaxed) {
-            true => Self::run_in_softirq(&this, Place::AfterVerb),
-            false => Self::run_in_softirq(&this, Place::Softirq),
-        }
+        let place = match this.is_for_post.xchg(false, Relaxed) {
+            true => Place::AfterVerb,
+            false => Place::Softirq,
+        };
+        Self::finish_in_softirq(&this, this.run_once(place, &mut None));
     }
 }
 
@@ -252,7 +263,7 @@ impl WorkItem<THREAD_WORK> for Mailbox {
 
     fn run(this: Arc<Self>) {
         for _ in 0..THREAD_RUNS {
-            if this.run_once(Place::Thread) == Left::Nothing {
+            if this.run_once(Place::Thread, &mut None) == Left::Nothing {
                 return;
             }
             cond_resched();

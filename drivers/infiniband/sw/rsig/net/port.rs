@@ -93,30 +93,29 @@ impl Port {
 
     /// Gives QP 1 packets that were kept from it.
     pub(crate) fn return_to_gsi(&self, arrival: Arrival) {
-        if let Some(mailbox) = self.deliver(Some(Qpn::GSI), arrival) {
+        if let Some(mailbox) = self.deliver(Qpn::GSI, arrival) {
             Mailbox::wake(&mailbox);
         }
     }
 
     /// Queues packets for QP `number`, and returns the mailbox to wake.
-    pub(super) fn deliver(
-        &self,
-        number: Option<Qpn>,
-        mut arrival: Arrival,
-    ) -> Option<Arc<Mailbox>> {
-        let mailbox = number.and_then(|number| self.mailbox(number));
+    pub(super) fn deliver(&self, number: Qpn, arrival: Arrival) -> Option<Arc<Mailbox>> {
+        let mailbox = self.mailbox(number);
         match &mailbox {
             Some(mailbox) => mailbox.deliver(arrival, &self.diag),
-            // They may also be damaged, which has its own counter.
-            None => {
-                let count = arrival.unread().end;
-                self.reader().read(&mut arrival, count, |_| {
-                    self.diag.count(Counter::UnexpectedPackets);
-                    true
-                });
-            }
+            None => self.discard(arrival),
         }
         mailbox
+    }
+
+    /// Counts packets that are for no QP. They may also be damaged, which has its own counter.
+    #[cold]
+    fn discard(&self, mut arrival: Arrival) {
+        let count = arrival.unread().end;
+        self.reader().read(&mut arrival, count, |_, _| {
+            self.diag.count(Counter::UnexpectedPackets);
+            true
+        });
     }
 
     /// Gives the packets to each QP of their group. Returns whether there is one.
@@ -141,8 +140,9 @@ impl Port {
         if number == Some(Qpn::MULTICAST) && self.spread(&arrival) {
             return;
         }
-        if let Some(mailbox) = self.deliver(number, arrival) {
-            Mailbox::wake_from_softirq(&mailbox);
+        match number.and_then(|number| self.mailbox(number)) {
+            Some(mailbox) => Mailbox::receive(&mailbox, arrival, &self.diag),
+            None => self.discard(arrival),
         }
     }
 }

@@ -12,8 +12,8 @@ use rdma::{
     queue::AddressVector,
 };
 use roce::{
-    wire::{IpHeader, Packet},
-    Ingress, Rejection,
+    wire::{IpHeader, Packet, ICRC_LEN},
+    Followers, Ingress, Rejection,
 };
 
 /// A packet that a QP may act on.
@@ -54,13 +54,14 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Offers `take` each packet, up to `most`, and counts those that are not fit for it. One that
-    /// it refuses stays unread, and is the last. Returns how many have been read.
+    /// Offers `take` each packet, up to `most`, and counts those that are not fit for it. It may
+    /// consume followers too. One that it refuses stays unread, and is the last. Returns how many
+    /// have been read.
     pub(crate) fn read(
         &mut self,
         arrival: &mut Arrival,
         most: u32,
-        mut take: impl FnMut(Offer<'_>) -> bool,
+        mut take: impl for<'p> FnMut(&Offer<'p>, &mut Followers<'_, 'p>) -> bool,
     ) -> u32 {
         let unread = arrival.unread();
         let (first, mut end) = (unread.start, unread.end.min(unread.start + most));
@@ -72,7 +73,8 @@ impl<'a> Reader<'a> {
             return end - first;
         };
         let (diag, mut segments) = (self.diag, arrival.segments());
-        for index in first..end {
+        let mut index = first;
+        while index < end {
             let len = segments.len_of(index);
             let bytes = segments.in_place(index, len).map_or_else(
                 || {
@@ -101,12 +103,20 @@ impl<'a> Reader<'a> {
                         bytes,
                         index: index as u16,
                     };
-                    if !take(offer) {
+                    let last = if arrival.is_intact() { end } else { 0 };
+                    let mut behind = (index + 1..last).map_while(|index| {
+                        let bytes = segments.in_place(index, segments.len_of(index))?;
+                        Some(bytes.split_last_chunk::<ICRC_LEN>()?.0)
+                    });
+                    let mut followers = Followers::new(&mut behind);
+                    if !take(&offer, &mut followers) {
                         end = index;
                         break;
                     }
+                    index += followers.taken();
                 }
             }
+            index += 1;
         }
         arrival.skip_to(end);
         end - first

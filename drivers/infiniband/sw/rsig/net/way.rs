@@ -3,7 +3,7 @@
 //! The way to one peer: through the network, or straight to another QP of the same device.
 
 use super::{mailbox::Mailbox, port::Port};
-use crate::guards::{crc32, with_crc32_unit};
+use crate::guards::{crc32, with_crc32_unit, with_crc32_unit_if};
 use core::ops::Range;
 use kernel::prelude::*;
 use pi::vector::Span;
@@ -70,36 +70,59 @@ impl Way {
         self.first_id.wrapping_add(index as u16)
     }
 
-    /// Prepares [`Self::copy`] for what will be packet `index` of the batch, with `len` bytes above
-    /// UDP.
+    /// Fills the payload of what will be packet `index` of the batch, and returns its ICRC, if one
+    /// pass can do both. The packet has just that and `headers`.
     #[inline]
-    pub(super) fn begin_packet(&mut self, headers: &[u8], len: usize, index: u32) -> Option<()> {
+    pub(super) fn copy(
+        &mut self,
+        (index, headers): (u32, &[u8]),
+        payload: &mut [u8],
+        from: &Span<'_>,
+    ) -> Option<[u8; ICRC_LEN]> {
         let id = self.id(index);
         let icrc = self.icrc.as_mut()?;
-        icrc.set_packet(len, id)?;
-        icrc.set_transport_headers(headers)
-    }
-
-    /// Fills the payload that ends a packet and returns its ICRC, if one pass can do both.
-    #[inline]
-    pub(super) fn copy(&self, payload: &mut [u8], from: &Span<'_>) -> Option<[u8; ICRC_LEN]> {
-        let icrc = self.icrc.as_ref()?;
         let crc = with_crc32_unit(|unit| {
             let unit = unit?;
+            icrc.set_packet(headers.len() + payload.len() + ICRC_LEN, id)?;
+            icrc.set_transport_headers(headers)?;
             let crc = icrc.begin(|crc, bytes| crc32(Some(unit), crc, bytes))?;
             unit.copy_crc32(crc, payload, from)
         });
         crc.map(Icrc::end)
     }
 
-    /// Returns the ICRC of what will be packet `index` of the batch.
-    pub(super) fn icrc(&mut self, transport: &[u8], index: u32) -> Option<[u8; ICRC_LEN]> {
-        let id = self.id(index);
-        let Some(icrc) = &mut self.icrc else {
-            return Some([0; ICRC_LEN]);
-        };
-        icrc.set_packet(transport.len() + ICRC_LEN, id)?;
-        with_crc32_unit(|unit| icrc.compute(transport, |crc, bytes| crc32(unit, crc, bytes)))
+    /// Ends each packet in `bytes` with its ICRC, unless its bit in `sealed` is set. They have `each`
+    /// bytes, and will be those of the batch from `index` on.
+    #[inline(always)]
+    pub(super) fn seal(
+        &mut self,
+        (mut bytes, each): (&mut [u8], usize),
+        index: u32,
+        mut sealed: u16,
+    ) -> Option<()> {
+        let mut id = self.id(index);
+        with_crc32_unit_if(
+            !self.is_local(),
+            #[inline(always)]
+            |unit| {
+                while !bytes.is_empty() {
+                    let (len, packet) = (each.min(bytes.len()), core::mem::take(&mut bytes));
+                    let (packet, rest) = packet.split_at_mut(len);
+                    let (transport, trailer) = packet.split_last_chunk_mut()?;
+                    match &mut self.icrc {
+                        _ if sealed & 1 != 0 => {}
+                        None => *trailer = [0; ICRC_LEN],
+                        Some(icrc) => {
+                            icrc.set_packet(len, id)?;
+                            *trailer =
+                                icrc.compute(transport, |crc, bytes| crc32(unit, crc, bytes))?;
+                        }
+                    }
+                    (bytes, id, sealed) = (rest, id.wrapping_add(1), sealed >> 1);
+                }
+                Some(())
+            },
+        )
     }
 
     pub(super) fn end_batch(&mut self, batch: &Batch) {
@@ -145,7 +168,7 @@ impl Way {
         // The receiver's backlog bounds these. Charging them could make two QPs wait for each
         // other.
         let arrival = packets.loop_back(self.to.interface);
-        if let Some(mailbox) = port.deliver(Some(self.remote_qpn), arrival) {
+        if let Some(mailbox) = port.deliver(self.remote_qpn, arrival) {
             Mailbox::wake(&mailbox);
         }
         Ok(())

@@ -13,6 +13,7 @@ use crate::{
 use kernel::{alloc::flags::__GFP_NOWARN, prelude::*};
 use rdma::{
     context::without_io,
+    net::Arrival,
     owner::{Account, Owner},
     queue::{QpAttrs, QpEvent, QpLock},
 };
@@ -216,13 +217,17 @@ pub(crate) struct Worker {
 }
 
 impl Job for Worker {
-    fn run(&self, place: Place) -> Left {
-        let run = |context: &mut Context, queues: &Queues| context.serve(queues, place);
-        let next = match place {
-            Place::Thread => self.lock.with(run),
-            // A handler may post while `ib_modify_qp` flushes under the lock.
-            _ => self.lock.try_with(run).unwrap_or(Some(Next::Again)),
-        };
+    fn run(&self, place: Place, arrival: &mut Option<Arrival>) -> Left {
+        // A handler may post while `ib_modify_qp` flushes under the lock.
+        let next = self
+            .lock
+            .try_with(place == Place::Thread, |context, queues| {
+                if let Some(arrival) = arrival.take() {
+                    context.transport.accept(&context.endpoint, arrival);
+                }
+                context.serve(queues, place)
+            });
+        let next = next.unwrap_or(Some(Next::Again));
         match next {
             None | Some(Next::Wait | Next::WaitUntil(_)) => Left::Nothing,
             Some(Next::Again) => Left::Work,

@@ -14,6 +14,7 @@ use rdma::{
     owner::Owner,
     signature::{Finding, Formats},
 };
+use verbs::{Data, Room};
 
 pub(crate) trait Engine: Sync {
     /// Returns what its MRs can do.
@@ -61,7 +62,7 @@ pub(crate) trait Datapath: Send + Sync {
     /// Ends the live registration.
     fn invalidate(&mut self);
 
-    /// Fills a packet's payload. A `replay` must count and report nothing.
+    /// Fills the payloads of consecutive packets. A `replay` must count and report nothing.
     ///
     /// A retransmission is passed as a `replay` only after a bad block that is news to the consumer.
     /// Otherwise it is checked like a new packet, since memory may have changed.
@@ -69,16 +70,16 @@ pub(crate) trait Datapath: Send + Sync {
         &mut self,
         lists: &mut Lists<'_>,
         offset: usize,
-        payload: &mut [u8],
+        room: &mut Room<'_, '_>,
         replay: bool,
     ) -> Result<pi::Outcome>;
 
-    /// Stores a packet's payload. It is the `last` if its message has no more for this MR.
+    /// Stores such payloads. They are the `last` if their message has no more for this MR.
     fn receive(
         &mut self,
         lists: &mut Lists<'_>,
         offset: usize,
-        payload: &[u8],
+        data: &Data<'_>,
         last: bool,
     ) -> Result<pi::Outcome>;
 

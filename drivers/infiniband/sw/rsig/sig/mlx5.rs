@@ -28,7 +28,7 @@ use rdma::{
     signature::{Finding, SignatureError},
     transform::KernelCrc,
 };
-use verbs::with_tag;
+use verbs::{with_tag, Data, Room};
 
 /// Each MR has a device of its own, so all can use the same numbers.
 const OBJECTS: Objects = Objects {
@@ -243,25 +243,32 @@ impl Datapath for Card {
     fn send(
         &mut self,
         lists: &mut Lists<'_>,
-        offset: usize,
-        payload: &mut [u8],
+        mut offset: usize,
+        room: &mut Room<'_, '_>,
         replay: bool,
     ) -> Result<Outcome> {
-        let transfer = self
-            .device
-            .send(offset, payload, replay, &Buffers::new(lists));
-        self.driver.complete(transfer)
+        let (buffers, mut outcome) = (Buffers::new(lists), Outcome::default());
+        for payload in room.parts() {
+            let transfer = self.device.send(offset, payload, replay, &buffers);
+            outcome.add(self.driver.complete(transfer)?);
+            offset += payload.len();
+        }
+        Ok(outcome)
     }
 
     fn receive(
         &mut self,
         lists: &mut Lists<'_>,
-        offset: usize,
-        payload: &[u8],
+        mut offset: usize,
+        data: &Data<'_>,
         last: bool,
     ) -> Result<Outcome> {
-        let transfer = self.device.receive(offset, payload, &Buffers::new(lists));
-        let outcome = self.driver.complete(transfer)?;
+        let (buffers, mut outcome) = (Buffers::new(lists), Outcome::default());
+        for payload in data.parts() {
+            let transfer = self.device.receive(offset, payload, &buffers);
+            outcome.add(self.driver.complete(transfer)?);
+            offset += payload.len();
+        }
         // A message that is cut off fails by itself, and must not look like corruption too.
         let report = last.then(|| self.device.unfinished_block()).flatten();
         if self.stopped_in_block || report.is_some() {

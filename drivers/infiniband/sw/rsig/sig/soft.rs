@@ -18,6 +18,7 @@ use rdma::{
     signature::Finding,
     transform::{self, KernelCrc, Transform},
 };
+use verbs::{Data, Room};
 
 pub(super) struct SoftEngine;
 
@@ -32,8 +33,7 @@ impl Engine for SoftEngine {
     fn create(&self, diag: Arc<Diagnostics>, _: Entries, owner: Owner) -> Result<SignatureMr> {
         let flags = owner.flags();
         let shared = pin_init!(Shared {
-            next <- new_spinlock_irq!(Next::default()),
-            status <- new_spinlock_irq!(Status::default()),
+            state <- new_spinlock_irq!(State::default()),
             diag,
             owner,
         });
@@ -79,12 +79,16 @@ struct Status {
     is_due: bool,
 }
 
+#[derive(Default)]
+struct State {
+    next: Next,
+    status: Status,
+}
+
 #[pin_data]
 struct Shared {
     #[pin]
-    next: SpinLockIrq<Next>,
-    #[pin]
-    status: SpinLockIrq<Status>,
+    state: SpinLockIrq<State>,
     diag: Arc<Diagnostics>,
     owner: Owner,
 }
@@ -95,30 +99,34 @@ impl Control for Shared {
             data: data.count(),
             prot: prot.count(),
         };
-        self.next.lock().map((data.size(), prot.size()), entries);
+        self.state
+            .lock()
+            .next
+            .map((data.size(), prot.size()), entries);
         Ok(())
     }
 
     fn unmap(&self) {
-        self.next.lock().map((0, 0), Entries::default());
+        self.state.lock().next.map((0, 0), Entries::default());
     }
 
     fn unmap_protection(&self) -> bool {
-        let mut next = self.next.lock();
+        let next = &mut self.state.lock().next;
         next.entries.prot = 0;
         core::mem::take(&mut next.lengths.1) > 0
     }
 
     fn post(&self, handover: &Handover) -> Result<Posted> {
         let (formats, key) = (&handover.formats, handover.key);
-        let mut next = self.next.lock();
+        let mut state = self.state.lock();
+        let State { next, status } = &mut *state;
         let (data, prot) = next.lengths;
         lay_out(&mut next.layout, self.owner, formats, data, prot)?;
         next.posted = Some(key);
         let extra_slots = queue_space::extra_slots(next.entries);
-        drop(next);
+        let unchecked = core::mem::replace(&mut status.is_due, true);
+        drop(state);
 
-        let unchecked = core::mem::replace(&mut self.status.lock().is_due, true);
         let overruns = queue_space::overruns(handover.queue, extra_slots);
         for (committed, misuse) in [
             (unchecked, Misuse::Unchecked),
@@ -141,13 +149,14 @@ impl Control for Shared {
     }
 
     fn check(&self, key: u32) -> Option<Finding> {
-        let mut status = self.status.lock();
+        let mut state = self.state.lock();
+        let status = &mut state.status;
         status.is_due = false;
         if status.first_error.is_none() && status.unfinished.is_none() {
             return None;
         }
         let error = status.first_error.take().or(status.unfinished.take())?;
-        drop(status);
+        drop(state);
         if error.key != key {
             self.diag.report(self.owner, Misuse::StaleKey);
         }
@@ -179,7 +188,7 @@ impl Live {
 
     fn record(&mut self, outcome: Outcome) -> Outcome {
         if let Some(block) = outcome.first_error {
-            let mut status = self.shared.status.lock();
+            let status = &mut self.shared.state.lock().status;
             if self.had_error && status.first_error.is_none() {
                 self.shared
                     .diag
@@ -200,7 +209,7 @@ impl Datapath for Live {
                 .report(self.shared.owner, Misuse::StillValid);
         }
         self.invalidate();
-        let next = self.shared.next.lock();
+        let next = &self.shared.state.lock().next;
         if next.posted != Some(key) {
             return Err(not_staged(self.shared.owner));
         }
@@ -212,7 +221,7 @@ impl Datapath for Live {
     fn invalidate(&mut self) {
         self.is_valid = false;
         if core::mem::take(&mut self.stopped_in_block) {
-            let mut status = self.shared.status.lock();
+            let status = &mut self.shared.state.lock().status;
             status.first_error = status.first_error.or(status.unfinished.take());
         }
     }
@@ -221,11 +230,11 @@ impl Datapath for Live {
         &mut self,
         lists: &mut Lists<'_>,
         offset: usize,
-        payload: &mut [u8],
+        room: &mut Room<'_, '_>,
         replay: bool,
     ) -> Result<Outcome> {
         let transform = self.transform()?;
-        let outcome = transform::send(transform, lists, offset, payload, replay);
+        let outcome = transform::send(transform, lists, offset, room, replay);
         Ok(self.record(outcome.map_err(|_| EFAULT)?))
     }
 
@@ -233,17 +242,18 @@ impl Datapath for Live {
         &mut self,
         lists: &mut Lists<'_>,
         offset: usize,
-        payload: &[u8],
+        data: &Data<'_>,
         last: bool,
     ) -> Result<Outcome> {
         let transform = self.transform()?;
-        let outcome = transform::receive(transform, lists, offset, payload).map_err(|_| EFAULT)?;
+        let outcome = transform::receive(transform, lists, offset, data).map_err(|_| EFAULT)?;
         // A message that is cut off fails by itself, and must not look like corruption too.
         let unfinished = transform.incomplete_block().filter(|_| last);
         let outcome = self.record(outcome);
         if self.stopped_in_block || unfinished.is_some() {
             self.stopped_in_block = unfinished.is_some();
-            self.shared.status.lock().unfinished = unfinished.map(|block| self.with_key(block));
+            let finding = unfinished.map(|block| self.with_key(block));
+            self.shared.state.lock().status.unfinished = finding;
         }
         Ok(outcome)
     }

@@ -17,6 +17,7 @@ use rdma::{
     signature::Finding,
     trace,
 };
+use verbs::{Data, Room};
 
 /// What the two halves of a signature MR tell each other.
 pub(crate) struct Notes {
@@ -95,18 +96,38 @@ impl Transfer {
         &mut self,
         lists: &mut Lists<'_>,
         offset: usize,
-        bytes: &[u8],
+        data: &Data<'_>,
         last: bool,
     ) -> Result<Blocks> {
-        if bytes.is_empty() {
+        if data.is_empty() {
             return Ok(Blocks::Good);
         }
-        let outcome = self.datapath.receive(lists, offset, bytes, last)?;
+        let outcome = self.datapath.receive(lists, offset, data, last)?;
         let blocks = self.report(Side::Receive, &outcome);
         Ok(match last && self.datapath.stopped_in_block() {
             true => Blocks::Bad,
             false => blocks,
         })
+    }
+
+    /// Stores `data` with the byte at `index` damaged. A received packet is read-only, so the engine
+    /// gets it in parts.
+    #[cold]
+    fn store_damaged(
+        &mut self,
+        lists: &mut Lists<'_>,
+        offset: usize,
+        (data, index): (&Data<'_>, usize),
+        last: bool,
+    ) -> Result<Blocks> {
+        let (at, mut after) = (offset + index, *data);
+        after.advance(index);
+        let byte = [after.parts().flatten().next().ok_or(EINVAL)? ^ 1];
+        after.advance(1);
+        let head = self.store(lists, offset, &data.front(index), false)?;
+        let is_end = last && after.is_empty();
+        let hit = self.store(lists, at, &Data::one(&byte.as_slice()), is_end)?;
+        Ok(head.max(hit).max(self.store(lists, at + 1, &after, last)?))
     }
 
     /// Fills the payload of a retransmission. Memory may have changed since the lost packet was
@@ -116,24 +137,30 @@ impl Transfer {
         &mut self,
         lists: &mut Lists<'_>,
         offset: usize,
-        payload: &mut [u8],
+        room: &mut Room<'_, '_>,
     ) -> Result<Blocks> {
-        let mut blocks = self.repeat(lists, offset, payload)?;
+        let mut blocks = self.repeat(lists, offset, room)?;
         // The peer may have kept the rest of the block, which then is never sent again.
-        let start = offset + payload.len();
+        let start = offset + room.len();
         let rest = start..self.live.checked_at(start).unwrap_or(start);
         if !self.live.had_bad_block && !rest.contains(&self.live.sent_to) {
             let mut scratch = [0; 256];
             for at in rest.clone().step_by(scratch.len()) {
                 let len = scratch.len().min(rest.end - at);
-                blocks = blocks.max(self.repeat(lists, at, scratch.split_at_mut(len).0)?);
+                let (mut part, _) = scratch.split_at_mut(len);
+                blocks = blocks.max(self.repeat(lists, at, &mut Room::one(&mut part))?);
             }
         }
         Ok(blocks)
     }
 
-    fn repeat(&mut self, lists: &mut Lists<'_>, offset: usize, bytes: &mut [u8]) -> Result<Blocks> {
-        let mut outcome = (self.datapath).send(lists, offset, bytes, self.live.had_bad_block)?;
+    fn repeat(
+        &mut self,
+        lists: &mut Lists<'_>,
+        offset: usize,
+        room: &mut Room<'_, '_>,
+    ) -> Result<Blocks> {
+        let mut outcome = (self.datapath).send(lists, offset, room, self.live.had_bad_block)?;
         (outcome.checked, outcome.generated) = (0, 0);
         Ok(self.report(Side::Send, &outcome))
     }
@@ -181,13 +208,13 @@ impl Offload for Transfer {
         &mut self,
         lists: &mut Lists<'_>,
         offset: usize,
-        payload: &mut [u8],
+        room: &mut Room<'_, '_>,
         replay: bool,
     ) -> Result<Blocks> {
-        let bytes = offset..offset + payload.len();
+        let bytes = offset..offset + room.len();
         let (blocks, victim) = if replay {
             (
-                self.send_again(lists, offset, payload)?,
+                self.send_again(lists, offset, room)?,
                 self.live.sent.repeat(bytes),
             )
         } else {
@@ -195,13 +222,13 @@ impl Offload for Transfer {
                 self.live.had_bad_block = false;
             }
             self.live.sent_to = bytes.end;
-            let outcome = self.datapath.send(lists, offset, payload, false)?;
+            let outcome = self.datapath.send(lists, offset, room, false)?;
             (
                 self.report(Side::Send, &outcome),
                 self.victim(Side::Send, bytes),
             )
         };
-        if let Some(byte) = victim.and_then(|index| payload.get_mut(index)) {
+        if let Some(byte) = victim.and_then(|index| room.parts().flatten().nth(index)) {
             *byte ^= 1;
         }
         Ok(blocks)
@@ -211,19 +238,12 @@ impl Offload for Transfer {
         &mut self,
         lists: &mut Lists<'_>,
         offset: usize,
-        payload: &[u8],
+        data: &Data<'_>,
         last: bool,
     ) -> Result<Blocks> {
-        let victim = self.victim(Side::Receive, offset..offset + payload.len());
-        match victim.and_then(|index| payload.split_at_checked(index)) {
-            // A received packet is read-only, so the engine gets it in parts.
-            Some((before, [byte, after @ ..])) => {
-                let at = offset + before.len();
-                let head = self.store(lists, offset, before, false)?;
-                let hit = self.store(lists, at, &[byte ^ 1], last && after.is_empty())?;
-                Ok(head.max(hit).max(self.store(lists, at + 1, after, last)?))
-            }
-            _ => self.store(lists, offset, payload, last),
+        match self.victim(Side::Receive, offset..offset + data.len()) {
+            Some(index) => self.store_damaged(lists, offset, (data, index), last),
+            None => self.store(lists, offset, data, last),
         }
     }
 }

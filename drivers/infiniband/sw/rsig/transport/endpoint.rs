@@ -59,13 +59,13 @@ impl Endpoint {
             };
             let (interface, count) = (arrival.interface(), arrival.unread().end);
             let mut keeper = None;
-            received += self.port.reader().read(&mut arrival, count, |offer| {
-                keeper = self.keeper_of(&offer, interface);
+            received += self.port.reader().read(&mut arrival, count, |offer, _| {
+                keeper = self.keeper_of(offer, interface);
                 if keeper.is_some() {
                     return false;
                 }
                 self.count(Counter::ReceivedPackets);
-                if !take(&offer, interface) {
+                if !take(offer, interface) {
                     self.count(Counter::UnexpectedPackets);
                 }
                 true

@@ -8,13 +8,16 @@ use super::{
 };
 use crate::{
     diag::Counter,
-    net::{Frame, Link, Offer},
+    net::{Frames, Link, Offer},
     quirks::{messages, Quirk},
 };
 use kernel::prelude::*;
 use rdma::{net::Interface, queue::QpEvent, trace};
-use roce::{host, Event, Fault};
-use verbs::{Atomic, LocalOutcome, QpState, Received, Status, Work, Wqe};
+use roce::{
+    host::{self, Train},
+    Event, Fault,
+};
+use verbs::{Atomic, Data, LocalOutcome, QpState, Received, Status, Work, Wqe};
 
 pub(super) struct Host<'a> {
     pub(super) endpoint: &'a Endpoint,
@@ -47,18 +50,19 @@ impl host::SendQueue for Host<'_> {
         &mut self,
         index: u32,
         offset: u32,
-        into: &mut [u8],
+        Train { headers, mut room }: Train<'_, '_>,
         replay: bool,
     ) -> Result<(), Status> {
         let may_change = offset == 0 && self.endpoint.quirks.has(Quirk::SenseWithoutLba);
-        let link = &mut *self.link;
+        let (link, all) = (&mut *self.link, room.front(usize::MAX));
         self.queues
-            .gather(index, offset, into, replay, |part, from| {
-                !may_change && link.copy_payload(part, from)
+            .gather(index, offset, all, replay, |number, part, from| {
+                !may_change && link.copy_payload((number, headers), part, from)
             })?;
         if may_change {
+            let start = room.parts().next();
             if let Some((byte, value)) =
-                messages::find_bad_lba(into).filter(|_| self.is_send(index))
+                (start.and_then(messages::find_bad_lba)).filter(|_| self.is_send(index))
             {
                 *byte = value;
                 self.endpoint
@@ -70,7 +74,7 @@ impl host::SendQueue for Host<'_> {
         Ok(())
     }
 
-    fn scatter_read(&mut self, _index: u32, offset: u32, data: &[u8]) -> Result<(), Status> {
+    fn scatter_read(&mut self, _index: u32, offset: u32, data: Data<'_>) -> Result<(), Status> {
         self.queues.scatter_read(offset, data)
     }
 
@@ -106,10 +110,11 @@ impl host::ReceiveQueue for Host<'_> {
         self.queues.next_receive().is_some()
     }
 
-    fn scatter_receive(&mut self, offset: u32, data: &[u8], last: bool) -> Result<(), Status> {
+    fn scatter_receive(&mut self, offset: u32, data: Data<'_>, last: bool) -> Result<(), Status> {
         if offset == 0
             && self.endpoint.quirks.has(Quirk::FailureBeforeDisconnect)
-            && data.first_chunk().is_some_and(messages::is_logout_response)
+            && (data.parts().next().and_then(<[u8]>::first_chunk))
+                .is_some_and(messages::is_logout_response)
         {
             self.endpoint.admit_farewell();
         }
@@ -130,20 +135,16 @@ impl host::ReceiveQueue for Host<'_> {
 }
 
 impl host::Link for Host<'_> {
-    type Frame = Frame;
+    type Frames = Frames;
 
     #[inline(always)]
-    fn frame(&mut self, len: usize) -> Option<Frame> {
-        self.link.frame(len)
+    fn frames(&mut self, len: usize, more: impl Iterator<Item = usize>) -> Option<Frames> {
+        self.link.frames(len, more)
     }
 
     #[inline(always)]
-    fn before_payload(&mut self, headers: &[u8], frame_len: usize) {
-        self.link.before_payload(headers, frame_len);
-    }
-
-    fn send(&mut self, frame: Frame) {
-        self.link.send(frame);
+    fn send(&mut self, frames: Frames) {
+        self.link.send(frames);
     }
 }
 

@@ -10,11 +10,11 @@ use crate::{
 use kernel::prelude::*;
 use rdma::log;
 use roce::{
-    host::{Position, RemoteMemory},
+    host::{Position, RemoteMemory, Train},
     wire::Reth,
     Due,
 };
-use verbs::{Access, Atomic, Denied, Flush, Remote};
+use verbs::{Access, Atomic, Data, Denied, Flush, Remote};
 
 impl Host<'_> {
     fn tally(&self, message: &Reth, access: Access) -> Option<Tally> {
@@ -61,15 +61,14 @@ impl RemoteMemory for Host<'_> {
         &mut self,
         slot: u8,
         at: Position,
-        into: &mut [u8],
+        Train { headers, mut room }: Train<'_, '_>,
         replay: bool,
     ) -> Result<(), Denied> {
-        let link = &mut *self.link;
-        self.copies.ledger.read(slot, at, into, replay, |into| {
-            self.queues
-                .read_for_peer(at.message.rkey, at.address(), into, replay, |into, from| {
-                    link.copy_payload(into, from)
-                })
+        let (link, key) = (&mut *self.link, at.message.rkey);
+        (self.copies.ledger).read(slot, at, &mut room, replay, |room| {
+            (self.queues).read_for_peer(key, at.address(), room, replay, |number, part, from| {
+                link.copy_payload((number, headers), part, from)
+            })
         })
     }
 
@@ -77,10 +76,10 @@ impl RemoteMemory for Host<'_> {
         self.copies.ledger.release_read(slot);
     }
 
-    fn write(&mut self, at: Position, data: &[u8]) -> Result<(), Denied> {
-        self.copies.ledger.write(at, data, |last| {
+    fn write(&mut self, at: Position, data: Data<'_>) -> Result<(), Denied> {
+        self.copies.ledger.write(at, data.len(), |last| {
             self.queues
-                .write_for_peer(at.message.rkey, at.address(), data, last)
+                .write_for_peer(at.message.rkey, at.address(), &data, last)
         })
     }
 

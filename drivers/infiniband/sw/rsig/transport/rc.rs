@@ -15,7 +15,7 @@ use super::{
 use crate::net::{Link, Place};
 use inbox::Inbox;
 use kernel::prelude::*;
-use rdma::{owner::Owner, queue::QpAttrs};
+use rdma::{net::Arrival, owner::Owner, queue::QpAttrs};
 use roce::{wire::RnrTimer, Connection, Nanos, Poll};
 use verbs::QpState;
 
@@ -82,6 +82,14 @@ impl Rc {
     pub(super) fn release_ack(&mut self) -> bool {
         self.connection.release_ack();
         self.connection.expected_psn().is_some()
+    }
+
+    #[inline(always)]
+    pub(super) fn place_for_packets(
+        &mut self,
+        endpoint: &Endpoint,
+    ) -> Option<&mut Option<Arrival>> {
+        self.inbox.free_place(endpoint)
     }
 
     pub(super) fn supply(&mut self, size: u32, buffer: Option<KVVec<u8>>) {

@@ -6,10 +6,11 @@ use super::endpoint::{Endpoint, Next, Queues, BUDGET};
 use crate::net::{Link, Offer, Place};
 use rdma::{net::Interface, queue::Origin};
 use roce::{
+    host::Frames,
     wire::{Psn, Qpn, GRH_LEN},
     DatagramQp,
 };
-use verbs::{QpState, Status};
+use verbs::{Data, QpState, Room, Status};
 
 pub(super) fn run(endpoint: &Endpoint, queues: &Queues, link: &mut Link, place: Place) -> Next {
     let qp = DatagramQp {
@@ -44,8 +45,8 @@ fn receive(qp: DatagramQp, queues: &Queues, offer: &Offer<'_>, from: Interface) 
     let (sender, message) = qp.accept(packet, queues.next_receive()?)?;
     let grh = ip.grh(offer.bytes.len(), ip.id.wrapping_add(offer.index))?;
     let stored = queues
-        .scatter_receive(0, &grh, false)
-        .and_then(|()| queues.scatter_receive(GRH_LEN as u32, packet.payload, true));
+        .scatter_receive(0, Data::one(&grh.as_slice()), false)
+        .and_then(|()| queues.scatter_receive(GRH_LEN as u32, Data::one(&packet.payload), true));
     let origin = Origin {
         qpn: sender.get(),
         ipv6: ip.source.is_ipv6(),
@@ -81,15 +82,17 @@ fn send_oldest(qp: DatagramQp, queues: &Queues, link: &mut Link) -> bool {
         link.aim(&to.address, to.qpn, false);
     }
     let length = wqe.length as usize;
-    let Some(mut frame) = link.frame(header.packet_len(length)) else {
+    let Some(mut frames) = link.frames(header.packet_len(length), core::iter::empty()) else {
         return false;
     };
-    let filled = header
-        .write(frame.as_mut(), length)
+    let filled = (frames.packets().next())
+        .and_then(|bytes| header.write(bytes, length))
         .ok_or(Status::LocalOperation)
-        .and_then(|payload| queues.gather(index, 0, payload, false, |_, _| false));
+        .and_then(|mut payload| {
+            queues.gather(index, 0, Room::one(&mut payload), false, |_, _, _| false)
+        });
     if filled.is_ok() {
-        link.send(frame);
+        link.send(frames);
     }
     queues.complete_send(filled.err().unwrap_or(Status::Success))
 }

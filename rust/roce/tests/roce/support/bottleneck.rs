@@ -249,10 +249,12 @@ impl Bottleneck {
                 let header = Packet::parse(frame).unwrap().header;
                 (endpoint.connection).congestion_seen(self.now, &mut endpoint.host, &header);
             }
-            if !endpoint.deliver(frame) {
+            let batch = end.backlog.iter().take_while(|next| next.1 == *marked);
+            let taken = endpoint.deliver_batch(batch.map(|next| next.0.as_slice()));
+            if taken == 0 {
                 break;
             }
-            end.backlog.pop_front();
+            end.backlog.drain(..taken);
         }
 
         let host = &mut endpoint.host;

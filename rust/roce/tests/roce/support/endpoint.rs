@@ -110,6 +110,7 @@ pub(crate) struct Endpoint {
     pub(crate) now: Nanos,
     /// Whether [`Self::deliver`] keeps early requests. rxe does not.
     pub(crate) keeps_requests: bool,
+    pub(crate) followers_taken: usize,
     /// The requests and the READ responses that it has kept, the next one last.
     early: [Vec<(Psn, Vec<u8>)>; 2],
     /// A kept request waits for a poll.
@@ -123,6 +124,7 @@ impl Endpoint {
             host: Model::default(),
             now: 0,
             keeps_requests: true,
+            followers_taken: 0,
             early: Default::default(),
             deferred: false,
         }
@@ -150,8 +152,8 @@ impl Endpoint {
     }
 
     pub(crate) fn offer(&mut self, header: Header, payload: &[u8]) -> Receipt {
-        self.connection
-            .receive(self.now, &mut self.host, &Packet { header, payload })
+        let (packet, alone) = (&Packet { header, payload }, &mut Followers::none());
+        (self.connection).receive(self.now, &mut self.host, packet, alone)
     }
 
     pub(crate) fn give(&mut self, psn: u32, operation: Operation, payload: &[u8]) {
@@ -163,8 +165,21 @@ impl Endpoint {
 
     /// Offers a frame as a driver does, which keeps what is early. Returns false if it must wait.
     pub(crate) fn deliver(&mut self, frame: &[u8]) -> bool {
-        let Packet { header, payload } = Packet::parse(frame).unwrap();
-        let receipt = self.offer(header, payload);
+        self.deliver_batch([frame]) > 0
+    }
+
+    /// The same for the first of some frames that came together. Returns how many have been taken.
+    pub(crate) fn deliver_batch<'a>(
+        &mut self,
+        frames: impl IntoIterator<Item = &'a [u8]>,
+    ) -> usize {
+        let mut frames = frames.into_iter();
+        let frame = frames.next().unwrap();
+        let (packet, mut followers) = (Packet::parse(frame).unwrap(), Followers::new(&mut frames));
+        let receipt = (self.connection).receive(self.now, &mut self.host, &packet, &mut followers);
+        let (header, taken) = (packet.header, followers.taken() as usize);
+        assert!(taken == 0 || receipt == Receipt::Consumed);
+        self.followers_taken += taken;
         let is_response = header.operation.is_response();
         if receipt == Receipt::Early && (is_response || self.keeps_requests) {
             let list = &mut self.early[usize::from(is_response)];
@@ -175,7 +190,7 @@ impl Endpoint {
             assert!(list.len() < MAX_UNACKED_PSNS as usize);
         }
         self.catch_up();
-        receipt != Receipt::Deferred
+        usize::from(receipt != Receipt::Deferred) + taken
     }
 
     fn catch_up(&mut self) {

@@ -64,11 +64,15 @@ pub(crate) struct Model {
     pub(crate) counting: Counting,
     /// How many more frames the link gives; `None` for any number.
     pub(crate) frames_left: Option<u32>,
+    /// The most frames that it gives at once; `None` for any number.
+    pub(crate) longest_train: Option<usize>,
+    /// How many packets have been sent behind the first of a train.
+    pub(crate) followers_sent: usize,
     pub(crate) outbox: Vec<Vec<u8>>,
     pub(crate) events: Vec<Event>,
-    /// The bytes of a buffer that each payload came from, and whether it was a replay.
+    /// The bytes of a buffer that each train came from, and whether it was a replay.
     pub(crate) fetched: Vec<(Range<usize>, bool)>,
-    /// The bytes of a buffer that each payload went to.
+    /// The bytes of a buffer that each train went to.
     pub(crate) stored: Vec<Range<usize>>,
 }
 
@@ -171,8 +175,27 @@ pub(crate) fn is_read_like(work: Work) -> bool {
     matches!(work, Work::Read(_) | Work::Atomic(_) | Work::Flush(..))
 }
 
-fn span(offset: u64, payload: &[u8]) -> Range<usize> {
-    offset as usize..offset as usize + payload.len()
+fn span(offset: u64, len: usize) -> Range<usize> {
+    offset as usize..offset as usize + len
+}
+
+fn joined(data: Data<'_>) -> Vec<u8> {
+    let bytes = Vec::from_iter(data.parts()).concat();
+    assert_eq!(bytes.len(), data.len());
+    bytes
+}
+
+fn fill(room: &mut Room<'_, '_>, mut bytes: &[u8]) {
+    for part in room.parts() {
+        part.copy_from_slice(&bytes[..part.len()]);
+        bytes = &bytes[part.len()..];
+    }
+    assert!(bytes.is_empty());
+}
+
+fn room_of<'a, 'b>(Train { headers, mut room }: Train<'a, 'b>) -> Room<'a, 'b> {
+    assert_eq!(headers.len(), room.parts().count());
+    room
 }
 
 fn live_region(regions: &mut BTreeMap<u32, Region>, rkey: u32) -> Result<&mut Region, Denied> {
@@ -206,9 +229,10 @@ impl SendQueue for Model {
         &mut self,
         index: u32,
         offset: u32,
-        into: &mut [u8],
+        into: Train<'_, '_>,
         replay: bool,
     ) -> Result<(), Status> {
+        let into = &mut room_of(into);
         let (start, end) = (offset as usize, offset as usize + into.len());
         assert!(
             replay || start > 0 || self.state == QpState::Rts,
@@ -222,7 +246,7 @@ impl SendQueue for Model {
             assert_eq!(start, posted.gathered, "a replay or a gap called new");
             posted.gathered = end;
         }
-        into.copy_from_slice(&posted.data[start..end]);
+        fill(into, &posted.data[start..end]);
         if posted.stops_at.take_if(|at| *at < end).is_some() {
             self.state = QpState::Sqd;
         }
@@ -230,18 +254,18 @@ impl SendQueue for Model {
         Ok(())
     }
 
-    fn scatter_read(&mut self, index: u32, offset: u32, data: &[u8]) -> Result<(), Status> {
+    fn scatter_read(&mut self, index: u32, offset: u32, data: Data<'_>) -> Result<(), Status> {
         assert_eq!(index.wrapping_sub(FIRST_WQE) as usize, self.completed.len());
         let posted = self.in_use(index, offset as usize + data.len())?;
         assert!(posted.fetches() && !data.is_empty());
         assert_eq!(offset as usize, posted.data.len());
-        posted.data.extend(data);
+        posted.data.extend(joined(data));
         assert!(posted.data.len() <= posted.wqe.length as usize);
         let end = posted.data.len();
         if posted.stops_at.take_if(|at| *at < end).is_some() {
             self.state = QpState::Sqd;
         }
-        self.stored.push(span(offset.into(), data));
+        self.stored.push(span(offset.into(), data.len()));
         Ok(())
     }
 
@@ -302,7 +326,7 @@ impl ReceiveQueue for Model {
         self.claimed.is_some()
     }
 
-    fn scatter_receive(&mut self, offset: u32, data: &[u8], last: bool) -> Result<(), Status> {
+    fn scatter_receive(&mut self, offset: u32, data: Data<'_>, last: bool) -> Result<(), Status> {
         let (capacity, buffer) = self.claimed.as_mut().unwrap();
         assert!(offset as usize == buffer.len() && !data.is_empty());
         assert!(!std::mem::replace(&mut self.message_ended, last));
@@ -312,8 +336,8 @@ impl ReceiveQueue for Model {
         if buffer.len() + data.len() > *capacity as usize {
             return Err(Status::LocalLength);
         }
-        buffer.extend(data);
-        self.stored.push(span(offset.into(), data));
+        buffer.extend(joined(data));
+        self.stored.push(span(offset.into(), data.len()));
         Ok(())
     }
 
@@ -370,9 +394,10 @@ impl RemoteMemory for Model {
         &mut self,
         slot: u8,
         at: Position,
-        into: &mut [u8],
+        into: Train<'_, '_>,
         replay: bool,
     ) -> Result<(), Denied> {
+        let into = &mut room_of(into);
         let end = at.offset + into.len() as u32;
         let so_far = self.slots[usize::from(slot)].unwrap_or(Position { offset: 0, ..at });
         assert_eq!(so_far.message, at.message, "slot reused without a release");
@@ -384,10 +409,10 @@ impl RemoteMemory for Model {
         }
         let region = live_region(&mut self.regions, at.message.rkey);
         let keyless = region.is_err();
-        let bytes = span(at.address() - BASE, into);
+        let bytes = span(at.address() - BASE, into.len());
         self.counting.ledger.read(slot, at, into, replay, |into| {
             let region = region?;
-            into.copy_from_slice(&region.data[bytes.clone()]);
+            fill(into, &region.data[bytes.clone()]);
             if !replay {
                 region.bytes_read += into.len();
             }
@@ -408,13 +433,13 @@ impl RemoteMemory for Model {
         self.counting.ledger.release_read(slot);
     }
 
-    fn write(&mut self, at: Position, data: &[u8]) -> Result<(), Denied> {
+    fn write(&mut self, at: Position, data: Data<'_>) -> Result<(), Denied> {
         assert!(!data.is_empty() && at.offset + data.len() as u32 <= at.message.length);
-        self.counting.ledger.write(at, data, |_| {
+        self.counting.ledger.write(at, data.len(), |_| {
             let region = live_region(&mut self.regions, at.message.rkey)?;
             assert!(!region.read_only);
-            let bytes = span(at.address() - BASE, data);
-            region.data[bytes.clone()].copy_from_slice(data);
+            let bytes = span(at.address() - BASE, data.len());
+            region.data[bytes.clone()].copy_from_slice(&joined(data));
             self.stored.push(bytes);
             region.bytes_written += data.len();
             Ok(())
@@ -463,18 +488,31 @@ impl RemoteMemory for Model {
     }
 }
 
-impl Link for Model {
-    type Frame = Vec<u8>;
+pub(crate) struct Packets(Vec<Vec<u8>>);
 
-    fn frame(&mut self, len: usize) -> Option<Vec<u8>> {
+impl Frames for Packets {
+    fn packets(&mut self) -> impl Iterator<Item = &mut [u8]> {
+        self.0.iter_mut().map(Vec::as_mut_slice)
+    }
+}
+
+impl Link for Model {
+    type Frames = Packets;
+
+    fn frames(&mut self, len: usize, more: impl Iterator<Item = usize>) -> Option<Packets> {
+        let mut packets = Vec::from_iter([len].into_iter().chain(more).map(|len| vec![0xa5; len]));
+        assert!(packets.len() <= MAX_TRAIN);
+        packets.truncate(self.longest_train.unwrap_or(MAX_TRAIN));
         if let Some(left) = &mut self.frames_left {
-            *left = left.checked_sub(1)?;
+            packets.truncate(*left as usize);
+            *left -= packets.len() as u32;
         }
-        Some(vec![0xa5; len])
+        (!packets.is_empty()).then_some(Packets(packets))
     }
 
-    fn send(&mut self, frame: Vec<u8>) {
-        self.outbox.push(frame);
+    fn send(&mut self, Packets(packets): Packets) {
+        self.followers_sent += packets.len() - 1;
+        self.outbox.extend(packets);
     }
 }
 

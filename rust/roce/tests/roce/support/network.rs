@@ -35,6 +35,8 @@ enum Arrival {
 
 pub(crate) struct Node {
     pub(crate) endpoint: Endpoint,
+    /// The most packets that are offered to it at once.
+    pub(crate) longest_batch: usize,
     backlog: VecDeque<Vec<u8>>,
     wake_at: Option<Nanos>,
     stalled_until: Nanos,
@@ -73,6 +75,7 @@ impl Network {
         Self {
             nodes: endpoints.map(|endpoint| Node {
                 endpoint,
+                longest_batch: usize::MAX,
                 backlog: VecDeque::new(),
                 wake_at: Some(0),
                 stalled_until: 0,
@@ -146,12 +149,14 @@ impl Network {
         let endpoint = &mut node.endpoint;
         endpoint.now = self.now;
 
-        while let Some(frame) = node.backlog.front() {
-            if !endpoint.deliver(frame) {
+        while !node.backlog.is_empty() {
+            let batch = node.backlog.iter().take(node.longest_batch);
+            let taken = endpoint.deliver_batch(batch.map(Vec::as_slice));
+            if taken == 0 {
                 self.deferrals += 1;
                 break;
             }
-            node.backlog.pop_front();
+            node.backlog.drain(..taken);
         }
 
         endpoint.host.frames_left = random

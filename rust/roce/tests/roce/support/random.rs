@@ -3,6 +3,7 @@
 //! Reproducible randomness.
 
 /// A SplitMix64 generator.
+#[derive(Clone)]
 pub(crate) struct Random(pub(crate) u64);
 
 impl Random {

@@ -14,7 +14,7 @@ use crate::{
 use rdma::net::Arrival;
 use roce::{
     wire::{Operation, Packet},
-    Connection, Nanos, Receipt,
+    Connection, Followers, Nanos, Receipt,
 };
 
 #[derive(Default)]
@@ -33,6 +33,12 @@ impl Inbox {
     pub(super) fn forget_early(&mut self) {
         (self.early_requests, self.early_responses) = Default::default();
         self.is_early_deferred = false;
+    }
+
+    /// Returns where packets may wait instead of in the mailbox, if no others do.
+    #[inline(always)]
+    pub(super) fn free_place(&mut self, endpoint: &Endpoint) -> Option<&mut Option<Arrival>> {
+        (self.current.is_none() && !endpoint.mailbox.has_packets()).then_some(&mut self.current)
     }
 
     pub(super) fn is_catching_up(&self) -> bool {
@@ -61,7 +67,7 @@ impl Inbox {
             };
             let (interface, mut is_from_peer) = (arrival.interface(), None);
             let mut is_repeated = core::mem::take(&mut self.is_deferred);
-            budget -= reader.read(&mut arrival, budget, |offer| {
+            budget -= reader.read(&mut arrival, budget, |offer, followers| {
                 if self.is_early_deferred {
                     return false;
                 }
@@ -69,14 +75,15 @@ impl Inbox {
                 if is_new {
                     endpoint.count(Counter::ReceivedPackets);
                 }
-                if !*is_from_peer.get_or_insert_with(|| host.is_peer(&offer, interface)) {
+                if !*is_from_peer.get_or_insert_with(|| host.is_peer(offer, interface)) {
                     endpoint.count(Counter::UnexpectedPackets);
                     return true;
                 }
                 if is_new && offer.ip.is_congested {
                     connection.congestion_seen(now, host, &offer.packet.header);
                 }
-                self.is_deferred = !self.offer(connection, host, &offer, now);
+                self.is_deferred = !self.offer(connection, host, (offer, followers), now);
+                (endpoint.diag().counters).add(Counter::ReceivedPackets, followers.taken().into());
                 !self.is_deferred
             });
             if !arrival.unread().is_empty() {
@@ -88,18 +95,18 @@ impl Inbox {
 
     /// Returns whether the packet is done with.
     #[inline]
-    fn offer(
+    fn offer<'p>(
         &mut self,
         connection: &mut Connection,
         host: &mut Host<'_>,
-        Offer { packet, bytes, .. }: &Offer<'_>,
+        (Offer { packet, bytes, .. }, followers): (&Offer<'p>, &mut Followers<'_, 'p>),
         now: Nanos,
     ) -> bool {
         if !is_ready(connection, host, packet) {
             return false;
         }
         let (header, budget) = (&packet.header, &host.endpoint.mailbox.commons.early_bytes);
-        match connection.receive(now, host, packet) {
+        match connection.receive(now, host, packet, followers) {
             Receipt::Consumed => {}
             Receipt::Deferred => return false,
             Receipt::Early if header.operation.is_response() => {

@@ -23,7 +23,7 @@ use rdma::{
     queue::{Promise, QpEvent, QpLock, Queues},
     workqueue::QueueRef,
 };
-use verbs::Status;
+use verbs::{Data, Room, Status};
 
 module! {
     type: Soundness,
@@ -46,7 +46,7 @@ fn write_anywhere<A: Attachment>(queues: &Queues<A>) -> Result<(), Status> {
     let _ = &queues.keys; // error[E0616]: field `keys` of struct `Queues` is private
     #[cfg(mistakes)]
     let _: rdma::memory::Keys<'_, A>; // error[E0603]: struct `Keys` is private
-    queues.scatter_receive(0, &[1], true)
+    queues.scatter_receive(0, Data::one(&[1].as_slice()), true)
 }
 
 /// Keeping a registration's memory beyond the payload that it was opened for.
@@ -88,9 +88,10 @@ fn complete_while_copying<A: Attachment>(queues: &Queues<A>) -> Result<(), Statu
     #[cfg(mistakes)]
     {
         let stored = core::cell::Cell::new(true);
-        queues.gather(0, 0, &mut [0], false, |_, _| stored.get())?; // error[E0277]: `Cell<bool>`
+        let copier = |_, _: &mut [u8], _: &pi::vector::Span<'_>| stored.get();
+        queues.gather(0, 0, Room::new(&mut []), false, copier)?; // error[E0277]: `Cell<bool>`
     }
-    queues.gather(0, 0, &mut [0], false, |_, _| false)
+    queues.gather(0, 0, Room::new(&mut []), false, |_, _, _| false)
 }
 
 /// Making up a completion, whose identifier the core would call through.
