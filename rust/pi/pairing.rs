@@ -99,7 +99,7 @@ fn reshape(from: &Rules, tuple: Tuple, to: &Rules) -> Tuple {
 }
 
 /// Whether a guard is the same in both domains. As on mlx5, the seed has no say in those it knows.
-#[inline]
+#[inline(always)]
 fn have_one_guard(a: &Protection, b: &Protection) -> bool {
     let algorithm = Algorithm::of(a.format);
     algorithm == Algorithm::of(b.format)

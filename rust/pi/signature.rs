@@ -172,7 +172,7 @@ impl Protection {
     }
 
     /// The metadata bytes for each block, even if `meta_size` is 0.
-    #[inline]
+    #[inline(always)]
     pub const fn meta_len(&self) -> usize {
         match self.meta_size {
             0 => self.format.tuple_size(),
@@ -181,7 +181,7 @@ impl Protection {
     }
 
     /// The metadata bytes before the tuple, which the guard covers.
-    #[inline]
+    #[inline(always)]
     pub(crate) const fn lead_len(&self) -> usize {
         match self.tuple_first {
             true => 0,

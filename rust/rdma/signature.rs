@@ -51,6 +51,7 @@ impl Formats {
     }
 
     /// The same, as [`Layout::set`] does it.
+    #[inline(always)]
     pub fn lay_out(
         &self,
         layout: &mut Layout,
@@ -164,6 +165,7 @@ fn protection_from_raw(
 }
 
 /// Reads a `struct ib_sig_attrs`. Fails with `EINVAL` if an enumeration is out of range.
+#[inline(always)]
 pub fn attrs_from_raw(raw: &bindings::ib_sig_attrs) -> Result<Attrs> {
     let read = |domain, raw| {
         domain_from_raw(domain, raw).map_err(|why| refuse(Owner::Kernel, why, fmt!("")))
@@ -175,6 +177,7 @@ pub fn attrs_from_raw(raw: &bindings::ib_sig_attrs) -> Result<Attrs> {
     })
 }
 
+#[inline(always)]
 fn domain_from_raw(domain: Domain, raw: &bindings::ib_sig_domain) -> Result<Option<Dif>, Refusal> {
     let dif = match raw.sig_type {
         bindings::IB_SIG_TYPE_NONE => return Ok(None),

@@ -201,7 +201,7 @@ impl Connection {
     }
 
     /// Returns when to poll if nothing else happens first. Polling early is harmless.
-    #[inline]
+    #[inline(always)]
     pub fn deadline(&self) -> Option<Nanos> {
         let timers = self.requester.as_ref()?.deadline();
         let hold = self.responder.as_ref()?.hold.deadline();

@@ -38,7 +38,7 @@ impl Ingress {
     #[inline(always)]
     pub fn new(headers: &[u8], is_batch: bool) -> Option<Self> {
         Some(Self {
-            id: IpHeader::parse(headers)?.id,
+            id: IpHeader::parse(headers)?.id(),
             icrc: Icrc::new(headers)?,
             is_batch,
         })

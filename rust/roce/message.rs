@@ -123,6 +123,7 @@ struct Piece<'a> {
 }
 
 impl Piece<'_> {
+    #[inline(always)]
     fn store_send(&self, host: &mut impl Host, offset: u32) -> Result<Incoming, Refusal> {
         let end = offset.saturating_add(self.data.len() as u32);
         if end > MAX_MESSAGE_LEN {

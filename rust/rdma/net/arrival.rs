@@ -69,6 +69,7 @@ impl Arrival {
     /// # Safety
     ///
     /// `skb` must have arrived at `sock` in the current RCU section, and start at its UDP header.
+    #[inline(always)]
     pub(super) unsafe fn from_socket(skb: Skb, sock: *mut bindings::sock) -> Option<Self> {
         let mut raw = bindings::shim_arrival::default();
         // SAFETY: By the safety requirements.

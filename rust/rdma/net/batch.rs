@@ -120,6 +120,7 @@ impl Batch {
     }
 
     /// Puts `headers`, of unfragmented IP without options and of UDP, before some of the payloads.
+    #[inline(always)]
     pub fn depart(
         &self,
         device: &NetDevice,
@@ -159,7 +160,7 @@ impl Batch {
         self.departed.set(self.departed.get().max(bytes.end));
 
         let mut start = 0;
-        for part in self.parts.iter().flatten() {
+        for part in self.parts.iter().map_while(Option::as_ref) {
             let (from, to) = (bytes.start.max(start), bytes.end.min(start + part.len));
             if from < to {
                 let (pages, offset) = (part.pages.as_raw(), part.offset + (from - start));

@@ -43,6 +43,7 @@ impl BufferPool {
     }
 
     /// Provides a buffer that has room for `len` bytes, up to 8 KiB.
+    #[inline(always)]
     pub fn take(&self, len: usize, owner: Owner) -> Result<Buffer> {
         match self.take_spare(len) {
             Some(buffer) => Ok(buffer),
@@ -67,6 +68,7 @@ impl BufferPool {
     }
 
     /// Keeps or frees a buffer.
+    #[inline(always)]
     pub fn put(&self, buffer: Buffer) {
         if let Some(stock) = self.stock().filter(|_| buffer.is_worth_keeping()) {
             let _refused = stock.lock().push_within_capacity(buffer);

@@ -80,6 +80,7 @@ unsafe fn sges<'a>(first: *const bindings::ib_sge, count: c_int) -> Result<&'a [
 /// # Safety
 ///
 /// The consumer must be posting `wr` to `queue`.
+#[inline(always)]
 unsafe fn queue_receive<P: Provider>(
     queue: &mut WorkQueue<()>,
     wr: *const Unaligned<bindings::ib_recv_wr>,

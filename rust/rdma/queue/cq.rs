@@ -106,6 +106,7 @@ impl Cq {
     }
 
     /// Adds a completion. It calls no handler: the caller passes a notification or an overflow on.
+    #[inline(always)]
     pub(super) fn push(
         &self,
         completion: Completion,
@@ -126,6 +127,7 @@ impl Cq {
     }
 
     /// Calls the consumer's handler, unless that has happened since the completion.
+    #[inline(always)]
     pub(super) fn notify(&self, Notification(notified): Notification) {
         let mut state = self.0.state.lock();
         if state.notified == notified {

@@ -56,7 +56,7 @@ pub(super) struct Filling {
 
 impl Filling {
     /// Finds the place of the next byte in the oldest of `entries`, and returns that one's length.
-    #[inline]
+    #[inline(always)]
     pub(super) fn locate<T: Copy + Default>(&self, entries: &Posted<T>) -> Option<u32> {
         let oldest = entries.oldest();
         let length = entries.get(oldest).map(|entry| entry.length);
@@ -152,7 +152,7 @@ pub struct Queues<A: Attachment> {
     pub(super) read: Filling,
     pub(super) received: Filling,
     /// The send and the SGE that were gathered last. It is forgotten whenever a send goes.
-    pub(super) gathering: Cell<(u32, Piece)>,
+    pub(super) gathering: Cell<Option<(u32, Piece)>>,
     pub(super) written: Cell<Written>,
     /// A bit for each [`QpEvent`] that is yet to be raised.
     pub(super) unraised: Cell<u32>,

@@ -127,6 +127,7 @@ impl SendQueue {
     }
 
     /// Returns what the handovers in it take up.
+    #[inline(always)]
     pub(crate) fn space(&mut self) -> QueueSpace {
         let oldest = self.entries.oldest().map(|queued| queued.earlier_slots);
         QueueSpace {

@@ -121,11 +121,20 @@ impl<A: Attachment> Queues<A> {
         mut copier: impl Copier,
     ) -> Result<(), Status> {
         while !room.is_empty() {
-            let (recent, mut piece) = self.gathering.get();
-            if recent != index || piece.at(offset).is_none() || self.state() != QpState::Rts {
-                piece = self.piece_to_send(index, offset).unwrap_or_default();
-                self.gathering.set((index, piece));
-            }
+            let piece = match self.gathering.get() {
+                Some((recent, piece))
+                    if recent == index
+                        && piece.at(offset).is_some()
+                        && self.state() == QpState::Rts =>
+                {
+                    piece
+                }
+                _ => {
+                    let piece = self.piece_to_send(index, offset).unwrap_or_default();
+                    self.gathering.set(Some((index, piece)));
+                    piece
+                }
+            };
             let Some((start, length)) = piece.at(offset) else {
                 let copied = self.gather_inline(index, offset, room);
                 return copied.ok_or(Status::LocalProtection);
@@ -163,6 +172,7 @@ impl<A: Attachment> Queues<A> {
         Some(())
     }
 
+    #[inline(always)]
     fn piece_to_send(&self, index: u32, offset: u32) -> Option<Piece> {
         let queue = self.send_queue()?;
         let (Work::Send(_) | Work::Write(..)) = self.started(&queue, index)? else {
@@ -266,7 +276,7 @@ impl<A: Attachment> Queues<A> {
             ..
         } = entry.item;
         self.release(request);
-        self.gathering.take();
+        self.gathering.set(None);
         let read = self.read.finish();
         let is_done = match request.work {
             Work::Read(_) | Work::Atomic(_) => read == entry.length || is_cancelled,

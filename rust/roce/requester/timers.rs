@@ -159,6 +159,7 @@ impl Timers {
         }
     }
 
+    #[inline(always)]
     fn restart(&mut self, now: Nanos) {
         let longest = self.timeout.saturating_mul(MAX_STRETCH);
         let timeout = self.patience.saturating_mul(2).max(self.timeout);

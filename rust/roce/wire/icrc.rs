@@ -13,13 +13,13 @@ pub(super) const IPV4_MIN_LEN: usize = 20;
 const IPV4_MAX_LEN: usize = 60;
 pub(super) const IPV6_LEN: usize = 40;
 pub(super) const UDP_LEN: usize = 8;
-/// A CRC is slow for fewer bytes than this, so those of a shorter packet join its headers.
-const SHORTEST_APART: usize = BTH_LEN + 16;
+/// The most transport bytes that join the other headers: any that a sent payload has before it, or
+/// all of a packet that is no longer. That spares a short one a second call.
+const MOST_JOINED: usize = BTH_LEN + 20;
 /// Where the UDP header is in [`Icrc::start`]. The IP header ends there, whatever its length.
 const UDP_AT: usize = LRH_LEN + IPV4_MAX_LEN;
 const BTH_AT: usize = UDP_AT + UDP_LEN;
-/// Room for the longest headers that are received, and for all transport headers of those sent.
-const START_LEN: usize = BTH_AT + BTH_LEN + 20;
+const START_LEN: usize = BTH_AT + MOST_JOINED;
 
 // The bits that count as ones, by byte offset.
 
@@ -107,7 +107,7 @@ impl Icrc {
         transport: &[u8],
         mut crc32: impl FnMut(u32, &[u8]) -> u32,
     ) -> Option<[u8; ICRC_LEN]> {
-        if transport.len() < SHORTEST_APART {
+        if transport.len() <= MOST_JOINED {
             self.set_transport_headers(transport)?;
             return self.begin(crc32).map(Self::end);
         }

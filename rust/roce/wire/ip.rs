@@ -95,58 +95,79 @@ impl Envelope {
 }
 
 /// The IP header of received packets.
-pub struct IpHeader<'a> {
-    /// The peer's address.
-    pub source: IpAddr,
-    /// The local address.
-    pub destination: IpAddr,
-    /// Whether a switch has marked them.
-    pub is_congested: bool,
-    /// The IPv4 identification, or 0.
-    pub id: u16,
-    /// The header, without options.
-    bytes: &'a [u8],
+#[derive(Clone, Copy)]
+pub enum IpHeader<'a> {
+    /// Without its options.
+    V4(&'a [u8; IPV4_MIN_LEN]),
+    /// It has no extension headers.
+    V6(&'a [u8; IPV6_LEN]),
 }
 
 impl<'a> IpHeader<'a> {
     /// Parses the start of `bytes`, whose lengths the network stack has checked.
     #[inline(always)]
     pub fn parse(bytes: &'a [u8]) -> Option<Self> {
-        let [first, second] = field(bytes, 0)?;
-        let (source, destination, class, id, len) = match first >> 4 {
-            4 => (
-                field::<4>(bytes, 12)?.into(),
-                field::<4>(bytes, 16)?.into(),
-                second,
-                u16::from_be_bytes(field(bytes, 4)?),
-                IPV4_MIN_LEN,
-            ),
-            6 if field(bytes, 6)? == [PROTOCOL_UDP] => (
-                field::<16>(bytes, 8)?.into(),
-                field::<16>(bytes, 24)?.into(),
-                second >> 4,
-                0,
-                IPV6_LEN,
-            ),
-            _ => return None,
+        match bytes {
+            [0x40..=0x4f, ..] => bytes.first_chunk().map(Self::V4),
+            [0x60..=0x6f, _, _, _, _, _, PROTOCOL_UDP, ..] => bytes.first_chunk().map(Self::V6),
+            _ => None,
+        }
+    }
+
+    /// Returns the peer's address and the local one.
+    #[inline(always)]
+    pub fn addresses(self) -> [IpAddr; 2] {
+        match self {
+            Self::V4(bytes) => [12, 16].map(|at| field::<4>(bytes, at).unwrap_or_default().into()),
+            Self::V6(bytes) => [8, 24].map(|at| field::<16>(bytes, at).unwrap_or_default().into()),
+        }
+    }
+
+    /// Returns whether they came from `source` to `destination`.
+    #[inline(always)]
+    pub fn is_between(self, source: &IpAddr, destination: &IpAddr) -> bool {
+        match (self, source, destination) {
+            (Self::V4(bytes), IpAddr::V4(from), IpAddr::V4(to)) => {
+                (field(bytes, 12), field(bytes, 16)) == (Some(from.octets()), Some(to.octets()))
+            }
+            (Self::V6(bytes), IpAddr::V6(from), IpAddr::V6(to)) => {
+                (field(bytes, 8), field(bytes, 24)) == (Some(from.octets()), Some(to.octets()))
+            }
+            _ => false,
+        }
+    }
+
+    /// Returns whether a switch has marked them.
+    #[inline(always)]
+    pub fn is_congested(self) -> bool {
+        let class = match self {
+            Self::V4([_, second, ..]) => *second,
+            Self::V6([_, second, ..]) => second >> 4,
         };
-        Some(Self {
-            source,
-            destination,
-            is_congested: class & ECN_MASK == CONGESTION_EXPERIENCED,
-            id,
-            bytes: bytes.get(..len)?,
-        })
+        class & ECN_MASK == CONGESTION_EXPERIENCED
+    }
+
+    /// Returns the IPv4 identification, or 0.
+    #[inline(always)]
+    pub fn id(self) -> u16 {
+        match self {
+            Self::V4(&[_, _, _, _, high, low, ..]) => u16::from_be_bytes([high, low]),
+            Self::V6(_) => 0,
+        }
     }
 
     /// Returns the start of a datagram receive, which ends with the IP header. A datagram that came
     /// in a batch needs that header made its own: by its `id`, and its UDP payload's `len`.
     pub fn grh(&self, len: usize, id: u16) -> Option<[u8; GRH_LEN]> {
+        let bytes: &[u8] = match self {
+            Self::V4(bytes) => *bytes,
+            Self::V6(bytes) => *bytes,
+        };
         let mut grh = [0; GRH_LEN];
-        let header = grh.get_mut(GRH_LEN.checked_sub(self.bytes.len())?..)?;
-        header.copy_from_slice(self.bytes);
+        let header = grh.get_mut(GRH_LEN.checked_sub(bytes.len())?..)?;
+        header.copy_from_slice(bytes);
         let udp_len = u16::try_from(len.checked_add(UDP_LEN)?).ok()?;
-        if self.source.is_ipv6() {
+        if let Self::V6(_) = self {
             Writer(header.get_mut(4..)?).array(udp_len.to_be_bytes())?;
             return Some(grh);
         }

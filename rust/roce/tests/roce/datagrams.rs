@@ -88,10 +88,10 @@ fn ip_headers_parse_back() {
         assert_eq!(hex.concat(), expected);
 
         let ip = IpHeader::parse(&headers).unwrap();
-        assert_eq!(
-            (ip.source, ip.destination),
-            (envelope.source, envelope.destination)
-        );
+        assert_eq!(ip.addresses(), [envelope.source, envelope.destination]);
+        assert!(ip.is_between(&envelope.source, &envelope.destination));
+        assert!(!ip.is_between(&envelope.source, &envelope.source));
+        assert!(!ip.is_between(&envelope.destination, &envelope.destination));
     }
     let room = &mut [0; MAX_HEADERS_LEN];
     assert_eq!(envelope("192.0.2.1", "::1").write(room, 20, 0), None);
@@ -105,9 +105,9 @@ fn only_a_sender_that_heeds_marks_asks_for_them() {
             envelope.heeds_marks = heeds_marks;
             let mut headers = headers(&envelope, 20, 0);
             assert_eq!((headers[1] >> shift) & 3, expected);
-            assert!(!IpHeader::parse(&headers).unwrap().is_congested);
+            assert!(!IpHeader::parse(&headers).unwrap().is_congested());
             headers[1] |= 3 << shift;
-            assert!(IpHeader::parse(&headers).unwrap().is_congested);
+            assert!(IpHeader::parse(&headers).unwrap().is_congested());
         }
     }
 }

@@ -124,7 +124,8 @@ impl Port {
         let Some(ip) = IpHeader::parse(arrival.headers()) else {
             return false;
         };
-        let members = self.groups.members(ip.destination).inspect(|mailbox| {
+        let [_, group] = ip.addresses();
+        let members = self.groups.members(group).inspect(|mailbox| {
             match arrival.try_clone() {
                 Ok(copy) => mailbox.deliver(copy, &self.diag),
                 Err(_) => {

@@ -18,7 +18,7 @@ use roce::{
 
 /// A packet that a QP may act on.
 pub(crate) struct Offer<'a> {
-    pub(crate) ip: &'a IpHeader<'a>,
+    pub(crate) ip: IpHeader<'a>,
     pub(crate) packet: Packet<'a>,
     /// The UDP payload that it was parsed from.
     pub(crate) bytes: &'a [u8],
@@ -30,8 +30,7 @@ impl Offer<'_> {
     /// Returns whether it has come back along the way to `peer`.
     #[inline]
     pub(crate) fn is_from(&self, peer: &AddressVector, interface: Interface) -> bool {
-        (self.ip.source, self.ip.destination, interface)
-            == (peer.destination, peer.source, peer.interface)
+        self.ip.is_between(&peer.destination, &peer.source) && interface == peer.interface
     }
 }
 
@@ -98,7 +97,7 @@ impl<'a> Reader<'a> {
                 Err(counter) => diag.count(counter),
                 Ok((packet, bytes)) => {
                     let offer = Offer {
-                        ip: &ip,
+                        ip,
                         packet,
                         bytes,
                         index: index as u16,

@@ -30,6 +30,7 @@ impl Clock {
 
     /// Deadlines move later with nearly every packet, and waking early is harmless. So the timer is
     /// only set again when it has expired, or would be late.
+    #[inline(always)]
     pub(super) fn wake_by(&mut self, mailbox: &Arc<Mailbox>, now: Nanos, deadline: Nanos) {
         if self
             .alarm

@@ -165,6 +165,7 @@ impl Transfer {
         Ok(self.report(Side::Send, &outcome))
     }
 
+    #[inline(always)]
     fn victim(&mut self, side: Side, bytes: Range<usize>) -> Option<usize> {
         let damage = match side {
             Side::Send => &mut self.live.sent,
@@ -175,6 +176,7 @@ impl Transfer {
             .inspect(|_| self.diag.count(Counter::InjectedErrors))
     }
 
+    #[inline(always)]
     fn report(&mut self, side: Side, outcome: &pi::Outcome) -> Blocks {
         self.diag.counters.count_blocks(outcome);
         if let Some(block) = outcome.first_error {

@@ -7,7 +7,7 @@ use crate::net::{Link, Offer, Place};
 use rdma::{net::Interface, queue::Origin};
 use roce::{
     host::Frames,
-    wire::{Psn, Qpn, GRH_LEN},
+    wire::{IpHeader, Psn, Qpn, GRH_LEN},
     DatagramQp,
 };
 use verbs::{Data, QpState, Room, Status};
@@ -43,13 +43,13 @@ fn receive(qp: DatagramQp, queues: &Queues, offer: &Offer<'_>, from: Interface) 
     // Asking for a receive takes one from an SRQ.
     qp.accept(packet, u32::MAX)?;
     let (sender, message) = qp.accept(packet, queues.next_receive()?)?;
-    let grh = ip.grh(offer.bytes.len(), ip.id.wrapping_add(offer.index))?;
+    let grh = ip.grh(offer.bytes.len(), ip.id().wrapping_add(offer.index))?;
     let stored = queues
         .scatter_receive(0, Data::one(&grh.as_slice()), false)
         .and_then(|()| queues.scatter_receive(GRH_LEN as u32, Data::one(&packet.payload), true));
     let origin = Origin {
         qpn: sender.get(),
-        ipv6: ip.source.is_ipv6(),
+        ipv6: matches!(ip, IpHeader::V6(_)),
         vlan: from.vlan,
     };
     queues.complete_receive(stored.map(|()| message), Some(origin));

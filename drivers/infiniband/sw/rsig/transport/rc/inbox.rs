@@ -79,7 +79,7 @@ impl Inbox {
                     endpoint.count(Counter::UnexpectedPackets);
                     return true;
                 }
-                if is_new && offer.ip.is_congested {
+                if is_new && offer.ip.is_congested() {
                     connection.congestion_seen(now, host, &offer.packet.header);
                 }
                 self.is_deferred = !self.offer(connection, host, (offer, followers), now);
