@@ -75,14 +75,8 @@ impl Layout {
                 .ok_or(Refusal::TooLong)?,
         };
 
-        self.mem = match mem {
-            Some(mem) => Some(Rules::new(mem)),
-            None => None,
-        };
-        self.wire = match wire {
-            Some(wire) => Some(Rules::new(wire)),
-            None => None,
-        };
+        self.mem = Rules::of(mem);
+        self.wire = Rules::of(wire);
         self.interleaved = mem.is_some() && prot_len == 0;
         self.is_wide = !(self.mem.as_ref().is_none_or(Rules::is_narrow)
             && self.wire.as_ref().is_none_or(Rules::is_narrow));

@@ -57,11 +57,12 @@ pub(crate) struct Rules {
 impl Rules {
     /// [`Caps::ALL`] must admit `protection`. Nothing is copied yet.
     #[inline(always)]
-    pub(crate) fn new(protection: &Protection) -> Self {
-        match Shape::of(protection) {
+    pub(crate) fn of(protection: Option<&Protection>) -> Option<Self> {
+        let protection = protection?;
+        Some(match Shape::of(protection) {
             shape if shape.is_t10() => Self::with_shape(protection, Shape::T10),
             shape => Self::with_shape(protection, shape),
-        }
+        })
     }
 
     #[inline(always)]

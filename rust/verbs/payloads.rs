@@ -114,6 +114,7 @@ impl<'a, 'b> Room<'a, 'b> {
 
     /// Takes a single part.
     #[inline(always)]
+    #[allow(clippy::mut_mut, reason = "it is a list of one")]
     pub fn one(part: &'a mut &'b mut [u8]) -> Self {
         Self::whole(slice::from_mut(part))
     }

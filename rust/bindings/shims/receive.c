@@ -129,7 +129,7 @@ int shim_keep_roce_batches(struct sock *sk)
 	guard(mutex)(&keepers_lock);
 	keepers = find_keepers(sock_net(sk));
 	if (!keepers) {
-		keepers = kzalloc(sizeof(*keepers), GFP_KERNEL);
+		keepers = kzalloc_obj(*keepers);
 		if (!keepers)
 			return -ENOMEM;
 		err = nf_register_net_hooks(sock_net(sk), batch_hooks, ARRAY_SIZE(batch_hooks));
