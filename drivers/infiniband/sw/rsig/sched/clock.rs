@@ -12,15 +12,21 @@ use roce::Nanos;
 pub(super) struct Clock {
     /// The zero of the protocol's clock.
     epoch: Instant<Monotonic>,
-    /// When the timer is due, and the handle whose drop cancels it.
-    alarm: Option<(Nanos, <Arc<Mailbox> as HrTimerPointer>::TimerHandle)>,
+    /// When the timer was last set for.
+    due: Nanos,
+    /// The handle whose drop cancels it.
+    alarm: Option<<Arc<Mailbox> as HrTimerPointer>::TimerHandle>,
+    /// It was set after a rest that was longer than its delay, and another is likely to follow.
+    is_rare: bool,
 }
 
 impl Clock {
     pub(super) fn new() -> Self {
         Self {
             epoch: Instant::now(),
+            due: 0,
             alarm: None,
+            is_rare: false,
         }
     }
 
@@ -32,15 +38,21 @@ impl Clock {
     /// only set again when it has expired, or would be late.
     #[inline(always)]
     pub(super) fn wake_by(&mut self, mailbox: &Arc<Mailbox>, now: Nanos, deadline: Nanos) {
-        if self
-            .alarm
-            .as_ref()
-            .is_some_and(|&(due, _)| now < due && due <= deadline)
-        {
+        if self.alarm.is_some() && now < self.due && self.due <= deadline {
             return;
         }
-        self.alarm = None;
-        let delay = Delta::from_nanos(deadline.saturating_sub(self.now()) as i64);
-        self.alarm = Some((deadline, mailbox.clone().start(delay)));
+        let delay = deadline.saturating_sub(self.now());
+        self.is_rare = now.saturating_sub(self.due) > delay;
+        (self.due, self.alarm) = (deadline, None);
+        self.alarm = Some(mailbox.clone().start(Delta::from_nanos(delay as i64)));
+    }
+
+    /// Notes that nothing is due. A busy QP keeps its timer for the next request. For any other,
+    /// waking in vain would cost more than cancelling.
+    #[inline(always)]
+    pub(super) fn rest(&mut self) {
+        if self.is_rare {
+            (self.alarm, self.is_rare) = (None, false);
+        }
     }
 }

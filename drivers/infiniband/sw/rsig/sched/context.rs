@@ -192,8 +192,10 @@ impl Context {
                 queues.report_last_wqe();
             }
         }
-        if let Next::WaitUntil(deadline) = next {
-            self.clock.wake_by(&endpoint.mailbox, now, deadline);
+        match next {
+            Next::WaitUntil(deadline) => self.clock.wake_by(&endpoint.mailbox, now, deadline),
+            Next::Wait => self.clock.rest(),
+            _ => {}
         }
         next
     }
