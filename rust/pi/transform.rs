@@ -93,7 +93,7 @@ impl<C: Crcs> Transform<C> {
         self.send_parts((wire_offset, dst.len()), once(dst), replay, data, prot)
     }
 
-    /// The same for the `len` bytes that are in `parts`.
+    /// The same for several `parts`, whose lengths must add up to `len`.
     #[inline(always)]
     pub fn send_parts<'a>(
         &mut self,
@@ -153,7 +153,7 @@ impl<C: Crcs> Transform<C> {
         self.receive_parts((wire_offset, src.len()), once(src), data, prot)
     }
 
-    /// The same for the `len` bytes that are in `parts`.
+    /// The same for several `parts`, whose lengths must add up to `len`.
     #[inline(always)]
     pub fn receive_parts<'a>(
         &mut self,

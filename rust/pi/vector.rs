@@ -24,7 +24,8 @@ macro_rules! add_lanes {
     };
 }
 
-/// An `asm!` that may change all vector and mask registers, and unlike a call no others.
+/// An `asm!` that may change vector registers 0 to 15, `k1` and `k2`. Unlike a call, it leaves the
+/// general registers alone.
 #[cfg(target_arch = "x86_64")]
 macro_rules! vector_asm {
     ($($arguments:tt)*) => {

@@ -32,7 +32,7 @@ impl Incoming {
         host: &mut H,
         mtu: Mtu,
         (packet, followers): (&Packet<'a>, &mut Followers<'_, 'a>),
-        mut claim: impl FnMut(&mut H) -> bool,
+        claim: impl FnOnce(&mut H) -> bool,
     ) -> Result<End, Refusal> {
         use Operation::*;
 
@@ -46,71 +46,55 @@ impl Incoming {
         if !(shortest..=mtu.bytes()).contains(&len) {
             return Err(Refusal::Invalid);
         }
-        let start = match (*self, operation) {
-            (Self::Nothing, SendFirst | SendOnly(_)) => {
-                if !claim(host) {
-                    return Err(Refusal::NoReceive);
-                }
-                *self = Self::Send(0);
-                *self
-            }
+        let notice = operation.notice();
+        let write = match (*self, operation) {
+            (Self::Nothing, SendFirst | SendOnly(_))
+            | (Self::Send(_), SendMiddle | SendLast(_)) => None,
             (Self::Nothing, WriteFirst(message) | WriteOnly(message, _)) => {
-                Self::Write(Position { message, offset: 0 })
+                Some(Position { message, offset: 0 })
             }
-            (Self::Send(_), SendMiddle | SendLast(_))
-            | (Self::Write(_), WriteMiddle | WriteLast(_)) => *self,
-            _ => Self::Nothing,
+            (Self::Write(at), WriteMiddle | WriteLast(_)) => Some(at),
+            _ => return Err(Refusal::Invalid),
         };
+        // The first packet is admitted by itself, so that its followers change no refusal of it.
+        if let Some(at) = &write {
+            end_of_write(at, len, last)?;
+        }
+        if !self.holds_receive() && (write.is_none() || notice.is_some()) {
+            if !claim(host) {
+                return Err(Refusal::NoReceive);
+            }
+            // From here on a failure has a receive to complete, even that of a WRITE.
+            *self = Self::Send(0);
+        }
+        if let Some(Position { message, offset: 0 }) = &write {
+            authorise(host, message, Access::REMOTE_WRITE)?;
+        }
+
         let mut list = None;
         let Joined { data, end } = followers.join(packet, (last, mtu, u32::MAX), &mut list);
         let piece = Piece {
             data,
-            notice: operation.notice(),
+            notice,
             last: end.is_last,
             solicited: end.solicited,
         };
-        match start {
-            Self::Nothing => return Err(Refusal::Invalid),
-            Self::Send(offset) => *self = piece.store_send(host, offset)?,
-            Self::Write(at) => self.store_write(host, &piece, at, claim)?,
-        }
+        *self = match (write, *self) {
+            (Some(at), _) => piece.store_write(host, at)?,
+            (None, Self::Send(offset)) => piece.store_send(host, offset)?,
+            (None, _) => return Err(Refusal::Invalid),
+        };
         Ok(end)
     }
+}
 
-    fn store_write<H: Host>(
-        &mut self,
-        host: &mut H,
-        piece: &Piece<'_>,
-        at: Position,
-        claim: impl FnOnce(&mut H) -> bool,
-    ) -> Result<(), Refusal> {
-        let end = at.offset.saturating_add(piece.data.len() as u32);
-        if end > at.message.length || piece.last != (end == at.message.length) {
-            return Err(Refusal::Invalid);
-        }
-        let has_immediate = piece.notice.is_some();
-        if has_immediate {
-            if !claim(host) {
-                return Err(Refusal::NoReceive);
-            }
-            // From here on a failure has a receive to complete, just as in a SEND.
-            *self = Self::Send(0);
-        }
-        if at.offset == 0 {
-            authorise(host, &at.message, Access::REMOTE_WRITE)?;
-        }
-        if !piece.data.is_empty() {
-            host.write(at, piece.data).map_err(|_| Refusal::Denied)?;
-        }
-        if has_immediate {
-            piece.complete(host, end, true);
-        }
-        *self = if piece.last {
-            Self::Nothing
-        } else {
-            Self::Write(Position { offset: end, ..at })
-        };
-        Ok(())
+/// Returns the offset after `len` bytes of a WRITE, which must be its `last` if it ends there.
+#[inline(always)]
+fn end_of_write(at: &Position, len: u32, last: bool) -> Result<u32, Refusal> {
+    let (end, length) = (at.offset.saturating_add(len), at.message.length);
+    match end <= length && last == (end == length) {
+        true => Ok(end),
+        false => Err(Refusal::Invalid),
     }
 }
 
@@ -123,6 +107,21 @@ struct Piece<'a> {
 }
 
 impl Piece<'_> {
+    #[inline(always)]
+    fn store_write(&self, host: &mut impl Host, at: Position) -> Result<Incoming, Refusal> {
+        let end = end_of_write(&at, self.data.len() as u32, self.last)?;
+        if !self.data.is_empty() {
+            host.write(at, self.data).map_err(|_| Refusal::Denied)?;
+        }
+        if self.notice.is_some() {
+            self.complete(host, end, true);
+        }
+        Ok(match self.last {
+            true => Incoming::Nothing,
+            false => Incoming::Write(Position { offset: end, ..at }),
+        })
+    }
+
     #[inline(always)]
     fn store_send(&self, host: &mut impl Host, offset: u32) -> Result<Incoming, Refusal> {
         let end = offset.saturating_add(self.data.len() as u32);

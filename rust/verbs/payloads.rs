@@ -4,7 +4,7 @@
 
 use core::{mem::take, ops::Deref, slice};
 
-/// Bytes that lie in several parts, none of which is empty. They can be cut anywhere.
+/// Bytes that lie in several parts. They can be cut anywhere.
 #[derive(Clone, Copy)]
 pub struct Payloads<S> {
     parts: S,

@@ -82,7 +82,7 @@ TRACE_EVENT(rsig_handover_ex,
 		  __entry->wire_format, __entry->wire_block_size, __entry->wire_ref_tag)
 );
 
-/* The first bad block of a packet. */
+/* The first bad block of the packets that were moved together. */
 TRACE_EVENT(rsig_sig_error,
 	TP_PROTO(const char *device, const struct ib_sig_bad_block *error),
 	TP_ARGS(device, error),

@@ -177,7 +177,7 @@ impl Cursor {
     }
 }
 
-/// What its position does not say of a receiving [`Cursor`]. Each packet makes one.
+/// What its position does not say of a receiving [`Cursor`]. Each call makes one.
 pub(super) struct Mark {
     wire_offset: usize,
     guards: [Progress; 2],

@@ -61,7 +61,7 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P, true> {
 
 impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_, C, D, P, WIDE> {
     /// Stores `parts` as the stream at `cursor`, and moves all of that on but its `wire_offset`.
-    /// They have at least `len` bytes.
+    /// It looks for runs if `len`, their length or else 0, is worth that.
     #[inline(always)]
     pub(super) fn receive<'s>(
         &mut self,

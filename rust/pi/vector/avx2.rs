@@ -34,35 +34,32 @@ static TABLES: Tables = {
 macro_rules! vector {
     ($at:literal) => {
         concat!(
-            ".set .Lat, ",
-            $at,
-            "
-            vmovdqu ymm4, [rsi + rcx + .Lat]
-            vmovdqu [rdi + rcx + .Lat], ymm4
-            .if {ip}
-            vpaddd ymm2, ymm2, ymm4
-            vpsrld ymm5, ymm4, 16
-            vpaddd ymm3, ymm3, ymm5
-            .endif
-            .if {crc} && {wide}
-            vpshufb ymm4, ymm4, ymm7
-            vmovdqa ymm5, [r8 + rcx + .Lat]
-            vpclmulqdq ymm1, ymm4, ymm5, 0x00
-            vpclmulqdq ymm4, ymm4, ymm5, 0x11
-            vpxor ymm4, ymm4, ymm1
-            vpxor ymm0, ymm0, ymm4
-            .elseif {crc}
-            vpshufb ymm4, ymm4, ymm7
-            vextracti128 xmm5, ymm4, 1
-            vpclmulqdq xmm1, xmm4, [r8 + rcx + .Lat], 0x00
-            vpclmulqdq xmm4, xmm4, [r8 + rcx + .Lat], 0x11
-            vpclmulqdq xmm6, xmm5, [r8 + rcx + .Lat + 16], 0x00
-            vpclmulqdq xmm5, xmm5, [r8 + rcx + .Lat + 16], 0x11
-            vpxor xmm4, xmm4, xmm1
-            vpxor xmm5, xmm5, xmm6
-            vpxor xmm4, xmm4, xmm5
-            vpxor xmm0, xmm0, xmm4
-            .endif"
+            concat!("vmovdqu ymm4, [rsi + rcx + ", $at, "]\n"),
+            concat!("vmovdqu [rdi + rcx + ", $at, "], ymm4\n"),
+            ".if {ip}\n",
+            "vpaddd ymm2, ymm2, ymm4\n",
+            "vpsrld ymm5, ymm4, 16\n",
+            "vpaddd ymm3, ymm3, ymm5\n",
+            ".endif\n",
+            ".if {crc} && {wide}\n",
+            "vpshufb ymm4, ymm4, ymm7\n",
+            concat!("vmovdqa ymm5, [r8 + rcx + ", $at, "]\n"),
+            "vpclmulqdq ymm1, ymm4, ymm5, 0x00\n",
+            "vpclmulqdq ymm4, ymm4, ymm5, 0x11\n",
+            "vpxor ymm4, ymm4, ymm1\n",
+            "vpxor ymm0, ymm0, ymm4\n",
+            ".elseif {crc}\n",
+            "vpshufb ymm4, ymm4, ymm7\n",
+            "vextracti128 xmm5, ymm4, 1\n",
+            concat!("vpclmulqdq xmm1, xmm4, [r8 + rcx + ", $at, "], 0x00\n"),
+            concat!("vpclmulqdq xmm4, xmm4, [r8 + rcx + ", $at, "], 0x11\n"),
+            concat!("vpclmulqdq xmm6, xmm5, [r8 + rcx + ", $at, " + 16], 0x00\n"),
+            concat!("vpclmulqdq xmm5, xmm5, [r8 + rcx + ", $at, " + 16], 0x11\n"),
+            "vpxor xmm4, xmm4, xmm1\n",
+            "vpxor xmm5, xmm5, xmm6\n",
+            "vpxor xmm4, xmm4, xmm5\n",
+            "vpxor xmm0, xmm0, xmm4\n",
+            ".endif\n",
         )
     };
 }

@@ -42,7 +42,7 @@ impl<A: Attachment> KeyTable<A> {
     }
 }
 
-/// What the last packet has found, so that a message looks its key up once. Each packet still
+/// What the last access has found, so that a message looks its key up once. Each access still
 /// checks what that key grants.
 pub(crate) struct RecentKeys<A> {
     /// The last DMA MR and the last other one.

@@ -60,7 +60,7 @@ impl<A: Attachment, C> QpLock<A, C> {
     /// Like [`Self::with`]. Unless it `may_wait`, it fails with `EBUSY` if the lock is taken, as by
     /// the calling thread.
     #[inline(always)]
-    pub fn try_with<T>(
+    pub fn enter<T>(
         &self,
         may_wait: bool,
         f: impl FnOnce(&mut C, &Queues<A>) -> T,

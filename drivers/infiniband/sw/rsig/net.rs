@@ -22,6 +22,7 @@ mod backoff;
 mod batch_size;
 mod bursts;
 mod commons;
+mod frames;
 mod reader;
 
 mod farewell;
@@ -36,8 +37,9 @@ mod way;
 
 mod link;
 
+pub(crate) use frames::Frames;
 pub(crate) use groups::MOST_GROUP_QPS;
-pub(crate) use link::{Frames, Link};
+pub(crate) use link::Link;
 pub(crate) use mailbox::{Job, Left, Mailbox, Place};
 pub(crate) use port::Port;
 pub(crate) use reader::Offer;

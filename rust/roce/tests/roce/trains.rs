@@ -2,6 +2,7 @@
 
 //! Trains, which must do what their packets would do singly.
 
+use crate::support::counting::Counter;
 use crate::support::endpoint::*;
 use crate::support::random::{for_each_seed, Random};
 use roce::host::MAX_TRAIN;
@@ -15,6 +16,7 @@ const LONGEST: u32 = 70 * MTU;
 fn pair(random: &mut Random, longest_train: Option<usize>) -> [Endpoint; 2] {
     let [mut requester, mut responder] = [Endpoint::new(), Endpoint::new()];
     let remote = responder.host.register(pattern(LONGEST));
+    responder.host.region(remote).counter = Some(Counter::default());
     let immediate = Immediate([1, 2, 3, 4]);
     for _ in 0..4 {
         let work = random.pick(&[
@@ -120,6 +122,19 @@ fn a_batch_does_what_its_packets_would_even_if_they_are_wrong() {
             give(single, &frames, 1);
             followers += joined.followers_taken;
 
+            let counts = [&mut *joined, &mut *single].map(|end| {
+                if end.host.state == QpState::Error {
+                    end.host.counting.ledger.close();
+                }
+                Vec::from_iter(
+                    end.host
+                        .regions
+                        .values()
+                        .flat_map(|it| &it.counter)
+                        .map(Counter::get),
+                )
+            });
+            assert_eq!(counts[0], counts[1]);
             let (joined, single) = (&joined.host, &single.host);
             // The packets after a failure count as unexpected, unless its train has taken them.
             let fatal = single

@@ -2,7 +2,14 @@
 
 //! A QP's way out. It collects packets into batches, and keeps one until the stack has taken it.
 
-use super::{backoff::Backoff, batch_size::BatchSize, mailbox::Mailbox, port::Port, way::Way};
+use super::{
+    backoff::Backoff,
+    batch_size::BatchSize,
+    frames::{Frames, Lengths, Seals},
+    mailbox::Mailbox,
+    port::Port,
+    way::Way,
+};
 use crate::diag::Counter;
 use kernel::{prelude::*, sync::Arc};
 use pi::vector::Span;
@@ -13,79 +20,13 @@ use rdma::{
     owner::Owner,
     queue::AddressVector,
 };
-use roce::{
-    host::{self, MAX_TRAIN},
-    wire::ICRC_LEN,
-    Nanos,
-};
+use roce::{wire::ICRC_LEN, Nanos};
 
 /// How long to wait after an allocation has failed.
 const MEMORY_RETRY_DELAY: Nanos = 1_000_000;
 
 /// The least payload, and the multiple, for which it pays to compute the ICRC in the copy.
 const FUSED_UNIT: usize = 256;
-
-/// The lengths of packets that lie one behind another, ICRCs included.
-#[derive(Clone, Copy, Default)]
-struct Lengths {
-    /// Of each but the last, which may be shorter.
-    each: usize,
-    total: usize,
-}
-
-/// Packets whose transport bytes are being filled in.
-pub(crate) struct Frames {
-    buffer: Buffer,
-    lengths: Lengths,
-}
-
-impl Lengths {
-    #[inline(always)]
-    fn cut(self, buffer: &mut Buffer) -> impl Iterator<Item = &mut [u8]> {
-        let mut rest = buffer.unused(self.total).unwrap_or_default();
-        core::iter::from_fn(move || {
-            let (len, packet) = (self.each.min(rest.len()), core::mem::take(&mut rest));
-            let (packet, after) = packet.split_at_mut(len);
-            rest = after;
-            (len > 0).then_some(packet)
-        })
-    }
-}
-
-impl host::Frames for Frames {
-    #[inline(always)]
-    fn packets(&mut self) -> impl Iterator<Item = &mut [u8]> {
-        let packets = self.lengths.cut(&mut self.buffer);
-        packets.map_while(|bytes| Some(bytes.split_last_chunk_mut::<ICRC_LEN>()?.0))
-    }
-}
-
-/// The ICRCs that the copies of payloads have yielded.
-#[derive(Default)]
-struct Seals {
-    icrcs: [[u8; ICRC_LEN]; MAX_TRAIN],
-    /// A bit for each that is known.
-    known: u16,
-    /// Those of the packets that are being filled.
-    lengths: Lengths,
-}
-
-impl Seals {
-    /// Ends the packets in `buffer` with those that are known, and returns whether that is all.
-    fn write(&self, buffer: &mut Buffer) -> bool {
-        let (mut known, mut has_all) = (self.known, true);
-        for (bytes, icrc) in self.lengths.cut(buffer).zip(&self.icrcs) {
-            match bytes.last_chunk_mut() {
-                Some(trailer) if known & 1 != 0 => *trailer = *icrc,
-                _ => has_all = false,
-            }
-            known >>= 1;
-        }
-        has_all
-    }
-}
-
-static_assert!(MAX_TRAIN <= u16::BITS as usize);
 
 pub(crate) struct Link {
     port: Arc<Port>,
@@ -98,6 +39,8 @@ pub(crate) struct Link {
     sent: u32,
     /// Borrowed from the pool until the run ends.
     buffer: Option<Buffer>,
+    /// Those of the frames that are being filled.
+    lengths: Lengths,
     seals: Seals,
     size: BatchSize,
     backoff: Backoff,
@@ -121,6 +64,7 @@ impl Link {
             batch: Batch::default(),
             sent: 0,
             buffer: None,
+            lengths: Lengths::default(),
             seals: Seals::default(),
             size: BatchSize::new(),
             backoff: Backoff::default(),
@@ -195,7 +139,8 @@ impl Link {
             }
         }
         let lengths = Lengths { each, total };
-        (self.seals.known, self.seals.lengths) = (0, lengths);
+        self.lengths = lengths;
+        self.seals.clear();
         Some(Frames { buffer, lengths })
     }
 
@@ -232,14 +177,12 @@ impl Link {
         payload: &mut [u8],
         from: &Span<'_>,
     ) -> Option<()> {
-        let (Lengths { each, total }, seals) = (self.seals.lengths, &mut self.seals);
-        let (headers, icrc) = (*headers.get(number)?, seals.icrcs.get_mut(number)?);
+        let (Lengths { each, total }, headers) = (self.lengths, *headers.get(number)?);
         let len = total.checked_sub(number * each)?.min(each);
         (headers.len() + payload.len() + ICRC_LEN == len).then_some(())?;
         let packet = (self.batch.count() + number as u32, headers);
-        *icrc = self.way.as_mut()?.copy(packet, payload, from)?;
-        seals.known |= 1 << number;
-        Some(())
+        let icrc = self.way.as_mut()?.copy(packet, payload, from)?;
+        self.seals.set(number, icrc, len)
     }
 
     /// Adds packets to the batch, or loses them as a network might.
@@ -249,11 +192,9 @@ impl Link {
         if each == total && self.port.diag.injector.loss.strikes() {
             return self.port.diag.count(Counter::InjectedDrops);
         }
-        let (known, index) = (self.seals.known, self.batch.count());
-        let is_sealed = (known != 0 && self.seals.write(buffer))
-            || (self.way.as_mut().zip(buffer.unused(total)))
-                .is_some_and(|(way, bytes)| way.seal((bytes, each), index, known).is_some());
-        if !is_sealed || self.batch.push(buffer, each, total).is_none() {
+        let (way, index) = (self.way.as_mut(), self.batch.count());
+        let sealed = way.and_then(|way| way.seal((buffer, lengths), index, &self.seals));
+        if (sealed.and_then(|()| self.batch.push(buffer, each, total))).is_none() {
             self.port.diag.count(Counter::SendErrors);
         }
     }

@@ -107,7 +107,10 @@ impl<'a> Reader<'a> {
                         let bytes = segments.in_place(index, segments.len_of(index))?;
                         Some(bytes.split_last_chunk::<ICRC_LEN>()?.0)
                     });
-                    let mut followers = Followers::new(&mut behind);
+                    let mut followers = match index + 1 < last {
+                        true => Followers::new(&mut behind),
+                        false => Followers::none(),
+                    };
                     if !take(&offer, &mut followers) {
                         end = index;
                         break;

@@ -2,13 +2,17 @@
 
 //! The way to one peer: through the network, or straight to another QP of the same device.
 
-use super::{mailbox::Mailbox, port::Port};
+use super::{
+    frames::{Lengths, Seals},
+    mailbox::Mailbox,
+    port::Port,
+};
 use crate::guards::{crc32, with_crc32_unit, with_crc32_unit_if};
 use core::ops::Range;
 use kernel::prelude::*;
 use pi::vector::Span;
 use rdma::{
-    net::{Batch, Flow, Route, SendSocket},
+    net::{Batch, Buffer, Flow, Route, SendSocket},
     owner::Owner,
     queue::AddressVector,
 };
@@ -91,34 +95,30 @@ impl Way {
         crc.map(Icrc::end)
     }
 
-    /// Ends each packet in `bytes` with its ICRC, unless its bit in `sealed` is set. They have `each`
-    /// bytes, and will be those of the batch from `index` on.
+    /// Ends each new packet in `buffer` with its ICRC. They will be those of the batch from `index`
+    /// on.
     #[inline(always)]
     pub(super) fn seal(
         &mut self,
-        (mut bytes, each): (&mut [u8], usize),
+        (buffer, lengths): (&mut Buffer, Lengths),
         index: u32,
-        mut sealed: u16,
+        seals: &Seals,
     ) -> Option<()> {
-        let mut id = self.id(index);
+        let first_id = self.id(index);
         with_crc32_unit_if(
-            !self.is_local(),
+            !self.is_local() && seals.covered < lengths.total,
             #[inline(always)]
             |unit| {
-                while !bytes.is_empty() {
-                    let (len, packet) = (each.min(bytes.len()), core::mem::take(&mut bytes));
-                    let (packet, rest) = packet.split_at_mut(len);
-                    let (transport, trailer) = packet.split_last_chunk_mut()?;
-                    match &mut self.icrc {
-                        _ if sealed & 1 != 0 => {}
-                        None => *trailer = [0; ICRC_LEN],
-                        Some(icrc) => {
-                            icrc.set_packet(len, id)?;
-                            *trailer =
-                                icrc.compute(transport, |crc, bytes| crc32(unit, crc, bytes))?;
+                for (number, (transport, trailer)) in lengths.cut(buffer).enumerate() {
+                    *trailer = match (seals.get(number), &mut self.icrc) {
+                        (Some(known), _) => known,
+                        (None, None) => [0; ICRC_LEN],
+                        (None, Some(icrc)) => {
+                            let id = first_id.wrapping_add(number as u16);
+                            icrc.set_packet(transport.len() + ICRC_LEN, id)?;
+                            icrc.compute(transport, |crc, bytes| crc32(unit, crc, bytes))?
                         }
-                    }
-                    (bytes, id, sealed) = (rest, id.wrapping_add(1), sealed >> 1);
+                    };
                 }
                 Some(())
             },

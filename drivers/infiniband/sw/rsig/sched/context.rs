@@ -221,14 +221,12 @@ pub(crate) struct Worker {
 impl Job for Worker {
     fn run(&self, place: Place, arrival: &mut Option<Arrival>) -> Left {
         // A handler may post while `ib_modify_qp` flushes under the lock.
-        let next = self
-            .lock
-            .try_with(place == Place::Thread, |context, queues| {
-                if let Some(arrival) = arrival.take() {
-                    context.transport.accept(&context.endpoint, arrival);
-                }
-                context.serve(queues, place)
-            });
+        let next = self.lock.enter(place == Place::Thread, |context, queues| {
+            if let Some(arrival) = arrival.take() {
+                context.transport.accept(&context.endpoint, arrival);
+            }
+            context.serve(queues, place)
+        });
         let next = next.unwrap_or(Some(Next::Again));
         match next {
             None | Some(Next::Wait | Next::WaitUntil(_)) => Left::Nothing,

@@ -57,7 +57,7 @@ struct Registration {
     received: Damage,
     had_bad_block: bool,
     mem_block: usize,
-    /// The end of the last packet that was no replay.
+    /// The end of the last payloads that were no replay.
     sent_to: usize,
 }
 
