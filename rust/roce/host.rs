@@ -48,8 +48,9 @@ pub trait SendQueue {
 
     /// Fills `into`, which is never empty, from `offset` of a SEND's or WRITE's data.
     ///
-    /// `replay` is true exactly when these bytes were gathered before. After an error the WQE
-    /// completes with that status, once the earlier ones have finished.
+    /// `replay` is true exactly when these bytes were gathered before with success. A train that
+    /// fails is tried again packet by packet. After one of those fails, the WQE completes with that
+    /// status, once the earlier ones have finished.
     fn gather(
         &mut self,
         index: u32,

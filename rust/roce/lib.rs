@@ -57,8 +57,8 @@
 //! # Trains
 //!
 //! Up to [`host::MAX_TRAIN`] consecutive packets of a message are sent or stored in one step, so
-//! that the driver finds and locks their memory once. The packets are the same, but an error
-//! stops the whole train. Those that are sent again or fill a gap, and those of UC, go singly.
+//! that the driver finds and locks their memory once. The packets are the same. Those that are sent
+//! again or fill a gap, and those of UC, go singly.
 //!
 //! # Held ACKs
 //!

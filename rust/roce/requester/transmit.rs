@@ -135,11 +135,14 @@ impl Requester {
             last: &last.header,
             last_len: last.payload_len,
         };
-        let followers = plan
-            .transmit(host, |host, into| {
-                host.gather(at.wqe, mtu.offset(at.packet), into, false)
-            })
-            .map_err(|unsent| self.on_unsent(at, unsent))?;
+        let followers = match plan.transmit(host, |host, into| {
+            host.gather(at.wqe, mtu.offset(at.packet), into, false)
+        }) {
+            Ok(followers) => followers,
+            Err(Unsent::Blocked) => return Err(Step::Blocked),
+            // As on a card, the packets before the fault still go.
+            Err(Unsent::Payload(_)) => return self.send(host, request),
+        };
         allowance.spend(followers);
         request.at = at.advanced(followers, total);
         request.end = request.at.advanced(1, total);
@@ -218,13 +221,6 @@ impl Requester {
         Step::Worked
     }
 
-    fn on_unsent(&mut self, at: Cursor, unsent: Unsent<Status>) -> Step {
-        match unsent {
-            Unsent::Blocked => Step::Blocked,
-            Unsent::Payload(status) => self.halt_at(at, status),
-        }
-    }
-
     /// Sends a request. If it stays unsent, returns what the attempt amounts to.
     pub(super) fn send(&mut self, host: &mut impl Host, request: &Request) -> Result<(), Step> {
         let at = request.at;
@@ -239,7 +235,10 @@ impl Requester {
                 false => host.gather(at.wqe, offset, into, is_repeat),
             },
         )
-        .map_err(|unsent| self.on_unsent(at, unsent))?;
+        .map_err(|unsent| match unsent {
+            Unsent::Blocked => Step::Blocked,
+            Unsent::Payload(status) => self.halt_at(at, status),
+        })?;
         if is_repeat {
             host.event(Event::Retransmitted(request.header.psn));
         }

@@ -125,13 +125,11 @@ fn local_work_waits_only_when_fenced_or_told_to() {
 
 #[test]
 fn local_errors_complete_after_earlier_work() {
-    for (work, longest_train, status, psns) in [
-        (WRITE, 1, LocalProtection, 2),
-        (WRITE, 2, LocalProtection, 1),
-        (Work::Register(0), 1, MemoryManagement, 1),
+    for (work, status, psns) in [
+        (WRITE, LocalProtection, 2),
+        (Work::Register(0), MemoryManagement, 1),
     ] {
         let mut end = posted(&[(SEND, 1), (work, 3), (SEND, 1)]);
-        end.host.longest_train = Some(longest_train);
         end.host.posted[1].fails_from = Some(MTU);
         assert_eq!(end.sent().len(), psns);
         assert_eq!(end.host.completed, []);
