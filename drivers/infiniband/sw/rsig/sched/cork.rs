@@ -11,8 +11,11 @@ use roce::Nanos;
 /// A full batch.
 const MOST_REQUESTS: u32 = 32;
 const MOST_BYTES: u32 = 48 << 10;
-/// A batch waits as long as this many requests take to send alone, and so pays if it has as many.
+/// A batch pays if it has this many requests.
 const BREAK_EVEN: u32 = 8;
+/// It waits as long as this many take to send alone. A post's system call costs about as much as
+/// that, so with fewer it would be chance whether a busy program breaks even.
+const WAIT_IN_SENDS: Nanos = 16;
 const SHORTEST_WAIT: Nanos = 8_000;
 const LONGEST_WAIT: Nanos = 1_000_000;
 /// How many short batches in a row end it, once one has paid. A burst often ends with one.
@@ -59,7 +62,7 @@ impl Cork {
             }
             return None;
         }
-        let wait = (self.cost * Nanos::from(BREAK_EVEN)).clamp(SHORTEST_WAIT, LONGEST_WAIT);
+        let wait = (self.cost * WAIT_IN_SENDS).clamp(SHORTEST_WAIT, LONGEST_WAIT);
         let batch = self.batch.get_or_insert(Batch {
             deadline: now + wait,
             bytes: 0,
