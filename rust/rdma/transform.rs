@@ -8,7 +8,7 @@ use crate::{
     vector::Registers,
 };
 use kernel::sync::SetOnce;
-use pi::{staged, vector::Vectored, AccessError, Outcome};
+use pi::{staged, vector::list::Vectored, AccessError, Outcome};
 use verbs::{Data, Room};
 
 crate::choice_parameter! {

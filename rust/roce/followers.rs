@@ -9,7 +9,8 @@ use verbs::Data;
 /// The packets that have arrived behind one, from the same sender and with the same marks.
 ///
 /// If that one is the next of its message, those that plainly continue it are taken along. Taking
-/// them one by one would do the same, except that an error refuses them all, at the first one's PSN.
+/// them one by one would do the same, except that an error refuses them all, at the first one's
+/// PSN.
 pub struct Followers<'a, 'b> {
     packets: Option<&'a mut dyn Iterator<Item = &'b [u8]>>,
     taken: u32,

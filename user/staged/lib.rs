@@ -16,7 +16,7 @@ use core::{
 use list::{List, Sge};
 use pi::{
     staged::{Marker, Stage},
-    vector::{Path, Unit, Vectored},
+    vector::{list::Vectored, Path, Unit},
     AccessError, Caps, Layout, Memory, Outcome, Transform,
 };
 use tables::Tables;

@@ -26,7 +26,7 @@ const PASS: u8 = 1;
 const CONVERT: u8 = 2;
 
 impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_, C, D, P, WIDE> {
-    /// Returns whether a call for `len` bytes should look for runs. One block does not pay for that.
+    /// Returns whether a call for `len` bytes should look for runs. One block is too few.
     #[inline(always)]
     pub(super) fn may_have_runs(&self, len: usize) -> bool {
         let wire = self.layout.wire.as_ref();

@@ -62,8 +62,8 @@ static CONSTANTS: Constants = {
 };
 
 impl Unit<'_> {
-    /// Continues a CRC over whole words of 4 bytes, if there are 16 bytes. Returns it with the bytes
-    /// that are left.
+    /// Continues a CRC over whole words of 4 bytes, if there are 16 bytes. Returns it with the
+    /// bytes that are left.
     ///
     /// Like the kernel's `crc32_le`, it inverts nothing before or after.
     #[inline]
@@ -121,8 +121,8 @@ mod x86 {
         };
     }
 
-    /// Assembly that copies the stride at `rcx` plus `$at`. The sums then read the copy, which cannot
-    /// change.
+    /// Assembly that copies the stride at `rcx` plus `$at`. The sums then read the copy, which
+    /// cannot change.
     macro_rules! copy_stride {
         ($at:literal) => {
             concat!(
@@ -138,8 +138,9 @@ mod x86 {
 
     /// # Safety
     ///
-    /// There must be a unit. `len` must be whole words, and at least a block. `dst` must be valid to
-    /// read for as much. To `COPY`, it must be valid to write and `src` to read, for whole strides.
+    /// There must be a unit. `len` must be whole words, and at least a block. `dst` must be valid
+    /// to read for as much. To `COPY`, it must be valid to write and `src` to read, for whole
+    /// strides.
     #[inline(never)]
     pub(super) unsafe fn sum<const COPY: bool>(
         dst: *mut u8,

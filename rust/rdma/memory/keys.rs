@@ -77,8 +77,8 @@ impl<A> RecentKeys<A> {
     }
 }
 
-/// A way to fill a payload from plain memory that does more than copy. It gets the payload's number, and
-/// its bytes up to the next gap. It returns false to leave the copy to its caller.
+/// A way to fill a payload from plain memory that does more than copy. It gets the payload's
+/// number, and its bytes up to the next gap. It returns false to leave the copy to its caller.
 ///
 /// Being `Send`, it cannot reach the queues, and end the loan of what it copies.
 pub trait Copier: FnMut(usize, &mut [u8], &Span<'_>) -> bool + Send {}
@@ -105,7 +105,8 @@ impl Use {
     }
 }
 
-/// The keys of one PD. All methods but `peek`, `hold`, `abandon` and `attachment` need bottom halves off.
+/// The keys of one PD. All methods but `peek`, `hold`, `abandon` and `attachment` need bottom
+/// halves off.
 ///
 /// A DMA key names all memory, and lends it only if it has remote rights. So a local use needs a
 /// work request that names the bytes.

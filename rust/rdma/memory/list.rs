@@ -92,8 +92,8 @@ impl SegmentList {
 /// The segments and `current` are lent to the device during `'a`, and for writing if `writable`.
 pub struct List<'a> {
     segments: Option<&'a SegmentList>,
-    /// The segment that was used last, its number and where it starts. Most blocks and tuples are in
-    /// that.
+    /// The segment that was used last, its number and where it starts. Most blocks and tuples are
+    /// in that.
     current: Segment,
     index: u32,
     start: usize,

@@ -87,8 +87,8 @@ impl Batch {
         }
     }
 
-    /// Adds the first `total` unused bytes of `buffer`, if it takes them as payloads of `len` bytes.
-    /// The last may be shorter.
+    /// Adds the first `total` unused bytes of `buffer`, if it takes them as payloads of `len`
+    /// bytes. The last may be shorter.
     #[inline]
     pub fn push(&mut self, buffer: &mut Buffer, len: usize, total: usize) -> Option<()> {
         self.accepts(len).then_some(())?;
@@ -192,7 +192,8 @@ impl Batch {
 /// # Invariants
 ///
 /// `skb` is new. It has whole IP and UDP headers in its linear part, and then payloads of a
-/// [`Batch`]. Of the buffers that have the same bytes of its pages, all but one are marked as shared.
+/// [`Batch`]. Of the buffers that have the same bytes of its pages, all but one are marked as
+/// shared.
 pub struct Departure {
     pub(super) skb: Skb,
     pub(super) ipv6: bool,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A module's posts. Work requests may live on the consumer's stack, so they are checked and copied.
+//! A module's posts. Work requests may live on the consumer's stack, so they are checked and
+//! copied.
 
 use super::{
     object::{AhObject, DeviceObject, MrObject, Qp, QpObject, SrqObject},

@@ -169,8 +169,8 @@ pub struct Queues<A: Attachment> {
 impl<A: Attachment> Queues<A> {
     /// # Safety
     ///
-    /// The consumer of `fresh` must have chosen `ends`. The result must be dropped before that QP is
-    /// freed.
+    /// The consumer of `fresh` must have chosen `ends`. The result must be dropped before that QP
+    /// is freed.
     pub(crate) unsafe fn new(fresh: Fresh, keys: KeyTable<A>, ends: Ends<'_>) -> Self {
         Self {
             state: Cell::new(fresh.posting.state()),
@@ -377,8 +377,8 @@ impl<A: Attachment> Queues<A> {
     ///
     /// # Safety
     ///
-    /// `entries` must give one of this QP's queues, and only if its oldest is a READ, an atomic or a
-    /// receive. `filling` must be that queue's.
+    /// `entries` must give one of this QP's queues, and only if its oldest is a READ, an atomic or
+    /// a receive. `filling` must be that queue's.
     #[inline]
     pub(super) unsafe fn scatter<'a, T: Copy + Default + 'a>(
         &self,

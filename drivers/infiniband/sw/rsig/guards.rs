@@ -4,7 +4,7 @@
 
 use kernel::prelude::*;
 use pi::{
-    vector::{Path, Unit, Vectored},
+    vector::{list::Vectored, Path, Unit},
     Caps, Format, Layout, Memory, Protection, Signature, Transform,
 };
 use rdma::{

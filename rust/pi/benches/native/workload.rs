@@ -7,7 +7,7 @@ use crate::{
     peer::{Routine, Stream},
 };
 use pi::{
-    vector::{Unit, Vectored},
+    vector::{list::Vectored, Unit},
     Format, Layout, Memory, Outcome, Protection, Signature, Transform,
 };
 use std::{fmt, hint::black_box};

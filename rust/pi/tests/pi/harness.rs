@@ -4,7 +4,7 @@
 
 use crate::reference::{self, Image};
 use pi::{
-    vector::{Path, Span, Spans, Unit, Vectored},
+    vector::{list::Vectored, Path, Span, Spans, Unit},
     AccessError, BadBlock, Crcs, Fault, Field, Format, Layout, Memory, Outcome, Protection,
     Signature, Transform,
 };

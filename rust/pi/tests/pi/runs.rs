@@ -29,8 +29,8 @@ fn damaged(domain: Protection) -> impl Iterator<Item = Image> {
     })
 }
 
-/// Each unit, with the lengths of calls and of their parts. They end in data, before a tuple, within
-/// one and after one.
+/// Each unit, with the lengths of calls and of their parts. They end in data, before a tuple,
+/// within one and after one.
 fn ways() -> impl Iterator<Item = (Option<Unit<'static>>, usize, usize)> {
     const LENGTHS: [usize; 6] = [usize::MAX, 77, 256, 512, 516, 520];
     let cuts = LENGTHS.map(|len| [(len, usize::MAX), (usize::MAX, len), (1032, len)]);

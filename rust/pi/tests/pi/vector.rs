@@ -7,7 +7,7 @@ use crate::{
     reference::{Image, Transfer},
 };
 use pi::{
-    vector::{Path, Span, Spans, Unit, Vectored},
+    vector::{list::Vectored, Path, Span, Spans, Unit},
     AccessError, Fault, Format, Layout, Memory, Protection, Signature, Transform,
 };
 

@@ -108,8 +108,8 @@ impl Link {
         self.retry_at
     }
 
-    /// Provides a packet with `len` transport bytes, unless the QP must wait. It adds those of `more`
-    /// that fit into the same batch and the same buffer.
+    /// Provides a packet with `len` transport bytes, unless the QP must wait. It adds those of
+    /// `more` that fit into the same batch and the same buffer.
     #[inline(always)]
     pub(crate) fn frames(
         &mut self,

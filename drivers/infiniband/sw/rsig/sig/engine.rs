@@ -64,8 +64,8 @@ pub(crate) trait Datapath: Send + Sync {
 
     /// Fills the payloads of consecutive packets. A `replay` must count and report nothing.
     ///
-    /// A retransmission is passed as a `replay` only after a bad block that is news to the consumer.
-    /// Otherwise it is checked like a new packet, since memory may have changed.
+    /// A retransmission is passed as a `replay` only after a bad block that is news to the
+    /// consumer. Otherwise it is checked like a new packet, since memory may have changed.
     fn send(
         &mut self,
         lists: &mut Lists<'_>,

@@ -110,8 +110,8 @@ impl Transfer {
         })
     }
 
-    /// Stores `data` with the byte at `index` damaged. A received packet is read-only, so the engine
-    /// gets it in parts.
+    /// Stores `data` with the byte at `index` damaged. A received packet is read-only, so the
+    /// engine gets it in parts.
     #[cold]
     fn store_damaged(
         &mut self,
