@@ -85,17 +85,9 @@ struct sk_buff *shim_skb_clone(struct sk_buff *skb)
 	return skb_clone(skb, GFP_PACKET);
 }
 
-/*
- * This CPU's cache keeps the buffer for the next packet that is sent. One from
- * another CPU would be deferred to that, and meanwhile keep its pages busy.
- */
 void shim_consume_skb(struct sk_buff *skb)
 {
-	if (in_softirq() && !in_hardirq() && !irqs_disabled() &&
-	    skb->alloc_cpu == smp_processor_id())
-		napi_consume_skb(skb, 1);
-	else
-		consume_skb(skb);
+	consume_skb(skb);
 }
 
 void *shim_skb_cb(struct sk_buff *skb)
