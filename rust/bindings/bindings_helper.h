@@ -6,6 +6,7 @@
 #include <linux/crc64.h>
 #include <linux/debugfs.h>
 #include <linux/ethtool.h>
+#include <linux/hashtable.h>
 #include <linux/if_arp.h>
 #include <linux/if_vlan.h>
 #include <linux/igmp.h>
@@ -14,6 +15,7 @@
 #include <linux/memcontrol.h>
 #include <linux/netdevice.h>
 #include <linux/netfilter.h>
+#include <linux/netfilter_bridge.h>
 #include <linux/percpu.h>
 #include <linux/random.h>
 #include <linux/sched/mm.h>
@@ -25,6 +27,7 @@
 #include <net/ip6_checksum.h>
 #include <net/ip6_route.h>
 #include <net/udp_tunnel.h>
+#include <net/xfrm.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_cache.h>
 #include <rdma/ib_ext_ops.h>
@@ -49,5 +52,6 @@
 /* bindgen cannot evaluate these macros. */
 enum {
 	SHIM_PORT_ROCE_V2 = RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP,
-	SHIM_SKB_CB_SIZE = 48,
+	SHIM_SKB_CB_OFFSET = offsetof(struct sk_buff, cb),
+	SHIM_SKB_CB_SIZE = sizeof_field(struct sk_buff, cb),
 };

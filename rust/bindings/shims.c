@@ -10,6 +10,7 @@
 #include "shims/compat.c"
 #include "shims/debugfs.c"
 #include "shims/net.c"
+#include "shims/netfilter.c"
 #include "shims/rdma.c"
 #include "shims/receive.c"
 #include "shims/skb.c"

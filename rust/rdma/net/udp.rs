@@ -25,8 +25,8 @@ pub trait Receiver: Send + Sync + 'static {
 /// An owned tunnel socket.
 struct Socket {
     raw: *mut bindings::sock,
-    /// Whether it holds the hook that lets batches through, for its whole namespace.
-    keeps_batches: bool,
+    /// Its place in the netfilter hooks of its namespace, or null.
+    hooked: *mut bindings::shim_hooked_socket,
 }
 
 // SAFETY: The socket is only ever released, which any thread may do.
@@ -36,13 +36,12 @@ unsafe impl Sync for Socket {}
 
 impl Drop for Socket {
     fn drop(&mut self) {
-        // SAFETY: We own the socket. The grace period lets calls to its receiver and hook end.
+        // SAFETY: We own both. The grace period lets calls to the receiver and the hooks end.
         unsafe {
-            if self.keeps_batches {
-                bindings::shim_stop_keeping_roce_batches(self.raw);
-            }
+            bindings::shim_unhook_socket(self.hooked);
             bindings::shim_udp_tunnel_close(self.raw);
             bindings::synchronize_net();
+            bindings::shim_free_hooked_socket(self.hooked);
         }
     }
 }
@@ -151,15 +150,12 @@ impl<T: Receiver> UdpListener<T> {
             })
             .map(|raw| Socket {
                 raw,
-                keeps_batches: false,
+                hooked: core::ptr::null_mut(),
             })
         };
         let mut ipv4 = open(false)?;
-        if *interface == *self.device {
-            // SAFETY: The socket is alive, and undoes this as it is dropped.
-            to_result(unsafe { bindings::shim_keep_roce_batches(ipv4.raw) })?;
-            ipv4.keeps_batches = true;
-        }
+        // SAFETY: The socket is alive, and undoes this as it is dropped.
+        ipv4.hooked = from_err_ptr(unsafe { bindings::shim_hook_socket(ipv4.raw) })?;
         Ok(Binding {
             interface: interface.as_raw().addr(),
             _ipv4: ipv4,
