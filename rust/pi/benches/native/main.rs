@@ -35,7 +35,14 @@ const OTHER_FORMATS: [Format; 5] = [
     Format::Crc32,
 ];
 const INTERVALS: [usize; 2] = [512, 4096];
-const PACKETS: [Option<usize>; 3] = [None, Some(1024), Some(4096)];
+/// The size of a packet, and how many make a train. The module's buffers hold 7 of the largest. It
+/// gets single ones only from a card without GRO, so those have no target.
+const PACKETS: [(Option<usize>, usize); 4] = [
+    (None, 1),
+    (Some(1024), 16),
+    (Some(4096), 7),
+    (Some(1024), 1),
+];
 
 struct Group {
     name: &'static str,
@@ -151,7 +158,8 @@ fn compare(group: &Group, unit: Unit<'_>, case: Case, buffers: &mut Buffers) {
     theirs.sort_by(|a, b| median(b).total_cmp(&median(a)));
 
     let (name, peer, theirs) = (group.name, group.peer, &theirs[0]);
-    let target = group.target.map_or("null".into(), |t| t.to_string());
+    let is_usual = case.packet.is_none() || case.train > 1;
+    let target = (group.target.filter(|_| is_usual)).map_or("null".into(), |t| t.to_string());
     print!(r#"{{"group": "{name}", "case": "{case}", "unit": "GB/s", "peer": "{peer}", "#);
     println!(r#""ours": {ours:.2?}, "theirs": {theirs:.2?}, "target": {target}}}"#);
 }
@@ -163,11 +171,12 @@ fn cases(format: Format) -> impl Iterator<Item = Case> {
         .into_iter()
         .filter(is_fair)
         .flat_map(move |operation| {
-            let case = |interval, packet| Case {
+            let case = |interval, (packet, train)| Case {
                 operation,
                 format,
                 interval,
                 packet,
+                train,
             };
             INTERVALS
                 .map(|interval| PACKETS.map(|packet| case(interval, packet)))

@@ -42,6 +42,8 @@ pub(crate) struct Case {
     pub(crate) interval: usize,
     /// Without a size, the transfer is fed whole.
     pub(crate) packet: Option<usize>,
+    /// How many packets the transform gets in one call.
+    pub(crate) train: usize,
 }
 
 impl fmt::Display for Case {
@@ -51,6 +53,7 @@ impl fmt::Display for Case {
         }
         write!(f, "{:?} {}, ", self.operation, self.interval)?;
         match self.packet {
+            Some(size) if self.train == 1 => write!(f, "single packets of {size}"),
             Some(size) => write!(f, "packets of {size}"),
             None => write!(f, "whole"),
         }
@@ -152,11 +155,11 @@ impl Transfer<'_> {
 
     pub(crate) fn run(&mut self, contender: Contender<'_>) {
         match contender {
-            Contender::Vector(unit) => self.by_pi(|transform, packet, data, prot| {
-                packet.pass(transform, &mut Vectored::new(unit, data), prot)
+            Contender::Vector(unit) => self.by_pi(|transform, train, data, prot| {
+                train.pass(transform, &mut Vectored::new(unit, data), prot)
             }),
             Contender::Library => {
-                self.by_pi(|transform, packet, data, prot| packet.pass(transform, data, prot))
+                self.by_pi(|transform, train, data, prot| train.pass(transform, data, prot))
             }
             Contender::Peer(routine) => self.by_peer(routine),
         }
@@ -165,19 +168,20 @@ impl Transfer<'_> {
     #[inline(never)]
     fn by_pi(
         &mut self,
-        pass: impl Fn(&mut Transform<NarrowCrc>, Packet<'_>, &mut [u8], &mut [u8]) -> Outcome,
+        pass: impl Fn(&mut Transform<NarrowCrc>, Train<'_>, &mut [u8], &mut [u8]) -> Outcome,
     ) {
         let (size, blocks) = (self.packet(), self.data.len() / self.case.interval);
         let mut transform = Transform::new(black_box(self.layout), NarrowCrc);
         let mut done = 0;
-        for (index, bytes) in self.wire.chunks_mut(size).enumerate() {
-            let packet = Packet {
-                offset: index * size,
+        for (index, bytes) in self.wire.chunks_mut(size * self.case.train).enumerate() {
+            let train = Train {
+                offset: index * size * self.case.train,
                 bytes,
+                packet: size,
                 is_received: self.case.operation == Operation::Strip,
             };
-            // The module comes back to the transform from far away for each packet.
-            let outcome = pass(black_box(&mut transform), packet, self.data, self.prot);
+            // The module comes back to the transform from far away for each train.
+            let outcome = pass(black_box(&mut transform), train, self.data, self.prot);
             assert!(outcome.first_error.is_none());
             done += outcome.checked.max(outcome.generated);
         }
@@ -223,13 +227,14 @@ impl Transfer<'_> {
     }
 }
 
-struct Packet<'a> {
+struct Train<'a> {
     offset: usize,
     bytes: &'a mut [u8],
+    packet: usize,
     is_received: bool,
 }
 
-impl Packet<'_> {
+impl Train<'_> {
     #[inline(always)]
     fn pass(
         self,
@@ -237,9 +242,10 @@ impl Packet<'_> {
         data: &mut (impl Memory + ?Sized),
         prot: &mut [u8],
     ) -> Outcome {
+        let (range, size) = ((self.offset, self.bytes.len()), self.packet);
         match self.is_received {
-            true => transform.receive(self.offset, self.bytes, data, prot),
-            false => transform.send(self.offset, self.bytes, false, data, prot),
+            true => transform.receive_parts(range, self.bytes.chunks(size), data, prot),
+            false => transform.send_parts(range, self.bytes.chunks_mut(size), false, data, prot),
         }
         .unwrap()
     }
