@@ -73,6 +73,18 @@ impl Attrs {
     pub const CHECK_APP_TAG: u8 = 0x30;
     /// The bits of [`Attrs::check_mask`] that cover the reference tag.
     pub const CHECK_REF_TAG: u8 = 0x0f;
+
+    /// Whether only the reference tags differ, and these are copied if the other's are.
+    #[inline(always)]
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        let untagged = |dif: Option<Dif>| dif.map(|dif| Dif { ref_tag: 0, ..dif });
+        let agree =
+            |attrs: &Self| (attrs.mem.zip(attrs.wire)).is_some_and(|(a, b)| a.ref_tag == b.ref_tag);
+        self.check_mask == other.check_mask
+            && untagged(self.mem) == untagged(other.mem)
+            && untagged(self.wire) == untagged(other.wire)
+            && agree(self) == agree(other)
+    }
 }
 
 impl TryFrom<&Attrs> for Signature {

@@ -192,6 +192,14 @@ pub struct Guards<'a> {
     pub(crate) in_loop: bool,
 }
 
+/// Blocks of one length, whose guards are each unwanted or narrow.
+#[derive(Clone, Copy)]
+pub struct WholeBlocks {
+    pub(crate) len: usize,
+    /// Those of memory and of the wire, before any data.
+    pub(crate) empty: [RunningGuard; 2],
+}
+
 /// Those of memory and of the wire. Unlike [`Guards`] it is passed in registers, so a call that is
 /// rare costs nothing until it is made.
 pub(crate) type GuardPair<'a> = (&'a mut RunningGuard, &'a mut RunningGuard);

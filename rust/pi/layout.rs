@@ -56,6 +56,21 @@ impl Layout {
         self.set_admitted(&Signature::try_from(attrs)?, data_len, prot_len)
     }
 
+    /// Does what [`Self::set_t10`] would with the same lengths, if `attrs` differ from the `earlier`
+    /// ones only in their reference tags, as those of successive I/Os do. Returns whether it has.
+    #[inline(always)]
+    pub fn retag(&mut self, earlier: &Attrs, attrs: &Attrs) -> bool {
+        let is_alike = attrs.is_like(earlier);
+        if is_alike {
+            for (rules, dif) in [(&mut self.mem, &attrs.mem), (&mut self.wire, &attrs.wire)] {
+                if let (Some(rules), Some(dif)) = (rules, dif) {
+                    rules.set_t10_ref_tag(dif.ref_tag);
+                }
+            }
+        }
+        is_alike
+    }
+
     #[inline(always)]
     fn set_admitted(
         &mut self,

@@ -51,7 +51,7 @@ pub mod vector;
 pub use attrs::{Attrs, BlockError, Dif, ErrorKind, GuardType};
 pub use caps::Caps;
 pub use format::{Field, Format, TUPLE_SIZE};
-pub use guard::{Crcs, Guards};
+pub use guard::{Crcs, Guards, WholeBlocks};
 pub use layout::Layout;
 pub use memory::{Fault, Memory};
 pub use outcome::{BadBlock, Outcome};

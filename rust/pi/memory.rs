@@ -2,7 +2,10 @@
 
 //! Access to registered memory.
 
-use crate::guard::Guards;
+use crate::{
+    format::TUPLE_SIZE,
+    guard::{Guards, WholeBlocks},
+};
 
 /// A [`Memory`] access could not be done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +43,32 @@ pub trait Memory {
         guards: Guards<'_>,
     ) -> Result<(), Fault> {
         self.write(offset, src).map(|()| guards.update(src))
+    }
+
+    /// Fills the start of `dst` with as many whole `blocks` as it can move faster than singly, and
+    /// returns the rest. `offset` moves past them. `close` gets the guards of each, and fills in the
+    /// tuple that follows it.
+    #[inline(always)]
+    fn read_blocks<'d>(
+        &mut self,
+        _offset: &mut usize,
+        dst: &'d mut [u8],
+        _blocks: WholeBlocks,
+        _close: impl FnMut([u64; 2], &mut [u8; TUPLE_SIZE]) -> Result<(), Fault>,
+    ) -> Result<&'d mut [u8], Fault> {
+        Ok(dst)
+    }
+
+    /// The same for storing them.
+    #[inline(always)]
+    fn write_blocks<'s>(
+        &mut self,
+        _offset: &mut usize,
+        src: &'s [u8],
+        _blocks: WholeBlocks,
+        _close: impl FnMut([u64; 2], &[u8; TUPLE_SIZE]) -> Result<(), Fault>,
+    ) -> Result<&'s [u8], Fault> {
+        Ok(src)
     }
 }
 

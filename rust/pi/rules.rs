@@ -93,6 +93,13 @@ impl Rules {
         }
     }
 
+    /// Gives the first block another reference tag. The shape must be T10's.
+    #[inline(always)]
+    pub(crate) fn set_t10_ref_tag(&mut self, tag: u32) {
+        let mask = Shape::T10.mask([false, false, false, true]);
+        self.first = (self.first).with(mask, Shape::T10.tuple([0, 0, 0, tag.into()]));
+    }
+
     /// Whether the metadata is just a T10 tuple, with one of the standard guards.
     #[inline]
     pub(crate) fn is_narrow(&self) -> bool {

@@ -8,6 +8,7 @@ mod lists;
 mod meta;
 mod overlap;
 mod receive;
+mod run_tuples;
 mod send;
 mod unequal;
 mod whole;
@@ -22,6 +23,9 @@ use crate::{
 use core::iter::once;
 use cursor::Cursor;
 use lists::Lists;
+
+/// The offset of a cursor that is still an earlier registration's. Most need only one of the two.
+const UNUSED: usize = usize::MAX;
 
 /// Why a payload was not moved. A bad block is no such reason: see [`Outcome`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,8 +69,7 @@ impl<C: Crcs> Transform<C> {
     /// The same in place, which is far cheaper.
     pub fn restart(&mut self, layout: &Layout) {
         self.layout = *layout;
-        self.sent.restart(layout, Domain::Mem);
-        self.received.restart(layout, Domain::Wire);
+        (self.sent.wire_offset, self.received.wire_offset) = (UNUSED, UNUSED);
     }
 
     /// The layout that this was started with.
@@ -109,6 +112,9 @@ impl<C: Crcs> Transform<C> {
         }
 
         let (layout, crc, cursor) = (&self.layout, &self.crc, &mut self.sent);
+        if cursor.wire_offset == UNUSED {
+            cursor.restart(layout, Domain::Mem);
+        }
         let mut outcome = Outcome::default();
         let mut lists = Lists::<_, _, _, false> {
             layout,
@@ -123,7 +129,7 @@ impl<C: Crcs> Transform<C> {
         cursor.wire_offset = wire_offset.wrapping_add(len);
         result = result.and_then(|()| match layout.is_wide {
             true => lists.wide().send_wide(cursor, parts, &mut outcome),
-            false => lists.send(cursor, (parts, len), &mut outcome),
+            false => lists.send(cursor, parts, lists.may_have_runs(len), &mut outcome),
         });
         if result.is_err() {
             // The next call finds its place anew.
@@ -168,6 +174,9 @@ impl<C: Crcs> Transform<C> {
         }
 
         let (layout, crc, cursor) = (&self.layout, &self.crc, &mut self.received);
+        if cursor.wire_offset == UNUSED {
+            cursor.restart(layout, Domain::Wire);
+        }
         let before = cursor.mark();
         let mut outcome = Outcome::default();
         if cursor.wire_offset != wire_offset {
@@ -182,7 +191,7 @@ impl<C: Crcs> Transform<C> {
         cursor.wire_offset = wire_offset.wrapping_add(len);
         match layout.is_wide {
             true => lists.wide().receive_wide(cursor, parts, &mut outcome),
-            false => lists.receive(cursor, (parts, len), &mut outcome),
+            false => lists.receive(cursor, parts, lists.may_have_runs(len), &mut outcome),
         }
         .inspect_err(|_| cursor.go_back(layout, &before))?;
         Ok(outcome)
@@ -192,6 +201,7 @@ impl<C: Crcs> Transform<C> {
     ///
     /// Such a block is in memory unchecked, so a status check must not call the transfer clean.
     pub fn incomplete_block(&self) -> Option<BadBlock> {
+        (self.received.wire_offset != UNUSED).then_some(())?;
         self.received.incomplete_block(&self.layout)
     }
 

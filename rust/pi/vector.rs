@@ -57,7 +57,7 @@ mod xor;
 
 pub use span::{Span, Spans};
 
-use crate::guard::{Algorithm, Guards, RunningGuard};
+use crate::guard::{Algorithm, Guards, RunningGuard, WholeBlocks};
 use core::marker::PhantomData;
 use pass::{Sums, WORD};
 
@@ -279,6 +279,41 @@ impl Unit<'_> {
                 _ => self.copy_two((words.dst, words.src), words.len, private, mem, wire),
             }
         }
+    }
+
+    /// Calls `f` with this unit, whose path is a constant there.
+    #[inline(always)]
+    fn with_known_path<T>(self, f: impl FnOnce(Self) -> T) -> T {
+        // INVARIANT: It stays the same.
+        let known = |path| Self { path, ..self };
+        match self.path {
+            Path::Avx2 => f(known(Path::Avx2)),
+            Path::WideAvx2 => f(known(Path::WideAvx2)),
+            Path::Avx512 => f(known(Path::Avx512)),
+        }
+    }
+
+    /// Copies one of `blocks`, and returns its guards.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Unit::copy`].
+    #[inline(always)]
+    unsafe fn copy_block(
+        self,
+        dst: *mut u8,
+        src: *const u8,
+        private: *const u8,
+        blocks: WholeBlocks,
+    ) -> [u64; 2] {
+        let words = Words {
+            in_loop: true,
+            ..Words::new(dst, src, blocks.len)
+        };
+        let [mut mem, mut wire] = blocks.empty;
+        // SAFETY: By the safety requirements.
+        unsafe { self.copy_narrow(words, private, &mut mem, &mut wire) };
+        [mem.value, wire.value]
     }
 
     /// [`Unit::copy`] for guards that are each unwanted or narrow.

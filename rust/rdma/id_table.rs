@@ -113,12 +113,17 @@ impl<T: Send + Sync + 'static> IdTable<T> {
 
     /// Finds the object under `id`. Callable in any context.
     pub fn get(&self, id: u32) -> Option<Arc<T>> {
-        let _rcu = rcu::read_lock();
+        self.borrow(id, &rcu::read_lock()).cloned()
+    }
+
+    /// The same without a reference of its own.
+    #[inline(always)]
+    pub fn borrow<'a>(&'a self, id: u32, _rcu: &'a rcu::Guard) -> Option<&'a Arc<T>> {
         // SAFETY: `nodes` is initialised.
         let node = unsafe { bindings::xa_load(self.nodes.get(), index(id)) };
         // SAFETY: By the type invariant it is null or a node that outlives this RCU section.
         let node = unsafe { node.cast::<Node<T>>().as_ref() }?;
-        (node.id == id).then(|| node.value.clone())
+        (node.id == id).then_some(&node.value)
     }
 
     /// Yields the objects, and holds no lock in between. It may miss those added meanwhile.

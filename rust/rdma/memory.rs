@@ -43,6 +43,7 @@ pub use region::Attachment;
 pub(crate) use registrable::Grant;
 pub(crate) use scatterlist::VirtualList;
 pub use scatterlist::{Mapped, MappedList, PageList};
+pub(crate) use segment::read_ram;
 pub(crate) use staging::Staging;
 pub(crate) use user_key::Post;
 pub(crate) use window::WindowKind;

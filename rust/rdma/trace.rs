@@ -11,11 +11,16 @@ use kernel::{fmt::Arguments, prelude::*};
 use verbs::Access;
 
 /// Traces a posted signature handover.
+#[inline]
 pub fn handover(device: &SharedName, qpn: u32, key: u32, access: Access, formats: &Formats) {
     // SAFETY: It only reads a static key.
-    if !unsafe { bindings::shim_trace_rsig_handover_enabled() } {
-        return;
+    if unsafe { bindings::shim_trace_rsig_handover_enabled() } {
+        record_handover(device, qpn, key, access, formats);
     }
+}
+
+#[cold]
+fn record_handover(device: &SharedName, qpn: u32, key: u32, access: Access, formats: &Formats) {
     let (device, access) = (device.get(), access.as_raw());
     let device = device.as_char_ptr();
     // SAFETY: Both pointers are valid for the call, which only reads.

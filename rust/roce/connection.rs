@@ -44,6 +44,7 @@ impl Connection {
     }
 
     /// Returns the PSN of the next request to execute, from RTR on.
+    #[inline]
     pub fn expected_psn(&self) -> Option<Psn> {
         self.responder.as_ref().map(Responder::expected)
     }

@@ -104,17 +104,26 @@ fn collect<'a>(
     most: u32,
     [_, places @ ..]: &mut [&'a [u8]; MAX_TRAIN],
 ) -> End {
-    let mut end = End::new(0, false, first);
+    let (mut end, mut middle) = (End::new(0, false, first), None);
     for (followers, place) in (1..=most).zip(places) {
-        let Some(Ok(Packet { header, payload })) = packets.next().map(Packet::parse) else {
+        let Some(bytes) = packets.next() else {
+            break;
+        };
+        let psn = first.psn.plus(followers);
+        if let Some(payload) = middle.and_then(|middle| Packet::payload_if_like(bytes, middle, psn))
+        {
+            (*place, end.followers) = (payload, followers);
+            continue;
+        }
+        let Ok(Packet { header, payload }) = Packet::parse(bytes) else {
             break;
         };
         let Some(is_last) = continues(&first.operation, &header.operation) else {
             break;
         };
         let shortest = if is_last { 1 } else { mtu.bytes() };
-        let is_next = header.psn == first.psn.plus(followers)
-            && (header.dest_qpn, header.pkey) == (first.dest_qpn, first.pkey);
+        let is_next =
+            header.psn == psn && (header.dest_qpn, header.pkey) == (first.dest_qpn, first.pkey);
         if !is_next || !(shortest..=mtu.bytes()).contains(&(payload.len() as u32)) {
             break;
         }
@@ -122,6 +131,7 @@ fn collect<'a>(
         if is_last || header.ack_request {
             break;
         }
+        middle = Some(bytes);
     }
     end
 }

@@ -45,24 +45,34 @@ impl Ingress {
     }
 
     /// Checks the ICRC of packet `index`, whose UDP payload is `bytes`. `crc32` is as for [`Icrc`].
-    #[inline]
+    #[inline(always)]
     pub fn verify(
         &mut self,
         index: u16,
         bytes: &[u8],
-        mut crc32: impl FnMut(u32, &[u8]) -> u32,
+        mut crc32: impl FnMut(&[u8], &[u8]) -> u32,
     ) -> Result<(), Rejection> {
-        let mut id = self.id.wrapping_add(index);
-        loop {
-            let is_placed = !self.is_batch || self.icrc.set_packet(bytes.len(), id).is_some();
-            if is_placed && self.icrc.verify(bytes, &mut crc32) {
-                return Ok(());
-            }
-            // GRO also joins packets that all have one identification, and does not say so.
-            if core::mem::replace(&mut id, self.id) == self.id {
-                return Err(Rejection::Icrc);
-            }
-        }
+        let id = self.id.wrapping_add(index);
+        let is_right = self.is_right(id, bytes, &mut crc32)
+            || (index != 0 && self.is_right_with_first_id(bytes, crc32));
+        is_right.then_some(()).ok_or(Rejection::Icrc)
+    }
+
+    #[inline(always)]
+    fn is_right(&mut self, id: u16, bytes: &[u8], crc32: impl FnOnce(&[u8], &[u8]) -> u32) -> bool {
+        (!self.is_batch || self.icrc.set_packet(bytes.len(), id).is_some())
+            && self.icrc.verify(bytes, crc32)
+    }
+
+    /// GRO also joins packets that all have one identification, and does not say so.
+    #[cold]
+    #[inline(never)]
+    fn is_right_with_first_id(
+        &mut self,
+        bytes: &[u8],
+        crc32: impl FnOnce(&[u8], &[u8]) -> u32,
+    ) -> bool {
+        self.is_right(self.id, bytes, crc32)
     }
 }
 

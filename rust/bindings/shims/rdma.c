@@ -122,3 +122,11 @@ void shim_cq_wait_for_poller(const struct ib_cq *cq)
 	if (shim_cq_is_polled_by_core(cq) && cq->poll_ctx == IB_POLL_SOFTIRQ)
 		synchronize_rcu_expedited();
 }
+
+/* Returns the DMA length of @sg. One call for all three, as each I/O has many entries. */
+u32 shim_sg_dma_step(struct scatterlist *sg, u64 *address, struct scatterlist **next)
+{
+	*address = sg_dma_address(sg);
+	*next = sg_next(sg);
+	return sg_dma_len(sg);
+}

@@ -90,12 +90,6 @@ void shim_consume_skb(struct sk_buff *skb)
 	consume_skb(skb);
 }
 
-void *shim_skb_cb(struct sk_buff *skb)
-{
-	BUILD_BUG_ON(sizeof(skb->cb) < SHIM_SKB_CB_SIZE);
-	return skb->cb;
-}
-
 u8 *shim_skb_data(const struct sk_buff *skb)
 {
 	return skb->data;

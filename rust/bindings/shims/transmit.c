@@ -119,7 +119,7 @@ int shim_udp_local_out(struct net_device *ndev, struct dst_entry *dst, struct sk
 	skb->priority = priority;
 #ifdef CONFIG_XPS
 	/* XPS would pick the queue of whichever CPU sends, and so reorder a flow. */
-	skb->sender_cpu = flow % num_present_cpus() + 1;
+	skb->sender_cpu = flow % num_online_cpus() + 1;
 #endif
 	if (ipv6)
 		err = ip6_local_out(dev_net(ndev), NULL, skb);

@@ -32,6 +32,7 @@ pub struct Handover {
 }
 
 /// Returns the send-queue blocks that a handover of lists with these numbers of entries takes.
+#[inline]
 pub fn handover_blocks(data_entries: usize, prot_entries: usize) -> u32 {
     let unused = flag(!is_scattered(data_entries, prot_entries), INNER_UMR_BLOCKS);
     MAX_BLOCKS.saturating_sub(unused) as u32

@@ -28,7 +28,7 @@ pub(super) struct Cursor {
 
 impl Cursor {
     /// Goes to the start of the stream, with no division and no copy of the whole.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn restart(&mut self, layout: &Layout, input: Domain) {
         Self {
             wire_offset: self.wire_offset,

@@ -55,21 +55,20 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P, true> {
         parts: impl Iterator<Item = &'s [u8]>,
         outcome: &mut Outcome,
     ) -> Result<(), Fault> {
-        self.receive(cursor, (parts, 0), outcome)
+        self.receive(cursor, parts, false, outcome)
     }
 }
 
 impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_, C, D, P, WIDE> {
     /// Stores `parts` as the stream at `cursor`, and moves all of that on but its `wire_offset`.
-    /// It looks for runs if `len`, their length or else 0, is worth that.
     #[inline(always)]
     pub(super) fn receive<'s>(
         &mut self,
         cursor: &mut Cursor,
-        (mut parts, len): (impl Iterator<Item = &'s [u8]>, usize),
+        mut parts: impl Iterator<Item = &'s [u8]>,
+        may_have_runs: bool,
         outcome: &mut Outcome,
     ) -> Result<(), Fault> {
-        let may_have_runs = self.may_have_runs(len);
         let mut src: &'s [u8] = Default::default();
         loop {
             while src.is_empty() {

@@ -26,7 +26,7 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P, true> {
         parts: impl Iterator<Item = &'d mut [u8]>,
         outcome: &mut Outcome,
     ) -> Result<(), Fault> {
-        self.send(cursor, (parts, 0), outcome)
+        self.send(cursor, parts, false, outcome)
     }
 
     /// Brings `cursor` to `wire_offset` by sending the start of the blocks there to nowhere.
@@ -48,15 +48,14 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P, true> {
 
 impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_, C, D, P, WIDE> {
     /// Fills `parts` with the stream at `cursor`, and moves all of that on but its `wire_offset`.
-    /// It looks for runs if `len`, their length or else 0, is worth that.
     #[inline(always)]
     pub(super) fn send<'d>(
         &mut self,
         cursor: &mut Cursor,
-        (mut parts, len): (impl Iterator<Item = &'d mut [u8]>, usize),
+        mut parts: impl Iterator<Item = &'d mut [u8]>,
+        may_have_runs: bool,
         outcome: &mut Outcome,
     ) -> Result<(), Fault> {
-        let may_have_runs = self.may_have_runs(len);
         let mut dst: &'d mut [u8] = Default::default();
         loop {
             while dst.is_empty() {

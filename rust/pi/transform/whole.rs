@@ -8,22 +8,16 @@
 use super::{
     cursor::Cursor,
     lists::{split, split_mut, Lists},
+    run_tuples::{Tuples, CONVERT, PASS, PLAIN},
 };
 use crate::{
     format::TUPLE_SIZE,
-    guard::{Algorithm, Crcs, Guards, RunningGuard},
+    guard::{Algorithm, Crcs, Guards, RunningGuard, WholeBlocks},
     memory::{Fault, Memory},
     outcome::Outcome,
     rules::Rules,
-    tuple::Tuple,
 };
-
-/// Memory has no tuples, and the wire has a CRC.
-const PLAIN: u8 = 0;
-/// Each tuple is checked by its CRC, and copied.
-const PASS: u8 = 1;
-/// Memory has an IP checksum, and the wire a CRC.
-const CONVERT: u8 = 2;
+use core::mem::replace;
 
 impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized, const WIDE: bool> Lists<'_, C, D, P, WIDE> {
     /// Returns whether a call for `len` bytes should look for runs. One block is too few.
@@ -127,9 +121,13 @@ impl Place {
         )
     }
 
+    /// Describes the blocks from here on. This must be the start of one.
     #[inline(always)]
-    fn tuple_offset(&self) -> usize {
-        self.index.wrapping_mul(TUPLE_SIZE)
+    fn whole_blocks(&self) -> WholeBlocks {
+        WholeBlocks {
+            len: self.room,
+            empty: [self.mem, self.wire],
+        }
     }
 
     #[inline(always)]
@@ -157,14 +155,13 @@ impl Place {
 impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P, false> {
     #[inline(never)]
     fn send_blocks<'d, const KIND: u8>(
-        mut self,
+        self,
         cursor: &mut Cursor,
         mut dst: &'d mut [u8],
         parts: &mut impl Iterator<Item = &'d mut [u8]>,
         outcome: &mut Outcome,
     ) -> Result<&'d mut [u8], Fault> {
-        let wire = self.layout.wire.as_ref().ok_or(Fault)?;
-        let mem = self.layout.mem.as_ref().unwrap_or(wire);
+        let mut tuples = Tuples::<P, KIND>::new(self.layout, self.prot, outcome)?;
         let algorithms = match KIND {
             PLAIN => [Algorithm::None, Algorithm::Crc16],
             PASS => [Algorithm::Crc16, Algorithm::None],
@@ -185,33 +182,28 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P, false> 
                 }
                 continue;
             }
-            let tuple = if KIND == PLAIN {
-                wire.tuple::<false>(at.index, at.wire.value)
-            } else {
-                let (given, guards) = (self.given(&at)?, [at.mem.value, at.wire.value]);
-                self.pass_on::<KIND>([mem, wire], at.index, given, guards, outcome)
-            };
             let bytes;
-            (bytes, dst) = dst.split_first_chunk_mut::<TUPLE_SIZE>().ok_or(Fault)?;
-            *bytes = tuple.to_bytes();
-            at.next_block([mem, wire]);
+            (bytes, dst) = dst.split_first_chunk_mut().ok_or(Fault)?;
+            tuples.send(at.index, [at.mem.value, at.wire.value], bytes)?;
+            at.next_block([tuples.mem, tuples.wire]);
+            let blocks = at.whole_blocks();
+            dst = self.data.read_blocks(
+                &mut at.data_offset,
+                dst,
+                blocks,
+                #[inline(always)]
+                |guards, bytes| tuples.send(count_on(&mut at.index), guards, bytes),
+            )?;
         }
         // Elsewhere a tuple is read as its block fills.
         if KIND != PLAIN && at.room == 0 {
-            cursor.mem.tuple = self.given(&at)?;
+            cursor.mem.tuple = tuples.given(at.index)?;
         }
         let count = at.leave::<KIND>(cursor);
         if KIND != PASS {
             outcome.generated = outcome.generated.wrapping_add(count);
         }
         Ok(dst)
-    }
-
-    #[inline(always)]
-    fn given(&mut self, at: &Place) -> Result<Tuple, Fault> {
-        let mut bytes = [0; TUPLE_SIZE];
-        self.prot.read(at.tuple_offset(), &mut bytes)?;
-        Ok(Tuple::from_bytes(bytes))
     }
 
     #[inline(never)]
@@ -222,8 +214,7 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P, false> 
         parts: &mut impl Iterator<Item = &'s [u8]>,
         outcome: &mut Outcome,
     ) -> Result<&'s [u8], Fault> {
-        let wire = self.layout.wire.as_ref().ok_or(Fault)?;
-        let mem = self.layout.mem.as_ref().unwrap_or(wire);
+        let mut tuples = Tuples::<P, KIND>::new(self.layout, self.prot, outcome)?;
         let algorithms = match KIND {
             CONVERT => [Algorithm::IpChecksum, Algorithm::Crc16],
             _ => [Algorithm::None, Algorithm::Crc16],
@@ -236,23 +227,24 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P, false> 
                 let (offset, guards) = at.pass(self.crc, data.len());
                 self.data.write_guarded(offset, data, guards)?;
             }
-            let Some((given, rest)) = src.split_first_chunk::<TUPLE_SIZE>() else {
+            let Some((bytes, rest)) = src.split_first_chunk() else {
                 match src.is_empty().then(|| parts.next()).flatten() {
                     Some(next) => src = next,
                     None => break,
                 }
                 continue;
             };
-            let given = Tuple::from_bytes(*given);
-            if KIND == PLAIN {
-                wire.check::<false>(at.index, at.wire.value, given, outcome);
-            } else {
-                let guards = [at.wire.value, at.mem.value];
-                let tuple = self.pass_on::<KIND>([wire, mem], at.index, given, guards, outcome);
-                (self.prot).write(at.tuple_offset(), &tuple.to_bytes::<TUPLE_SIZE>())?;
-            }
+            tuples.receive(at.index, [at.mem.value, at.wire.value], bytes)?;
             src = rest;
-            at.next_block([mem, wire]);
+            at.next_block([tuples.mem, tuples.wire]);
+            let blocks = at.whole_blocks();
+            src = self.data.write_blocks(
+                &mut at.data_offset,
+                src,
+                blocks,
+                #[inline(always)]
+                |guards, bytes| tuples.receive(count_on(&mut at.index), guards, bytes),
+            )?;
         }
         let count = at.leave::<KIND>(cursor);
         if KIND == CONVERT {
@@ -260,24 +252,9 @@ impl<C: Crcs, D: Memory + ?Sized, P: Memory + ?Sized> Lists<'_, C, D, P, false> 
         }
         Ok(src)
     }
+}
 
-    /// Checks the tuple that was `given` with a block, and returns that for the other domain.
-    #[inline(always)]
-    fn pass_on<const KIND: u8>(
-        &self,
-        [from, to]: [&Rules; 2],
-        index: usize,
-        given: Tuple,
-        [input, output]: [u64; 2],
-        outcome: &mut Outcome,
-    ) -> Tuple {
-        let has_passed = from.check::<false>(index, input, given, outcome);
-        match (KIND, self.layout.pairing) {
-            (CONVERT, Some(pairing)) if has_passed => {
-                pairing.merge::<false>((from, given), (to, index, output))
-            }
-            (CONVERT, _) => to.spoilt_tuple(index, output),
-            _ => given,
-        }
-    }
+#[inline(always)]
+fn count_on(index: &mut usize) -> usize {
+    replace(index, index.wrapping_add(1))
 }

@@ -88,10 +88,10 @@ pub(super) unsafe fn copy<const CRC: bool, const IP: bool, const WIDE: bool>(
             "vpxor xmm2, xmm2, xmm2",
             "vpxor xmm3, xmm3, xmm3",
             ".endif",
-            "test cl, 127",
-            "jz 4f",
+            "test cl, cl",
+            "jz 7f",
             "test cl, 31",
-            "jz 3f",
+            "jz 6f",
 
             // Single words, until the rest is whole vectors.
             "2:",
@@ -112,7 +112,7 @@ pub(super) unsafe fn copy<const CRC: bool, const IP: bool, const WIDE: bool>(
             "jnz 2b",
             "jmp 6f",
 
-            // Single vectors, until the rest is whole turns of the main loop.
+            // Single vectors, until the rest is whole half turns of the main loop.
             "3:",
             vector!(0),
             "add rcx, 32",
@@ -122,13 +122,23 @@ pub(super) unsafe fn copy<const CRC: bool, const IP: bool, const WIDE: bool>(
             "test rcx, rcx",
             "jz 5f",
 
-            "4:",
+            // Half a turn, if there is that.
+            "test cl, cl",
+            "jz 7f",
+            "sub rcx, 128",
+            "jmp 8f",
+            "7:",
             vector!(0),
             vector!(32),
             vector!(64),
             vector!(96),
-            "sub rcx, -128",
-            "jnz 4b",
+            "8:",
+            vector!(128),
+            vector!(160),
+            vector!(192),
+            vector!(224),
+            "add rcx, 256",
+            "jnz 7b",
 
             "5:",
             ".if {crc} && {wide}",

@@ -62,35 +62,42 @@ static CONSTANTS: Constants = {
 };
 
 impl Unit<'_> {
-    /// Continues a CRC over whole words of 4 bytes, if there are 16 bytes. Returns it with the
-    /// bytes that are left.
+    /// Continues a CRC over `head` and then `body`. It does nothing unless `head` is at least four
+    /// words of 4 bytes, and `body` is whole blocks of 16.
     ///
     /// Like the kernel's `crc32_le`, it inverts nothing before or after.
-    #[inline]
-    pub fn crc32(self, crc: u32, bytes: &[u8]) -> (u32, &[u8]) {
-        match bytes.split_at_checked(bytes.len() & !(WORD - 1)) {
-            Some((words, rest)) if words.len() >= BLOCK => {
-                let (start, len) = (words.as_ptr(), words.len());
-                // SAFETY: There is a unit. These are enough whole words, which are only read.
-                let crc = unsafe { x86::sum::<false>(start.cast_mut(), start, len, crc) };
-                (crc, rest)
+    #[inline(always)]
+    pub fn crc32(self, crc: u32, head: &[u8], body: &[u8]) -> Option<u32> {
+        is_summable(head, body.len(), BLOCK).then(|| {
+            // SAFETY: There is a unit, and the lengths have been checked. Nothing is written.
+            unsafe {
+                x86::sum::<false>(
+                    head,
+                    body.as_ptr().cast_mut(),
+                    body.as_ptr(),
+                    body.len(),
+                    crc,
+                )
             }
-            _ => (crc, bytes),
-        }
-    }
-
-    /// Fills `dst` from the start of `src`, and continues a CRC over what it has stored.
-    ///
-    /// It does nothing unless `src` is long enough, and the length is a multiple of 64.
-    #[inline]
-    pub fn copy_crc32(self, crc: u32, dst: &mut [u8], src: &Span<'_>) -> Option<u32> {
-        let len = dst.len();
-        (len > 0 && len % STRIDE == 0 && len <= src.len).then(|| {
-            // SAFETY: There is a unit. The length is whole strides, the span has as much, and `dst`
-            // is exclusively borrowed.
-            unsafe { x86::sum::<true>(dst.as_mut_ptr(), src.start, len, crc) }
         })
     }
+
+    /// The same, with `dst` as the body once it is filled from the start of `src`. That must be long
+    /// enough, and the length a multiple of 64.
+    #[inline(always)]
+    pub fn copy_crc32(self, crc: u32, head: &[u8], dst: &mut [u8], src: &Span<'_>) -> Option<u32> {
+        let len = dst.len();
+        (is_summable(head, len, STRIDE) && len > 0 && len <= src.len).then(|| {
+            // SAFETY: There is a unit, and the lengths have been checked. The span has as much, and
+            // `dst` is exclusively borrowed.
+            unsafe { x86::sum::<true>(head, dst.as_mut_ptr(), src.start, len, crc) }
+        })
+    }
+}
+
+#[inline(always)]
+fn is_summable(head: &[u8], body_len: usize, unit: usize) -> bool {
+    head.len() >= BLOCK && head.len() % WORD == 0 && body_len & unit.wrapping_sub(1) == 0
 }
 
 #[cfg(not(target_arch = "x86_64"))]
@@ -98,7 +105,13 @@ mod x86 {
     /// # Safety
     ///
     /// There must be a unit, which no other CPU has.
-    pub(super) unsafe fn sum<const COPY: bool>(_: *mut u8, _: *const u8, _: usize, _: u32) -> u32 {
+    pub(super) unsafe fn sum<const COPY: bool>(
+        _: &[u8],
+        _: *mut u8,
+        _: *const u8,
+        _: usize,
+        _: u32,
+    ) -> u32 {
         // SAFETY: By the safety requirements.
         unsafe { core::hint::unreachable_unchecked() }
     }
@@ -111,7 +124,7 @@ mod x86 {
 
     /// Assembly that folds register `$sum` by `$by`, and adds `$onto` if there is that.
     macro_rules! fold {
-        ($sum:literal, $by:literal $(, $onto:literal)?) => {
+        ($sum:literal, $by:literal $(, $onto:expr)?) => {
             concat!(
                 "vpclmulqdq xmm4, ", $sum, ", ", $by, ", 0x00\n",
                 "vpclmulqdq ", $sum, ", ", $sum, ", ", $by, ", 0x11\n",
@@ -136,67 +149,87 @@ mod x86 {
         };
     }
 
+    /// Assembly that copies the stride at `rcx` plus `$at`, and folds the four sums onto it.
+    macro_rules! stride {
+        ($at:literal) => {
+            concat!(
+                copy_stride!($at),
+                "\n",
+                fold!("xmm0", "xmm7", concat!("[rdi + rcx + ", $at, "]")),
+                "\n",
+                fold!("xmm1", "xmm7", concat!("[rdi + rcx + ", $at, " + 16]")),
+                "\n",
+                fold!("xmm2", "xmm7", concat!("[rdi + rcx + ", $at, " + 32]")),
+                "\n",
+                fold!("xmm3", "xmm7", concat!("[rdi + rcx + ", $at, " + 48]")),
+            )
+        };
+    }
+
     /// # Safety
     ///
-    /// There must be a unit. `len` must be whole words, and at least a block. `dst` must be valid
-    /// to read for as much. To `COPY`, it must be valid to write and `src` to read, for whole
-    /// strides.
+    /// There must be a unit. `head` must be whole words, and at least a block. `dst` must be valid
+    /// to read for `len` bytes, which are whole blocks. To `COPY`, it must be valid to write and
+    /// `src` to read, for one or more whole strides.
     #[inline(never)]
     pub(super) unsafe fn sum<const COPY: bool>(
+        head: &[u8],
         dst: *mut u8,
         src: *const u8,
         len: usize,
         mut crc: u32,
     ) -> u32 {
         // The first block is short, and gets zeros before it. They leave the CRC alone.
-        let first = (len.wrapping_sub(1) % BLOCK).wrapping_add(1);
-        // SAFETY: By the safety requirements. `rcx` indexes both buffers from their ends. It runs
-        // from `-len` up to zero, and two strides ahead in the main loop.
+        let first = (head.len().wrapping_sub(1) % BLOCK).wrapping_add(1);
+        // SAFETY: By the safety requirements. `r10` indexes the head from its end, and `rcx` both
+        // buffers from theirs. Each runs from minus the length up to zero, and `rcx` four strides
+        // ahead in the main loop.
         unsafe {
             asm!(
-                copy_stride!(0),
                 "vmovd xmm0, eax",
-                "vpxor xmm0, xmm0, [rdi + rcx]",
+                "vpxor xmm0, xmm0, [r9 + r10]",
                 "vpshufb xmm0, xmm0, [r8 + rdx]",
-                "add rcx, rdx",
+                "add r10, rdx",
+                "jz 8f",
+                "7:",
+                fold!("xmm0", "[rip + {constants} + {by_block}]", "[r9 + r10]"),
+                "add r10, 16",
+                "jnz 7b",
+                "8:",
+                ".if {copy} == 0",
+                "test rcx, rcx",
                 "jz 6f",
-                "cmp rcx, -112",
+                "cmp rcx, -128",
                 "jg 5f",
+                ".endif",
 
-                "vmovdqu xmm1, [rdi + rcx]",
-                "vmovdqu xmm2, [rdi + rcx + 16]",
-                "vmovdqu xmm3, [rdi + rcx + 32]",
+                copy_stride!(0),
+                fold!("xmm0", "[rip + {constants} + {by_block}]", "[rdi + rcx]"),
+                "vmovdqu xmm1, [rdi + rcx + 16]",
+                "vmovdqu xmm2, [rdi + rcx + 32]",
+                "vmovdqu xmm3, [rdi + rcx + 48]",
                 "vmovdqa xmm7, [rip + {constants} + {by_stride}]",
-                "add rcx, 48 + 128",
+                "add rcx, 64 + 256",
                 "jg 3f",
                 "2:",
-                copy_stride!(-128),
-                fold!("xmm0", "xmm7", "[rdi + rcx - 128]"),
-                fold!("xmm1", "xmm7", "[rdi + rcx - 112]"),
-                fold!("xmm2", "xmm7", "[rdi + rcx - 96]"),
-                fold!("xmm3", "xmm7", "[rdi + rcx - 80]"),
-                copy_stride!(-64),
-                fold!("xmm0", "xmm7", "[rdi + rcx - 64]"),
-                fold!("xmm1", "xmm7", "[rdi + rcx - 48]"),
-                fold!("xmm2", "xmm7", "[rdi + rcx - 32]"),
-                fold!("xmm3", "xmm7", "[rdi + rcx - 16]"),
-                "add rcx, 128",
+                stride!(-256),
+                stride!(-192),
+                stride!(-128),
+                stride!(-64),
+                "add rcx, 256",
                 "jle 2b",
                 "3:",
-                "sub rcx, 128",
-                "cmp rcx, -64",
+                "sub rcx, 256 - 64",
                 "jg 4f",
-                copy_stride!(0),
-                fold!("xmm0", "xmm7", "[rdi + rcx]"),
-                fold!("xmm1", "xmm7", "[rdi + rcx + 16]"),
-                fold!("xmm2", "xmm7", "[rdi + rcx + 32]"),
-                fold!("xmm3", "xmm7", "[rdi + rcx + 48]"),
+                "22:",
+                stride!(-64),
                 "add rcx, 64",
+                "jle 22b",
                 "4:",
                 fold!("xmm0", "[rip + {constants} + {by_block}]", "xmm1"),
                 fold!("xmm0", "[rip + {constants} + {by_block}]", "xmm2"),
                 fold!("xmm0", "[rip + {constants} + {by_block}]", "xmm3"),
-                "test rcx, rcx",
+                "sub rcx, 64",
                 "jz 6f",
 
                 "5:",
@@ -227,6 +260,8 @@ mod x86 {
                 in("rdi") dst.wrapping_add(len),
                 in("rsi") src.wrapping_add(len),
                 in("rcx") len.wrapping_neg(),
+                in("r9") head.as_ptr_range().end,
+                in("r10") head.len().wrapping_neg(),
                 in("rdx") first,
                 in("r8") &CONSTANTS.to_end,
                 inout("eax") crc,

@@ -7,7 +7,8 @@ use super::{
     whole_words, Span, Spans, Unit, Words,
 };
 use crate::{
-    guard::{Crcs, GuardPair, Guards},
+    format::TUPLE_SIZE,
+    guard::{Crcs, GuardPair, Guards, WholeBlocks},
     memory::{Fault, Memory},
 };
 
@@ -27,11 +28,7 @@ impl<'a, M: Spans + ?Sized> Vectored<'a, M> {
     #[inline(always)]
     fn words(&mut self, offset: usize, len: usize, guards: &Guards<'_>) -> Option<Span<'_>> {
         let span = self.list.span(offset).ok()?;
-        // A part of a word is rotated to the top, where it is too much, as is no word at all.
-        let more_words = whole_words(len, guards)
-            .wrapping_sub(WORD)
-            .rotate_right(WORD.ilog2());
-        let fits = more_words < MOST_WORDS && len <= span.len;
+        let fits = is_one_pass(whole_words(len, guards)) && len <= span.len;
         fits.then_some(span)
     }
 
@@ -56,6 +53,47 @@ impl<'a, M: Spans + ?Sized> Vectored<'a, M> {
         // SAFETY: The span is writable, `words` has checked its length, and `src` is borrowed.
         unsafe { self.unit.copy_run(Words::new(dst, src, len), src, guards) };
         Some(())
+    }
+
+    /// Gives `copy` the addresses of each block of `len` bytes, in the list from `offset` on and in
+    /// a stream that has a tuple behind each. Returns how much of the stream that was.
+    ///
+    /// It guarantees that one pass can take the block, that it is in one span, which is writable if
+    /// `copy` `writes`, and that it and its tuple are within the stream.
+    #[inline(always)]
+    fn each_block(
+        &mut self,
+        (offset, writes): (&mut usize, bool),
+        (stream, stream_len): (*mut u8, usize),
+        len: usize,
+        mut copy: impl FnMut(Unit<'_>, *mut u8, *mut u8) -> Result<(), Fault>,
+    ) -> Result<usize, Fault> {
+        let stride = len.wrapping_add(TUPLE_SIZE);
+        let Some(last) = stream_len.checked_sub(stride).filter(|_| is_one_pass(len)) else {
+            return Ok(0);
+        };
+        let (mut wire, last) = (stream, stream.wrapping_add(last));
+        while wire <= last {
+            let span = self.list.span(*offset)?;
+            let Some(last_in_span) =
+                (span.len.checked_sub(len)).filter(|_| span.writable || !writes)
+            else {
+                break;
+            };
+            let (mut memory, last_in_span) = (span.start, span.start.wrapping_add(last_in_span));
+            self.unit.with_known_path(
+                #[inline(always)]
+                |unit| loop {
+                    copy(unit, memory, wire)?;
+                    (memory, wire) = (memory.wrapping_add(len), wire.wrapping_add(stride));
+                    if wire > last || memory > last_in_span {
+                        return Ok(());
+                    }
+                },
+            )?;
+            *offset = offset.wrapping_add(memory.addr().wrapping_sub(span.start.addr()));
+        }
+        Ok(wire.addr().wrapping_sub(stream.addr()))
     }
 
     /// How many of the `len` bytes at `offset` to take next: one pass, or else at most one word.
@@ -109,6 +147,12 @@ impl<'a, M: Spans + ?Sized> Vectored<'a, M> {
     }
 }
 
+#[inline(always)]
+fn is_one_pass(len: usize) -> bool {
+    // A part of a word is rotated to the top, where it is too much, as is no word at all.
+    len.wrapping_sub(WORD).rotate_right(WORD.ilog2()) < MOST_WORDS
+}
+
 impl<M: Spans + ?Sized> Memory for Vectored<'_, M> {
     #[inline]
     fn read(&mut self, offset: usize, dst: &mut [u8]) -> Result<(), Fault> {
@@ -144,5 +188,57 @@ impl<M: Spans + ?Sized> Memory for Vectored<'_, M> {
             Some(()) => Ok(()),
             None => guards.with_copies(|crc, pair| self.write_in_pieces(offset, src, crc, pair)),
         }
+    }
+
+    #[inline(always)]
+    fn read_blocks<'d>(
+        &mut self,
+        offset: &mut usize,
+        dst: &'d mut [u8],
+        blocks: WholeBlocks,
+        mut close: impl FnMut([u64; 2], &mut [u8; TUPLE_SIZE]) -> Result<(), Fault>,
+    ) -> Result<&'d mut [u8], Fault> {
+        let stream = (dst.as_mut_ptr(), dst.len());
+        let done = self.each_block(
+            (offset, false),
+            stream,
+            blocks.len,
+            #[inline(always)]
+            |unit, memory, wire| {
+                // SAFETY: By the guarantees of `each_block`. `dst` is exclusively borrowed.
+                let (guards, tuple) = unsafe {
+                    let guards = unit.copy_block(wire, memory, wire, blocks);
+                    (guards, &mut *wire.add(blocks.len).cast())
+                };
+                close(guards, tuple)
+            },
+        )?;
+        dst.get_mut(done..).ok_or(Fault)
+    }
+
+    #[inline(always)]
+    fn write_blocks<'s>(
+        &mut self,
+        offset: &mut usize,
+        src: &'s [u8],
+        blocks: WholeBlocks,
+        mut close: impl FnMut([u64; 2], &[u8; TUPLE_SIZE]) -> Result<(), Fault>,
+    ) -> Result<&'s [u8], Fault> {
+        let stream = (src.as_ptr().cast_mut(), src.len());
+        let done = self.each_block(
+            (offset, true),
+            stream,
+            blocks.len,
+            #[inline(always)]
+            |unit, memory, wire| {
+                // SAFETY: By the guarantees of `each_block`. `src` is borrowed, and only read.
+                let (guards, tuple) = unsafe {
+                    let guards = unit.copy_block(memory, wire, wire, blocks);
+                    (guards, &*wire.add(blocks.len).cast())
+                };
+                close(guards, tuple)
+            },
+        )?;
+        src.get(done..).ok_or(Fault)
     }
 }

@@ -8,7 +8,7 @@ use super::{
     offload::Blocks,
     region::{Attachment, Backing, Region},
     registrable::{Grant, Target},
-    segment::Segment,
+    segment::{read_ram, Segment},
     user::{Hold, UserMemory},
 };
 use crate::{id_table::IdTable, log, workqueue::QueueRef};
@@ -253,7 +253,7 @@ impl<A: Attachment> Keys<'_, A> {
         let request = at.request(Access::LOCAL_READ, Access::REMOTE_READ, bytes.len());
         let copy = |_: Target<'_>| {
             // SAFETY: As in `read`.
-            unsafe { Segment::of_ram(at.address, bytes.len(), &self.recent.page)?.read(0, bytes) }
+            unsafe { read_ram(at.address, bytes) }
         };
         self.find(at.key, |region| {
             region.is_dma().then_some(())?;

@@ -74,15 +74,6 @@ impl SegmentList {
         self.follower = segment.end();
         self.ends.push_within_capacity(end).ok()
     }
-
-    /// Returns the number of the segment that holds byte `position`. Mostly it is `likely`.
-    #[inline(always)]
-    fn seek(&self, position: usize, likely: usize) -> usize {
-        match self.ends.get(likely.wrapping_sub(1)..) {
-            Some(&[start, end, ..]) if (start as usize..end as usize).contains(&position) => likely,
-            _ => self.ends.partition_point(|&end| end as usize <= position),
-        }
-    }
 }
 
 /// One list of a live registration, or a single segment, addressed from zero.
@@ -140,10 +131,22 @@ impl<'a> List<'a> {
         }
     }
 
-    #[cold]
     #[inline(never)]
     fn move_to(&mut self, position: usize) -> Option<usize> {
-        let index = self.segments?.seek(position, self.index as usize + 1);
+        let (segments, next) = (self.segments?, self.index as usize + 1);
+        match segments.get(next) {
+            Some((segment, start)) if position.wrapping_sub(start) < segment.len as usize => {
+                (self.index, self.current, self.start) = (next as u32, segment, start);
+                Some(position.wrapping_sub(start))
+            }
+            _ => self.search(position),
+        }
+    }
+
+    #[inline(never)]
+    fn search(&mut self, position: usize) -> Option<usize> {
+        let ends = &self.segments?.ends;
+        let index = ends.partition_point(|&end| end as usize <= position);
         (self.current, self.start) = self.segments?.get(index)?;
         self.index = index as u32;
         position.checked_sub(self.start)

@@ -38,9 +38,9 @@ impl QueueSpace {
 
 /// A handover that is being posted.
 #[derive(Clone, Copy)]
-pub struct Handover {
+pub struct Handover<'a> {
     /// Its two domains.
-    pub formats: Formats,
+    pub formats: &'a Formats,
     /// Its rights.
     pub access: Access,
     /// The key in the work request.
@@ -117,7 +117,7 @@ pub trait SignatureMr: Send + Sync {
     fn unmap(&self);
 
     /// Checks and stages a handover that is being posted. An error fails the post.
-    fn post(&self, handover: &Handover) -> Result<Posted>;
+    fn post(&self, handover: &Handover<'_>) -> Result<Posted>;
 
     /// Returns and forgets the first error since the last call. The consumer has given the MR this
     /// `key`, which need not be registered yet.

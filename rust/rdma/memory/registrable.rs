@@ -80,6 +80,7 @@ impl Contents {
         })
     }
 
+    #[inline]
     fn clear(&mut self) {
         self.lists.iter_mut().for_each(SegmentList::clear);
         self.holds.clear();
@@ -220,6 +221,7 @@ impl Registrable {
     }
 
     /// Returns the grant of a registration that is being posted. Does not sleep.
+    #[inline]
     pub(super) fn post(&self, key: u32, access: Access, iova: u64, length: u64) -> Grant {
         Grant {
             key,

@@ -5,11 +5,8 @@
 use super::segment::Segment;
 use crate::bindings;
 use abi::Sges;
-use core::marker::PhantomData;
-use kernel::{
-    bindings::{sg_dma_address, sg_dma_len, sg_next},
-    prelude::*,
-};
+use core::{marker::PhantomData, ptr::NonNull};
+use kernel::{bindings::sg_next, prelude::*};
 
 /// A scatterlist that a consumer has DMA-mapped.
 ///
@@ -55,7 +52,7 @@ impl<'a> MappedList<'a> {
     fn raw_entries(&self) -> impl Iterator<Item = *mut bindings::scatterlist> + 'a {
         let mut next = self.first;
         (0..self.count).map_while(move |_| {
-            let entry = core::ptr::NonNull::new(next)?.as_ptr();
+            let entry = NonNull::new(next)?.as_ptr();
             // SAFETY: `entry` belongs to the list, which is valid by the type invariant.
             next = unsafe { sg_next(entry.cast()) }.cast();
             Some(entry)
@@ -63,9 +60,13 @@ impl<'a> MappedList<'a> {
     }
 
     fn entries(&self) -> impl Iterator<Item = (u64, u32)> + 'a {
-        // SAFETY: The entry is valid by the type invariant.
-        let dma = |entry| unsafe { (sg_dma_address(entry), sg_dma_len(entry)) };
-        self.raw_entries().map(move |entry| dma(entry.cast()))
+        let mut next = self.first;
+        (0..self.count).map_while(move |_| {
+            let (entry, mut address) = (NonNull::new(next)?.as_ptr(), 0);
+            // SAFETY: `entry` belongs to the list, which is valid by the type invariant.
+            let len = unsafe { bindings::shim_sg_dma_step(entry, &mut address, &mut next) };
+            Some((address, len))
+        })
     }
 }
 
@@ -90,6 +91,7 @@ impl<'a> PageList<'a> {
         self.segments().map(|segment| segment.len as usize).sum()
     }
 
+    #[inline]
     pub(super) fn count(&self) -> usize {
         self.0.count
     }
@@ -122,14 +124,16 @@ impl<'a> VirtualList<'a> {
     /// # Safety
     ///
     /// A consumer must be mapping `list` into an MR of a device with virtual DMA.
+    #[inline]
     pub(crate) unsafe fn new(list: MappedList<'a>, skip: u32) -> Result<Self> {
-        match list.entries().next() {
-            Some((_, len)) if skip > len => Err(EINVAL),
-            // INVARIANT: By the safety requirements.
-            _ => Ok(Self { list, skip }),
+        if skip > 0 && list.entries().next().is_some_and(|(_, len)| skip > len) {
+            return Err(EINVAL);
         }
+        // INVARIANT: By the safety requirements.
+        Ok(Self { list, skip })
     }
 
+    #[inline]
     pub(super) fn count(&self) -> usize {
         self.list.count
     }
@@ -171,6 +175,7 @@ impl<'a> Mapped<'a> {
     }
 
     /// Returns the number of entries.
+    #[inline]
     pub fn count(&self) -> u32 {
         match self.source {
             Source::Module(list) => list.count() as u32,

@@ -35,7 +35,7 @@ impl Segment {
     /// Returns the `len` bytes at a DMA address, if they are RAM.
     ///
     /// It checks each page but the `known` one, so ask for a few packets' worth at a time.
-    #[inline]
+    #[inline(always)]
     pub(super) fn of_ram(address: u64, len: usize, known: &Cell<Option<usize>>) -> Option<Self> {
         let address = usize::try_from(address).ok()?;
         let (mut page, end) = (address & PAGE_MASK, address.checked_add(len)?);
@@ -136,4 +136,15 @@ impl Segment {
         unsafe { kernel::bindings::memcpy(dst.cast(), src.as_ptr().cast(), src.len()) };
         Some(())
     }
+}
+
+/// Fills `dst` from a DMA address, if that is RAM.
+///
+/// # Safety
+///
+/// The bytes must be lent to the device during the call.
+#[inline(always)]
+pub(crate) unsafe fn read_ram(address: u64, dst: &mut [u8]) -> Option<()> {
+    // SAFETY: By the safety requirements.
+    unsafe { Segment::of_ram(address, dst.len(), &Cell::new(None))?.read(0, dst) }
 }

@@ -76,7 +76,7 @@ impl UserKey {
         }
         control.unchecked = control.unchecked.or(control.signature.check(key));
         let handover = Handover {
-            formats: match request.formats {
+            formats: &match request.formats {
                 abi::Formats::T10(attrs) => Formats::T10(attrs),
                 abi::Formats::Any(signature) => Formats::Any(signature),
             },

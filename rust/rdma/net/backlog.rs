@@ -2,10 +2,7 @@
 
 //! Received packets that wait.
 
-use super::{
-    arrival::{Arrival, Note},
-    skb::Skb,
-};
+use super::{arrival::Arrival, skb::Skb};
 use crate::{bindings, budget::Budget};
 use kernel::{
     prelude::*,
@@ -16,13 +13,11 @@ use kernel::{
     types::Opaque,
 };
 
-static_assert!(size_of::<Note>() <= bindings::SHIM_SKB_CB_SIZE as usize);
-
 /// A first-in, first-out queue of arrivals, with its own lock. Usable in any context.
 ///
 /// # Invariants
 ///
-/// Each buffer on the list is that of an [`Arrival`], whose note is in its control block.
+/// Each buffer on the list is that of an [`Arrival`].
 #[pin_data(PinnedDrop)]
 pub struct Backlog {
     #[pin]
@@ -61,14 +56,8 @@ impl Backlog {
         }
         // First, so that it is never less than what is queued.
         self.packets.add(arrival.weight(), Relaxed);
-        let Arrival { skb, note } = arrival;
-        // SAFETY: The control block is its owner's, and has room. The list is initialised, and
-        // takes over a buffer that is on no other.
-        unsafe {
-            let block = bindings::shim_skb_cb(skb.as_raw());
-            block.cast::<Note>().write_unaligned(note);
-            bindings::skb_queue_tail(self.list.get(), skb.into_raw());
-        }
+        // SAFETY: The list is initialised, and takes over a buffer that is on no other.
+        unsafe { bindings::skb_queue_tail(self.list.get(), arrival.into_skb().into_raw()) };
         true
     }
 
@@ -81,12 +70,7 @@ impl Backlog {
         // SAFETY: The list is initialised, and gives up its reference.
         let skb = unsafe { Skb::from_raw(bindings::skb_dequeue(self.list.get())) }?;
         // SAFETY: By the type invariant.
-        let note = unsafe {
-            let block = bindings::shim_skb_cb(skb.as_raw());
-            block.cast::<Note>().read_unaligned()
-        };
-        // INVARIANT: It was one.
-        let arrival = Arrival { skb, note };
+        let arrival = unsafe { Arrival::from_skb(skb) };
         self.packets.fetch_sub(arrival.weight(), Relaxed);
         if let Some(room) = &self.shared_room {
             room.give_back(arrival.weight());

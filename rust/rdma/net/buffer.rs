@@ -85,6 +85,7 @@ impl Buffer {
     }
 
     /// Memory from the emergency reserves must go back there.
+    #[inline]
     pub(super) fn is_worth_keeping(&self) -> bool {
         // SAFETY: The page is alive.
         let is_reserve = unsafe { bindings::shim_page_is_pfmemalloc(self.pages.as_raw()) };
@@ -92,6 +93,7 @@ impl Buffer {
     }
 
     /// Starts again at the front, if all its packets have gone.
+    #[inline]
     pub(super) fn rewind(&mut self) {
         // SAFETY: The page is alive.
         if unsafe { bindings::shim_page_has_one_owner(self.pages.as_raw()) } {

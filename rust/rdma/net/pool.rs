@@ -38,6 +38,7 @@ impl BufferPool {
         KBox::pin_slice(stock, cpus, GFP_KERNEL).map(Self)
     }
 
+    #[inline]
     fn stock(&self) -> Option<&SpinLock<KVec<Buffer>>> {
         Some(&self.0.get(CpuId::current().as_u32() as usize)?.buffers)
     }
@@ -51,6 +52,7 @@ impl BufferPool {
         }
     }
 
+    #[inline(always)]
     fn take_spare(&self, len: usize) -> Option<Buffer> {
         let mut buffers = self.stock()?.lock();
         let has_room = |buffer: &mut Buffer| {

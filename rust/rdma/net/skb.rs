@@ -28,6 +28,12 @@ impl Skb {
         self.0.as_ptr()
     }
 
+    /// Returns the start of its `cb`.
+    #[inline(always)]
+    pub(super) fn control_block(&self) -> *mut u8 {
+        (self.as_raw().cast::<u8>()).wrapping_add(bindings::SHIM_SKB_CB_OFFSET as usize)
+    }
+
     #[inline]
     pub(super) fn into_raw(self) -> *mut bindings::sk_buff {
         ManuallyDrop::new(self).as_raw()

@@ -202,6 +202,7 @@ pub(super) fn signature_of<P: Provider>(mr: &Mr<P>) -> Result<&Signature> {
 /// # Safety
 ///
 /// The arguments must describe one list of a mapping operation, which lasts for `'a`.
+#[inline(always)]
 unsafe fn list<'a>(
     first: *mut bindings::scatterlist,
     count: c_int,

@@ -4,12 +4,12 @@
 //! copied.
 
 use super::{
-    object::{AhObject, DeviceObject, MrObject, Qp, QpObject, SrqObject},
+    object::{AhObject, MrObject, Qp, QpObject, SrqObject},
     traits::{Doorbell, Provider, QueuePair},
 };
 use crate::{
     bindings, log,
-    memory::{Handover, QueueSpace, RecentKeys, Use},
+    memory::{self, Handover, QueueSpace},
     queue::{Destination, Detail, Request, Sges, Ticket, WorkQueue},
     signature::{self, Formats},
 };
@@ -150,7 +150,7 @@ pub(super) unsafe extern "C" fn post_send<P: Provider>(
     bad: *mut *const bindings::ib_send_wr,
 ) -> c_int {
     // SAFETY: The QP exists for this call.
-    let (device, qp) = unsafe { ((*qp).device, QpObject::<P>::get(qp)) };
+    let (raw_qp, device, qp) = unsafe { (qp, (*qp).device, QpObject::<P>::get(qp)) };
     let mut queue = qp.posting.send.lock();
     let state = qp.posting.state();
     // SAFETY: The consumer is posting the chain to this queue, and the core always passes `bad`.
@@ -164,6 +164,7 @@ pub(super) unsafe extern "C" fn post_send<P: Provider>(
             // INVARIANT: As above.
             let send = SendWr {
                 device,
+                raw_qp,
                 qp,
                 state,
                 wr,
@@ -198,6 +199,8 @@ pub(super) unsafe extern "C" fn post_send<P: Provider>(
 /// its fields are set.
 struct SendWr<'a, P: Provider> {
     device: *mut bindings::ib_device,
+    /// The same as `qp`.
+    raw_qp: *mut bindings::ib_qp,
     qp: &'a Qp<P>,
     state: QpState,
     wr: *const Unaligned<bindings::ib_send_wr>,
@@ -280,18 +283,14 @@ impl<P: Provider> SendWr<'_, P> {
         }
     }
 
+    /// Fills `bytes` from the start of the first SGE, if that has the PD's DMA key.
     fn peek(&self, bytes: &mut [u8]) -> Option<()> {
         let sge = Some(self.sges.first()?.0).filter(|sge| sge.length as usize >= bytes.len())?;
-        let start = Use {
-            key: sge.lkey,
-            address: sge.addr,
-            by_peer: false,
-        };
-        // SAFETY: By the type invariant. The request names the bytes, and is not yet queued.
+        // SAFETY: By the type invariant. A PD outlives its QPs, and keeps its key. The request
+        // names the bytes, and is not yet queued.
         unsafe {
-            let keys = &DeviceObject::<P>::get(self.device).keys;
-            keys.of(self.qp.posting.pd, &RecentKeys::default())
-                .peek(start, bytes)
+            (sge.lkey == (*(*self.raw_qp).pd).local_dma_lkey).then_some(())?;
+            memory::read_ram(sge.addr, bytes)
         }
     }
 
@@ -367,7 +366,7 @@ impl<P: Provider> SendWr<'_, P> {
             return Err(refuse("num_sge of a handover is not 0"));
         }
         let posted = signature.provider.post(&Handover {
-            formats: match signature.has_wide.get() {
+            formats: &match signature.has_wide.get() {
                 true => Formats::Any(signature.wide.get()),
                 // SAFETY: As above. The core gives each integrity MR its `sig_attrs`.
                 false => Formats::T10(signature::attrs_from_raw(unsafe { &*(*raw).sig_attrs })?),

@@ -65,8 +65,8 @@ impl Filling {
         length
     }
 
-    /// Starts again, as it must whenever the oldest entry goes. Returns how many bytes that has
-    /// got.
+    /// Starts again, as it must whenever an entry that it may have filled goes. Returns how many
+    /// bytes that has got.
     pub(super) fn finish(&self) -> u32 {
         self.piece.take();
         self.stored.take()
@@ -331,7 +331,7 @@ impl<A: Attachment> Queues<A> {
 
     /// Calls the handlers of the CQs that have got completions, and then that of the QP for its
     /// events. A handler starts a softirq or a task, so each call should cover several completions.
-    #[inline]
+    #[inline(always)]
     pub fn notify(&self) {
         self.sends.notify();
         self.receives.notify();

@@ -75,6 +75,19 @@ impl Queued {
 }
 
 impl Request {
+    /// Becomes the default. Field by field, that spares each post a copy of the whole.
+    #[inline(always)]
+    fn clear(&mut self) {
+        Self {
+            work: self.work,
+            detail: self.detail,
+            unlisted: self.unlisted,
+            fence: self.fence,
+            signaled: self.signaled,
+            solicited: self.solicited,
+        } = Self::default();
+    }
+
     #[inline(always)]
     pub(super) fn opcode(&self) -> Opcode {
         match (self.work, &self.detail) {
@@ -141,7 +154,7 @@ impl SendQueue {
         self.uses.trail(key)
     }
 
-    /// As [`WorkQueue::post`].
+    /// As [`WorkQueue::post`], but `fill` gets a default request.
     ///
     /// # Safety
     ///
@@ -158,7 +171,9 @@ impl SendQueue {
         let (slots, locals, uses) = (&mut self.extra_slots, &mut self.locals, &mut self.uses);
         let keys = sges.clone().map(|sge| sge.key);
         let fill = |queued: &mut Queued, inline: &mut [u8]| {
+            queued.request.clear();
             fill(&mut queued.request, inline)?;
+            queued.is_cancelled = false;
             (queued.earlier_locals, queued.earlier_slots) = (*locals, *slots);
             *slots = slots.wrapping_add(queued.request.extra_slots());
             *locals += u64::from(queued.request.work.is_local());

@@ -28,13 +28,15 @@ impl<A: Attachment> Queues<A> {
     /// Returns the index that the next send will have, as of the last doorbell or later.
     #[inline]
     pub fn next_send(&self) -> u32 {
-        self.send_queue().map_or(0, |queue| queue.next())
+        // SAFETY: As in `send`.
+        unsafe { self.posted_sends.try_borrow_unguarded() }.map_or(0, |queue| queue.next())
     }
 
     /// Describes send `index`, if it is posted.
     #[inline(always)]
     pub fn send(&self, index: u32) -> Option<Wqe> {
-        let queue = self.send_queue()?;
+        // SAFETY: Nothing here borrows it mutably, and the reference ends with this call.
+        let queue = unsafe { self.posted_sends.try_borrow_unguarded() }.ok()?;
         let entry = queue.get(index)?;
         let request = &entry.item.request;
         Some(Wqe {
@@ -277,9 +279,8 @@ impl<A: Attachment> Queues<A> {
         } = entry.item;
         self.release(request);
         self.gathering.set(None);
-        let read = self.read.finish();
         let is_done = match request.work {
-            Work::Read(_) | Work::Atomic(_) => read == entry.length || is_cancelled,
+            Work::Read(_) | Work::Atomic(_) => self.read.finish() == entry.length || is_cancelled,
             work => !work.is_local() || earlier_locals < self.locals_run.get(),
         };
         let is_send = matches!(request.work, Work::Send(_));

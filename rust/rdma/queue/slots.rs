@@ -46,7 +46,7 @@ struct Shared<H, P> {
 /// # Invariants
 ///
 /// The pointers are to the memory of `shared`, which has `shape`, and which nothing else reaches.
-/// All but the heads is initialised.
+/// All of it is initialised.
 #[derive(Clone)]
 struct Memory<H, P> {
     heads: *mut H,
@@ -85,14 +85,14 @@ impl<H, P> Memory<H, P> {
 }
 
 /// Makes an empty ring.
-pub(super) fn new<H: Copy, P: Copy + Default>(
+pub(super) fn new<H: Copy + Default, P: Copy + Default>(
     shape: Shape,
     flags: Flags,
 ) -> Result<(Filler<H, P>, Emptier<H, P>)> {
     // Two places must add up without overflow.
     let depth = usize::try_from(i32::try_from(shape.depth)?)?;
     let for_all = |each: u32| depth.checked_mul(each as usize).ok_or(ENOMEM);
-    let mut heads = KVVec::with_capacity(depth, flags)?;
+    let mut heads = KVVec::from_elem(H::default(), depth, flags)?;
     let mut parts = KVVec::from_elem(P::default(), for_all(shape.parts)?, flags)?;
     let mut bytes = KVVec::from_elem(0, for_all(shape.bytes)?, flags)?;
     // INVARIANT: Moving the vectors leaves their memory in place, and they are not used again.
@@ -176,12 +176,10 @@ impl<H: Copy, P> Filler<H, P> {
         (len > 0).then(|| unsafe { self.memory.slot(place) }.head)
     }
 
-    /// Adds a slot that starts as `blank`, unless the ring is full or `fill` fails. Its parts and
-    /// bytes start as whatever they were.
+    /// Adds a slot, unless the ring is full or `fill` fails. It starts as whatever it was.
     #[inline(always)]
     pub(super) fn push(
         &mut self,
-        blank: H,
         fill: impl FnOnce(Vacancy<'_, H, P>) -> Result,
     ) -> Option<Result> {
         self.has_room(1).then_some(())?;
@@ -189,7 +187,6 @@ impl<H: Copy, P> Filler<H, P> {
         let [place, parts, bytes] = [self.place, shape.parts, shape.bytes].map(|n| n as usize);
         // SAFETY: There is room, so by the type invariant the slot at `place` is ours alone.
         let vacancy = unsafe {
-            memory.heads.add(place).write(blank);
             Vacancy {
                 head: &mut *memory.heads.add(place),
                 parts: slice::from_raw_parts_mut(memory.parts.add(place * parts), parts),

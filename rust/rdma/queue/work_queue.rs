@@ -20,7 +20,7 @@ pub(crate) trait Sges: ExactSizeIterator<Item = Sge> + Clone {}
 
 impl<T: ExactSizeIterator<Item = Sge> + Clone> Sges for T {}
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Entry<T> {
     pub(super) id: u64,
     /// The bytes in all SGEs.
@@ -94,8 +94,8 @@ impl<T: Copy + Default> WorkQueue<T> {
         Ok((Self { slots }, Posted { slots: emptier, pd }))
     }
 
-    /// Adds an entry. `fill` gets its item and the room for its inline data, once nothing else can
-    /// refuse it.
+    /// Adds an entry. `fill` must overwrite its item, and gets that and the room for its inline
+    /// data once nothing else can refuse it.
     ///
     /// # Safety
     ///
@@ -112,13 +112,8 @@ impl<T: Copy + Default> WorkQueue<T> {
         if sges.len() > self.slots.shape().parts as usize {
             return Err(refuse("num_sge is above the queue's limit"));
         }
-        let blank = Entry {
-            id: ticket.id(),
-            length: 0,
-            sge_count: sges.len() as u32,
-            item: T::default(),
-        };
         let fill = |Vacancy { head, parts, bytes }: Vacancy<'_, Entry<T>, StoredSge>| {
+            (head.id, head.length, head.sge_count) = (ticket.id(), 0, sges.len() as u32);
             for (place, sge) in parts.iter_mut().zip(sges) {
                 head.length = (head.length.checked_add(sge.length))
                     .filter(|&length| length <= max_length)
@@ -132,7 +127,7 @@ impl<T: Copy + Default> WorkQueue<T> {
             fill(&mut head.item, bytes)
         };
         // INVARIANT: By the safety requirements.
-        let posted = self.slots.push(blank, fill);
+        let posted = self.slots.push(fill);
         posted.ok_or_else(|| log::refuse_request(ENOMEM, "the work queue is full"))?
     }
 
@@ -245,10 +240,11 @@ impl<T: Copy + Default> Posted<T> {
         let fill = |vacancy: Vacancy<'_, Entry<T>, StoredSge>| {
             let places = vacancy.parts.get_mut(..sges.len()).ok_or(EINVAL)?;
             places.copy_from_slice(sges);
+            *vacancy.head = *entry;
             Ok(())
         };
         // INVARIANT: The ticket and the loan move with the entry.
-        to.slots.push(*entry, fill)?.ok()?;
+        to.slots.push(fill)?.ok()?;
         to.publish();
         self.slots.pop(|_| ())
     }

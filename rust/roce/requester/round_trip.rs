@@ -144,6 +144,7 @@ impl RoundTrip {
             .min(LONGEST_PATIENCE)
     }
 
+    #[inline]
     fn sample(&mut self, sample: Nanos) {
         (self.unsampled, self.doubted, self.doubts) = (0, None, 0);
         if self.mean == 0 {

@@ -29,6 +29,7 @@ impl Reth {
         }
     }
 
+    #[inline]
     pub(super) fn read(from: &mut Reader<'_>) -> Option<Self> {
         Some(Self {
             address: from.u64()?,
@@ -37,6 +38,7 @@ impl Reth {
         })
     }
 
+    #[inline]
     pub(super) fn write(&self, to: &mut Writer<'_>) -> Option<()> {
         to.array(self.address.to_be_bytes())?;
         to.u32(self.rkey)?;
@@ -85,6 +87,7 @@ impl Feth {
         (Self::from(flush) == self).then_some(flush)
     }
 
+    #[inline]
     pub(super) fn write(&self, to: &mut Writer<'_>) -> Option<()> {
         to.u32(self.0.into())
     }
@@ -114,6 +117,7 @@ pub struct Deth {
 impl Deth {
     pub(super) const LEN: usize = 8;
 
+    #[inline]
     pub(super) fn read(from: &mut Reader<'_>) -> Option<Self> {
         Some(Self {
             qkey: from.u32()?,
@@ -121,6 +125,7 @@ impl Deth {
         })
     }
 
+    #[inline]
     pub(super) fn write(&self, to: &mut Writer<'_>) -> Option<()> {
         to.u32(self.qkey)?;
         to.u32(self.source_qpn.get())
@@ -149,6 +154,7 @@ pub struct Aeth {
 impl Aeth {
     pub(super) const LEN: usize = 4;
 
+    #[inline]
     pub(super) fn read(from: &mut Reader<'_>) -> Option<Self> {
         from.u8_u24().map(|(syndrome, msn)| Self {
             syndrome: Syndrome::decode(syndrome),
@@ -156,6 +162,7 @@ impl Aeth {
         })
     }
 
+    #[inline]
     pub(super) fn write(&self, to: &mut Writer<'_>) -> Option<()> {
         to.u8_u24(self.syndrome.encode(), self.msn)
     }

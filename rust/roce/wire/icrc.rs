@@ -13,13 +13,12 @@ pub(super) const IPV4_MIN_LEN: usize = 20;
 const IPV4_MAX_LEN: usize = 60;
 pub(super) const IPV6_LEN: usize = 40;
 pub(super) const UDP_LEN: usize = 8;
-/// The most transport bytes that join the other headers: any that a sent payload has before it, or
-/// all of a packet that is no longer. That spares a short one a second call.
-const MOST_JOINED: usize = BTH_LEN + 20;
-/// Where the UDP header is in [`Icrc::start`]. The IP header ends there, whatever its length.
-const UDP_AT: usize = LRH_LEN + IPV4_MAX_LEN;
-const BTH_AT: usize = UDP_AT + UDP_LEN;
-const START_LEN: usize = BTH_AT + MOST_JOINED;
+/// What a vector routine takes at a time.
+const BLOCK: usize = 16;
+/// The most transport bytes that join the other headers: any that a sent payload has before it.
+const MOST_JOINED: usize = 2 * BLOCK;
+const START_LEN: usize = LRH_LEN + IPV4_MAX_LEN + UDP_LEN + MOST_JOINED;
+const MOST_PAYLOAD: usize = u16::MAX as usize - IPV4_MAX_LEN - UDP_LEN;
 
 // The bits that count as ones, by byte offset.
 
@@ -32,13 +31,13 @@ const BTH_MARKS: usize = 4;
 
 /// The ICRCs of the packets that have one IP and UDP header.
 ///
-/// Each method takes a function that updates a reflected CRC-32 without inverting it before or
-/// after, as the kernel's `crc32_le` does.
+/// Methods take a function that returns the reflected CRC-32 of two runs of bytes. It starts from
+/// all ones, and does not invert the result.
 pub struct Icrc {
-    /// What the ICRC covers up to the end of the BTH, or of the later headers, which is `end`.
+    /// What the ICRC covers up to the end of the transport headers.
     start: [u8; START_LEN],
-    end: usize,
-    ip_len: u8,
+    /// The length of the IP and UDP headers.
+    headers_len: u8,
     is_ipv4: bool,
 }
 
@@ -56,8 +55,12 @@ impl Icrc {
         if headers.len().checked_sub(UDP_LEN)? != ip_len.into() {
             return None;
         }
-        let mut start = [0xff; START_LEN];
-        let copy = start.get_mut(UDP_AT.checked_sub(ip_len.into())?..BTH_AT)?;
+        let mut icrc = Self {
+            start: [0xff; START_LEN],
+            headers_len: headers.len() as u8,
+            is_ipv4,
+        };
+        let copy = icrc.start.get_mut(LRH_LEN..)?.get_mut(..headers.len())?;
         match (
             copy.first_chunk_mut(),
             <&[u8; IPV4_MIN_LEN + UDP_LEN]>::try_from(headers),
@@ -72,32 +75,32 @@ impl Icrc {
         }?;
         // The UDP checksum.
         *copy.last_chunk_mut()? = [0xff; 2];
-        Some(Self {
-            start,
-            end: 0,
-            ip_len,
-            is_ipv4,
-        })
+        Some(icrc)
     }
 
     /// Gives the headers what segmentation does to each packet of a batch: the lengths for a UDP
     /// payload of `len` bytes, and the IPv4 identification `id`.
     #[inline(always)]
     pub fn set_packet(&mut self, len: usize, id: u16) -> Option<()> {
-        let udp_len = u16::try_from(len.checked_add(UDP_LEN)?).ok()?;
+        let len = (len <= MOST_PAYLOAD).then_some(len as u16)?;
+        let (udp_len, bth_at) = (len.wrapping_add(UDP_LEN as u16), self.bth_at());
         if self.is_ipv4 {
-            let total_len = udp_len.checked_add(self.ip_len.into())?;
-            let ([a, b], [c, d]) = (total_len.to_be_bytes(), id.to_be_bytes());
-            let at = const { UDP_AT + 2 }.checked_sub(self.ip_len.into())?;
-            set(&mut self.start, at, [a, b, c, d])?;
-        } else {
             set(
                 &mut self.start,
-                UDP_AT - IPV6_LEN + 4,
-                udp_len.to_be_bytes(),
+                LRH_LEN + 2,
+                len.wrapping_add(self.headers_len.into()),
             )?;
+            set(&mut self.start, LRH_LEN + 4, id)?;
+        } else {
+            set(&mut self.start, LRH_LEN + 4, udp_len)?;
         }
-        set(&mut self.start, UDP_AT + 4, udp_len.to_be_bytes())
+        set(&mut self.start, bth_at.wrapping_sub(4), udp_len)
+    }
+
+    /// The limit changes nothing, but spares all checks of bounds.
+    #[inline(always)]
+    fn bth_at(&self) -> usize {
+        (usize::from(self.headers_len).min(IPV4_MAX_LEN + UDP_LEN)).wrapping_add(LRH_LEN)
     }
 
     /// Returns the ICRC as it appears on the wire. `transport` runs from the BTH up to the ICRC.
@@ -105,38 +108,38 @@ impl Icrc {
     pub fn compute(
         &mut self,
         transport: &[u8],
-        mut crc32: impl FnMut(u32, &[u8]) -> u32,
+        crc32: impl FnOnce(&[u8], &[u8]) -> u32,
     ) -> Option<[u8; ICRC_LEN]> {
-        if transport.len() <= MOST_JOINED {
-            self.set_transport_headers(transport)?;
-            return self.begin(crc32).map(Self::end);
-        }
-        let (bth, rest) = transport.split_at_checked(BTH_LEN)?;
-        self.set_transport_headers(bth)?;
-        let crc = self.begin(&mut crc32)?;
-        Some(Self::end(crc32(crc, rest)))
+        let Some(first) = transport.first_chunk::<MOST_JOINED>() else {
+            return Some(Self::end(crc32(self.head(transport)?, &[])));
+        };
+        // The rest is whole blocks.
+        let joined = (transport.len() % BLOCK).wrapping_add(BLOCK);
+        let head_len = self.bth_at().wrapping_add(joined);
+        let head = self.head(first)?.get(..head_len)?;
+        Some(Self::end(crc32(head, transport.get(joined..)?)))
     }
 
-    /// Takes a packet's BTH, and any headers after it, for [`Self::begin`].
+    /// Takes a packet's BTH and any headers after it, and returns what the ICRC covers up to there.
     #[inline(always)]
-    pub fn set_transport_headers(&mut self, headers: &[u8]) -> Option<()> {
-        let (bth, extensions) = headers.split_first_chunk::<BTH_LEN>()?;
-        let (copy, rest) = (self.start.get_mut(BTH_AT..)?).split_first_chunk_mut::<BTH_LEN>()?;
-        *copy = *bth;
-        copy[BTH_MARKS] = 0xff;
-        if !extensions.is_empty() {
-            rest.get_mut(..extensions.len())?
-                .copy_from_slice(extensions);
+    pub fn head(&mut self, headers: &[u8]) -> Option<&[u8]> {
+        let bth_at = self.bth_at();
+        let copy = self.start.get_mut(bth_at..)?.get_mut(..headers.len())?;
+        // Two moves that may overlap cost less than a call.
+        if let Some(first) = headers
+            .first_chunk::<BLOCK>()
+            .filter(|_| headers.len() <= MOST_JOINED)
+        {
+            *copy.first_chunk_mut()? = *first;
+            *copy.last_chunk_mut()? = *headers.last_chunk::<BLOCK>()?;
+        } else if headers.len() < BLOCK {
+            *copy.first_chunk_mut()? = *headers.first_chunk::<BTH_LEN>()?;
+            *copy.last_chunk_mut()? = *headers.last_chunk::<{ BLOCK - BTH_LEN }>()?;
+        } else {
+            return None;
         }
-        self.end = BTH_AT.checked_add(headers.len())?;
-        Some(())
-    }
-
-    /// Returns the CRC up to the end of the transport headers.
-    #[inline(always)]
-    pub fn begin(&self, mut crc32: impl FnMut(u32, &[u8]) -> u32) -> Option<u32> {
-        let first = IPV4_MAX_LEN.checked_sub(self.ip_len.into())?;
-        Some(crc32(!0, self.start.get(first..self.end)?))
+        *copy.get_mut(BTH_MARKS)? = 0xff;
+        self.start.get(..bth_at.wrapping_add(headers.len()))
     }
 
     /// Makes the ICRC of a CRC that has reached it.
@@ -146,8 +149,8 @@ impl Icrc {
     }
 
     /// Returns whether a UDP payload ends with its ICRC.
-    #[inline]
-    pub fn verify(&mut self, bytes: &[u8], crc32: impl FnMut(u32, &[u8]) -> u32) -> bool {
+    #[inline(always)]
+    pub fn verify(&mut self, bytes: &[u8], crc32: impl FnOnce(&[u8], &[u8]) -> u32) -> bool {
         let parts = bytes.split_last_chunk();
         parts.is_some_and(|(transport, trailer)| self.compute(transport, crc32) == Some(*trailer))
     }
@@ -162,7 +165,7 @@ fn set_bits(header: &mut [u8], bits: &[(usize, u8)]) -> Option<()> {
 }
 
 #[inline(always)]
-fn set<const N: usize>(header: &mut [u8], offset: usize, bytes: [u8; N]) -> Option<()> {
-    *header.get_mut(offset..)?.first_chunk_mut()? = bytes;
+fn set(header: &mut [u8], offset: usize, value: u16) -> Option<()> {
+    *header.get_mut(offset..)?.first_chunk_mut()? = value.to_be_bytes();
     Some(())
 }

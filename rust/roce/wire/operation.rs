@@ -364,6 +364,7 @@ impl Operation {
         }
     }
 
+    #[inline(always)]
     pub(super) fn write_extensions(&self, to: &mut Writer<'_>) -> Option<()> {
         match self {
             Self::AtomicAcknowledge(aeth, found) => {

@@ -101,6 +101,18 @@ pub struct Packet<'a> {
 }
 
 impl<'a> Packet<'a> {
+    /// Returns the payload of `transport`, if only its `psn` and that differ from `other`, which has
+    /// no extension header and no padding. It asks for no ACK. That costs far less than parsing.
+    #[inline(always)]
+    pub(crate) fn payload_if_like(transport: &'a [u8], other: &[u8], psn: Psn) -> Option<&'a [u8]> {
+        let (before, rest) = transport.split_first_chunk::<{ BTH_LEN - 4 }>()?;
+        let (its_psn, payload) = rest.split_first_chunk()?;
+        let is_like = transport.len() == other.len()
+            && Some(before) == other.first_chunk()
+            && u32::from_be_bytes(*its_psn) == psn.get();
+        is_like.then_some(payload)
+    }
+
     /// Parses a UDP payload from the BTH up to, but without, the ICRC.
     #[inline(always)]
     pub fn parse(transport: &'a [u8]) -> Result<Self, ParseError> {

@@ -27,13 +27,11 @@ pub(crate) fn with_crc32_unit_if<T>(is_needed: bool, f: impl FnOnce(Option<Unit<
     Registers::claim(registers.filter(|it| it.path() == Path::Avx2), f)
 }
 
-/// Continues a CRC-32, with no inversion before or after.
+/// Returns the CRC-32 of `head` and then `body`, from all ones and with no inversion after.
 #[inline(always)]
-pub(crate) fn crc32(unit: Option<Unit<'_>>, crc: u32, bytes: &[u8]) -> u32 {
-    match unit.map_or((crc, bytes), |unit| unit.crc32(crc, bytes)) {
-        (crc, []) => crc,
-        (crc, rest) => crc32_le(crc, rest),
-    }
+pub(crate) fn crc32(unit: Option<Unit<'_>>, head: &[u8], body: &[u8]) -> u32 {
+    let by_unit = unit.and_then(|unit| unit.crc32(!0, head, body));
+    by_unit.unwrap_or_else(|| crc32_le(crc32_le(!0, head), body))
 }
 
 /// Checks the CPU's path, and says what is used.
@@ -101,11 +99,9 @@ fn agrees_with_library(registers: Registers) -> Result<bool> {
 
     let crcs = Registers::claim(Some(registers), |unit| {
         let (head, body) = data.split_at_mut_checked(LONGEST - 4096)?;
-        let start = crc32(unit, !0, head);
-        let whole = crc32(unit, start, body);
         Some([
-            whole,
-            unit?.copy_crc32(start, ours.get_mut(..4096)?, &body.into())?,
+            unit?.crc32(!0, head, body)?,
+            unit?.copy_crc32(!0, head, ours.get_mut(..4096)?, &body.into())?,
         ])
     });
     Ok(crcs == Some([crc32_le(!0, &data); 2]))

@@ -3,7 +3,7 @@
 //! The usual T10 layouts take loops of their own, which random cases seldom reach.
 
 use crate::{
-    harness::{between, noise, t10, type1, units, Region},
+    harness::{between, noise, t10, type1, units, Region, Shape},
     reference::{Image, Transfer},
 };
 use pi::{vector::Unit, Format, Outcome, Protection, Signature};
@@ -88,5 +88,73 @@ fn a_bad_block_is_stored_as_the_reference_says() {
                 assert_eq!(prot, expected.output.metas.concat());
             }
         }
+    }
+}
+
+#[test]
+fn a_run_goes_on_across_the_gaps_of_a_list() {
+    let payload = noise(1, 12 * 512);
+    // They end with a block, within one, within a word, and before they hold a block.
+    let entries = [
+        vec![512],
+        vec![1024, 1536],
+        vec![1280],
+        vec![1027, 1533],
+        vec![2048, 8],
+    ];
+    for (signature, data_entries) in signatures()
+        .iter()
+        .flat_map(|it| entries.clone().map(|e| (it, e)))
+    {
+        let image = Image::protect(signature.mem, &payload);
+        let expected = Transfer::send(signature, &image);
+        let stream = expected.output.stream();
+        for (unit, part_len) in units()
+            .into_iter()
+            .flat_map(|unit| [(unit, 2048), (unit, usize::MAX)])
+        {
+            let shape = Shape {
+                interleaved: false,
+                data_entries: data_entries.clone(),
+                prot_entries: vec![20],
+                unit,
+            };
+            let mut source = Region::new(signature, &image, &shape);
+            let blank = Image::protect(signature.mem, &[0; 12 * 512]);
+            let mut sink = Region::new(signature, &blank, &shape);
+            (source.part_len, sink.part_len) = (part_len, part_len);
+            let all = source.all();
+            assert!(source.send(all.clone(), false) == (stream.clone(), expected.outcome(&all)));
+            let outcome = sink.receive(&stream, all);
+            assert_eq!((outcome.checked, outcome.first_error), (12, None));
+            assert!(sink.lists() == source.lists());
+        }
+    }
+}
+
+#[test]
+fn a_restart_forgets_where_both_directions_have_stopped() {
+    let payload = noise(1, BLOCKS * 512);
+    for (earlier, signature) in signatures()
+        .iter()
+        .flat_map(|a| signatures().map(|b| (a, b)))
+    {
+        let mut used = Region::flat(earlier, &Image::protect(earlier.mem, &payload));
+        let (start, _) = used.send(0..700, false);
+        assert_eq!(used.receive(&start, 0..700).first_error, None);
+        assert!(used.transform.incomplete_block().is_some());
+
+        let image = Image::protect(signature.mem, &payload);
+        let [mut new, mut restarted] = [(); 2].map(|()| Region::flat(&signature, &image));
+        restarted.transform = used.transform;
+        restarted.transform.restart(new.transform.layout());
+        assert_eq!(restarted.transform.incomplete_block(), None);
+        let stream = Transfer::send(&signature, &image).output.stream();
+        let rest = 700..stream.len();
+        assert!(restarted.send(rest.clone(), false) == new.send(rest.clone(), false));
+        assert_eq!(
+            restarted.receive(&stream, rest.clone()),
+            new.receive(&stream, rest)
+        );
     }
 }

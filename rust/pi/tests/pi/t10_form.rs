@@ -5,8 +5,8 @@
 use crate::cases::for_all;
 use crate::reference::{compared, Transfer};
 use pi::{
-    Attrs, BadBlock, BlockError, Caps, Dif, ErrorKind, Field, Format, GuardType, Masks, Protection,
-    Signature,
+    Attrs, BadBlock, BlockError, Caps, Dif, ErrorKind, Field, Format, GuardType, Layout, Masks,
+    Protection, Signature,
 };
 use proptest::prelude::*;
 
@@ -144,4 +144,81 @@ fn an_error_is_cut_to_32_bits_and_has_no_storage_tag() {
         assert_eq!(BlockError::from(block), error);
         assert_eq!(BlockError::from(BadBlock::from(error)), error);
     }
+}
+
+#[test]
+fn a_retagged_layout_equals_a_new_one() {
+    let usual = dif(512);
+    let difs = [
+        usual,
+        Dif {
+            ref_tag: 0,
+            ..usual
+        },
+        Dif {
+            ref_tag: u32::MAX,
+            ..usual
+        },
+        Dif {
+            guard_type: GuardType::IpChecksum,
+            ..usual
+        },
+        Dif {
+            interval: 4096,
+            ..usual
+        },
+        Dif {
+            guard_seed: 0xffff,
+            ..usual
+        },
+        Dif {
+            app_tag: 1,
+            ..usual
+        },
+        Dif {
+            ref_remap: false,
+            ..usual
+        },
+        Dif {
+            app_escape: true,
+            ..usual
+        },
+        Dif {
+            app_escape: true,
+            ref_escape: true,
+            ..usual
+        },
+        Dif {
+            apptag_check_mask: 1,
+            ..usual
+        },
+    ];
+    let domains = || difs.map(Some).into_iter().chain([None]);
+    let pairs = domains().flat_map(|mem| domains().map(move |wire| attrs(mem, wire)));
+    let all: Vec<_> = (pairs.flat_map(|it| {
+        [
+            it,
+            Attrs {
+                check_mask: 0xc0,
+                ..it
+            },
+        ]
+    }))
+    .collect();
+    let lay_out = |attrs: &Attrs| {
+        let mut layout = Layout::default();
+        let prot_len = attrs
+            .mem
+            .map_or(0, |mem| 4096 / usize::from(mem.interval) * 8);
+        layout.set_t10(attrs, 4096, prot_len).unwrap();
+        layout
+    };
+    let mut retagged = 0;
+    for (earlier, later) in all.iter().flat_map(|a| all.iter().map(move |b| (a, b))) {
+        let mut layout = lay_out(earlier);
+        let has = layout.retag(earlier, later);
+        assert_eq!(layout, lay_out(if has { later } else { earlier }));
+        retagged += usize::from(has && earlier != later);
+    }
+    assert!(retagged > 0);
 }

@@ -46,7 +46,7 @@ fn build(envelope: &Envelope, id: u16, header: &Header, payload: &[u8]) -> [Vec<
     let room = header.write(&mut bytes, payload.len());
     room.unwrap().copy_from_slice(payload);
     let headers = headers(envelope, bytes.len() + ICRC_LEN, id);
-    bytes.extend(icrc(&[&headers[..], &bytes].concat(), crc32).unwrap());
+    bytes.extend(icrc(&[&headers[..], &bytes].concat()).unwrap());
     [headers, bytes]
 }
 

@@ -39,14 +39,13 @@ fn parts(datagram: &str) -> (Vec<u8>, Vec<u8>, Vec<u8>) {
     (parts[..3].concat(), parts[2].clone(), parts[3].clone())
 }
 
-pub(crate) fn crc32(crc: u32, data: &[u8]) -> u32 {
+pub(crate) fn crc32(head: &[u8], body: &[u8]) -> u32 {
     let bit = |crc: u32, _| (crc >> 1) ^ ((crc & 1) * 0xedb8_8320);
-    data.iter()
-        .fold(crc, |crc, &byte| (0..8).fold(crc ^ u32::from(byte), bit))
+    (head.iter().chain(body)).fold(!0, |crc, &byte| (0..8).fold(crc ^ u32::from(byte), bit))
 }
 
 /// `datagram` runs from the IP header up to the ICRC.
-pub(crate) fn icrc(datagram: &[u8], crc32: fn(u32, &[u8]) -> u32) -> Option<[u8; ICRC_LEN]> {
+pub(crate) fn icrc(datagram: &[u8]) -> Option<[u8; ICRC_LEN]> {
     (0..=datagram.len().min(68)).find_map(|split| {
         let (headers, transport) = datagram.split_at(split);
         Icrc::new(headers)?.compute(transport, crc32)
@@ -110,7 +109,7 @@ fn packets_match_scapy() {
         let (covered, transport, expected_icrc) = parts(datagram);
         assert_eq!(Packet::parse(&transport), Ok(Packet { header, payload }));
         assert_eq!(build(&header, payload), transport);
-        assert_eq!(icrc(&covered, crc32).unwrap()[..], expected_icrc);
+        assert_eq!(icrc(&covered).unwrap()[..], expected_icrc);
     }
 }
 
@@ -231,11 +230,7 @@ fn the_icrc_covers_all_but_the_variant_bits() {
             changed[bit / 8] ^= 1 << (bit % 8);
             let traffic_class = datagram == INVALIDATE_OVER_IPV6 && bit < 4;
             let variant = traffic_class || variant_bytes.contains(&(bit / 8));
-            assert_eq!(
-                icrc(&changed, crc32) == icrc(&original, crc32),
-                variant,
-                "bit {bit}"
-            );
+            assert_eq!(icrc(&changed) == icrc(&original), variant, "bit {bit}");
         }
     }
 }
@@ -244,11 +239,11 @@ fn the_icrc_covers_all_but_the_variant_bits() {
 fn the_icrc_needs_whole_headers() {
     let mut datagram = parts(SEND).0;
     for len in 0..=datagram.len() {
-        assert_eq!(icrc(&datagram[..len], crc32).is_some(), len >= 40);
+        assert_eq!(icrc(&datagram[..len]).is_some(), len >= 40);
     }
     for first in [0x44, 0x4f, 0x55] {
         datagram[0] = first;
-        assert_eq!(icrc(&datagram, crc32), None);
+        assert_eq!(icrc(&datagram), None);
     }
 }
 
@@ -296,7 +291,7 @@ fn random_bytes_are_refused_or_survive_a_round_trip() {
     for_each_seed(200_000, |mut random| {
         let len = random.below(100);
         let mut bytes = random.bytes(len);
-        assert!(icrc(&bytes, |crc, _| crc).is_none() || len >= 40);
+        assert!(icrc(&bytes).is_none() || len >= 40);
         if let [opcode, flags, ..] = &mut bytes[..] {
             *opcode &= random.pick(&[0x1f, 0x2f, 0x65, 0xff]);
             *flags &= random.pick(&[0xf0, 0xff]);

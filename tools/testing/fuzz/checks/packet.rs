@@ -105,11 +105,11 @@ fn split(datagram: &[u8]) -> Option<(&[u8], &[u8])> {
 
 fn check_icrc(datagram: &[u8]) {
     let mut covered = Vec::<u8>::new();
-    // A count in place of the CRC shows how the pieces are chained.
     let result = split(datagram).and_then(|(headers, transport)| {
-        Icrc::new(headers)?.compute(transport, |count, bytes| {
-            covered.extend(bytes);
-            count - bytes.len() as u32
+        Icrc::new(headers)?.compute(transport, |head, body| {
+            assert_eq!(body.len() % 16, 0);
+            covered = [head, body].concat();
+            !(covered.len() as u32)
         })
     });
     let expected = invariant(datagram);
@@ -120,7 +120,7 @@ fn check_icrc(datagram: &[u8]) {
 
 /// What reaches a QP is what its transport parses from after the UDP header, with the right ICRC.
 fn check_ingress(datagram: &[u8]) {
-    let count = |count: u32, bytes: &[u8]| count - bytes.len() as u32;
+    let count = |head: &[u8], body: &[u8]| !((head.len() + body.len()) as u32);
     let Some((headers, transport)) = split(datagram) else {
         return;
     };

@@ -88,15 +88,15 @@ impl SignatureMr for Signature {
         self.control.unmap();
     }
 
-    fn post(&self, handover: &Handover) -> Result<Posted> {
-        let asked = &handover.formats;
+    fn post(&self, handover: &Handover<'_>) -> Result<Posted> {
+        let asked = handover.formats;
         let corrected = match asked {
             Formats::T10(attrs) => self.apply_quirks(attrs),
             Formats::Any(_) => None,
         };
         let result = match corrected {
             Some(attrs) => self.control.post(&Handover {
-                formats: Formats::T10(attrs),
+                formats: &Formats::T10(attrs),
                 ..*handover
             }),
             None => self.control.post(handover),

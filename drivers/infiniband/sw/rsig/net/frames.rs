@@ -20,10 +20,7 @@ pub(super) struct Lengths {
 impl Lengths {
     /// Yields the transport bytes and the ICRC of each, from the unused start of `buffer`.
     #[inline(always)]
-    pub(super) fn cut(
-        self,
-        buffer: &mut Buffer,
-    ) -> impl Iterator<Item = (&mut [u8], &mut [u8; ICRC_LEN])> {
+    fn cut(self, buffer: &mut Buffer) -> impl Iterator<Item = (&mut [u8], &mut [u8; ICRC_LEN])> {
         let mut rest = buffer.unused(self.total).unwrap_or_default();
         core::iter::from_fn(move || {
             let (len, packet) = (self.each.min(rest.len()), core::mem::take(&mut rest));

@@ -14,7 +14,7 @@ use crate::{
 };
 use kernel::{
     prelude::*,
-    sync::{aref::ARef, Arc},
+    sync::{aref::ARef, rcu, Arc},
 };
 use rdma::{
     id_table::{Entry, IdTable},
@@ -141,8 +141,9 @@ impl Port {
         if number == Some(Qpn::MULTICAST) && self.spread(&arrival) {
             return;
         }
-        match number.and_then(|number| self.mailbox(number)) {
-            Some(mailbox) => Mailbox::receive(&mailbox, arrival, &self.diag),
+        let rcu = rcu::read_lock();
+        match number.and_then(|number| self.mailboxes.borrow(number.get(), &rcu)) {
+            Some(mailbox) => Mailbox::receive(mailbox, arrival, &self.diag),
             None => self.discard(arrival),
         }
     }
@@ -166,7 +167,7 @@ fn addressee_of_whole(arrival: &Arrival) -> Option<Qpn> {
         for index in arrival.unread() {
             let bytes = segments.in_place(index, segments.len_of(index))?;
             let its = roce::addressee(*bytes.first_chunk()?);
-            let verdict = ingress.verify(index as u16, bytes, |crc, bytes| crc32(unit, crc, bytes));
+            let verdict = ingress.verify(index as u16, bytes, |head, body| crc32(unit, head, body));
             verdict
                 .ok()
                 .filter(|()| *number.get_or_insert(its) == its)?;

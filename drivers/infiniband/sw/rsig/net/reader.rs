@@ -138,6 +138,7 @@ impl<'a> Reader<'a> {
 }
 
 impl Drop for Reader<'_> {
+    #[inline(always)]
     fn drop(&mut self) {
         if let Some(buffer) = self.scratch.take() {
             self.pool.put(buffer);
@@ -151,7 +152,7 @@ fn verify(arrival: &Arrival, index: u32, bytes: &[u8]) -> Result<(), Rejection> 
     let ingress = Ingress::new(arrival.headers(), arrival.is_batch());
     let mut ingress = ingress.ok_or(Rejection::Malformed)?;
     with_crc32_unit(|unit| {
-        ingress.verify(index as u16, bytes, |crc, bytes| crc32(unit, crc, bytes))
+        ingress.verify(index as u16, bytes, |head, body| crc32(unit, head, body))
     })
 }
 

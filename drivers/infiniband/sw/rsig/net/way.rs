@@ -88,9 +88,7 @@ impl Way {
         let crc = with_crc32_unit(|unit| {
             let unit = unit?;
             icrc.set_packet(headers.len() + payload.len() + ICRC_LEN, id)?;
-            icrc.set_transport_headers(headers)?;
-            let crc = icrc.begin(|crc, bytes| crc32(Some(unit), crc, bytes))?;
-            unit.copy_crc32(crc, payload, from)
+            unit.copy_crc32(!0, icrc.head(headers)?, payload, from)
         });
         crc.map(Icrc::end)
     }
@@ -109,16 +107,21 @@ impl Way {
             !self.is_local() && seals.covered < lengths.total,
             #[inline(always)]
             |unit| {
-                for (number, (transport, trailer)) in lengths.cut(buffer).enumerate() {
+                let (mut rest, mut number) = (buffer.unused(lengths.total)?, 0usize);
+                while !rest.is_empty() {
+                    let packet;
+                    (packet, rest) = rest.split_at_mut(lengths.each.min(rest.len()));
+                    let (len, id) = (packet.len(), first_id.wrapping_add(number as u16));
+                    let (transport, trailer) = packet.split_last_chunk_mut()?;
                     *trailer = match (seals.get(number), &mut self.icrc) {
                         (Some(known), _) => known,
                         (None, None) => [0; ICRC_LEN],
                         (None, Some(icrc)) => {
-                            let id = first_id.wrapping_add(number as u16);
-                            icrc.set_packet(transport.len() + ICRC_LEN, id)?;
-                            icrc.compute(transport, |crc, bytes| crc32(unit, crc, bytes))?
+                            icrc.set_packet(len, id)?;
+                            icrc.compute(transport, |head, body| crc32(unit, head, body))?
                         }
                     };
+                    number = number.wrapping_add(1);
                 }
                 Some(())
             },

@@ -42,7 +42,7 @@ pub(crate) trait Control: Send + Sync {
 
     /// Checks and stages the attributes of a handover that is being posted. An error fails the
     /// post.
-    fn post(&self, handover: &Handover) -> Result<Posted>;
+    fn post(&self, handover: &Handover<'_>) -> Result<Posted>;
 
     /// Returns and forgets the first error since the last call, in constant time. The MR now has
     /// `key`.

@@ -156,7 +156,7 @@ impl Control for Driver {
         self.state.lock().mr.unmap_protection()
     }
 
-    fn post(&self, handover: &Handover) -> Result<Posted> {
+    fn post(&self, handover: &Handover<'_>) -> Result<Posted> {
         let attrs = handover.formats.to_t10(self.owner)?;
         let mut state = self.state.lock();
         let (data, prot) = state.mr.mapped().unwrap_or_default();
@@ -164,7 +164,7 @@ impl Control for Driver {
         lay_out(
             &mut pi::Layout::default(),
             self.owner,
-            &handover.formats,
+            handover.formats,
             data.length,
             prot.length,
         )?;

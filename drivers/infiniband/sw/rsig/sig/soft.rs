@@ -10,12 +10,12 @@ use super::{
 };
 use crate::diag::{Diagnostics, Misuse};
 use kernel::{prelude::*, sync::Arc};
-use pi::{BadBlock, Caps, Domain, Layout, Outcome};
+use pi::{Attrs, BadBlock, Caps, Domain, Layout, Outcome};
 use rdma::{
     compat::{new_spinlock_irq, SpinLockIrq},
     memory::{Entries, Handover, Lists, Mapped, Posted},
     owner::Owner,
-    signature::Finding,
+    signature::{Finding, Formats},
     transform::{self, KernelCrc, Transform},
 };
 use verbs::{Data, Room};
@@ -62,11 +62,29 @@ struct Next {
     /// The key of the handover that was posted for them, which has `layout`.
     posted: Option<u32>,
     layout: Layout,
+    /// What that was first made from, if it was the T10 form.
+    source: Option<(Attrs, (u32, u32))>,
 }
 
 impl Next {
     fn map(&mut self, lengths: (u32, u32), entries: Entries) {
         (self.lengths, self.entries, self.posted) = (lengths, entries, None);
+    }
+
+    #[inline(always)]
+    fn lay_out(&mut self, owner: Owner, formats: &Formats) -> Result {
+        let (data, prot) = self.lengths;
+        if let (Formats::T10(attrs), Some((earlier, lengths))) = (formats, &self.source) {
+            if *lengths == self.lengths && self.layout.retag(earlier, attrs) {
+                return Ok(());
+            }
+        }
+        lay_out(&mut self.layout, owner, formats, data, prot)?;
+        self.source = match formats {
+            Formats::T10(attrs) => Some((*attrs, self.lengths)),
+            Formats::Any(_) => None,
+        };
+        Ok(())
     }
 }
 
@@ -116,12 +134,12 @@ impl Control for Shared {
         core::mem::take(&mut next.lengths.1) > 0
     }
 
-    fn post(&self, handover: &Handover) -> Result<Posted> {
-        let (formats, key) = (&handover.formats, handover.key);
+    fn post(&self, handover: &Handover<'_>) -> Result<Posted> {
+        let (formats, key) = (handover.formats, handover.key);
         let mut state = self.state.lock();
         let State { next, status } = &mut *state;
-        let (data, prot) = next.lengths;
-        lay_out(&mut next.layout, self.owner, formats, data, prot)?;
+        let (_, prot) = next.lengths;
+        next.lay_out(self.owner, formats)?;
         next.posted = Some(key);
         let extra_slots = queue_space::extra_slots(next.entries);
         let unchecked = core::mem::replace(&mut status.is_due, true);

@@ -5,7 +5,7 @@
 use core::cell::RefCell;
 use mlx5::{driver::Buffer, model::Bus};
 use pi::{Fault, Memory};
-use rdma::memory::{Lists, Mapped};
+use rdma::memory::{self, Lists, Mapped};
 
 /// The DMA address of the data list. As behind an IOMMU, its entries follow each other.
 pub(super) const DATA: u64 = 1 << 32;
@@ -52,7 +52,7 @@ impl<'a, 'b> Buffers<'a, 'b> {
     fn at(
         &self,
         address: u64,
-        copy: impl FnOnce(&mut dyn Memory, usize) -> Result<(), Fault>,
+        copy: impl FnOnce(&mut memory::List<'_>, usize) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
         let mut lists = self.0.try_borrow_mut().map_err(|_| Fault)?;
         let offset = address as u32;
