@@ -56,8 +56,8 @@ impl Layout {
         self.set_admitted(&Signature::try_from(attrs)?, data_len, prot_len)
     }
 
-    /// Does what [`Self::set_t10`] would with the same lengths, if `attrs` differ from the `earlier`
-    /// ones only in their reference tags, as those of successive I/Os do. Returns whether it has.
+    /// Does what [`Self::set_t10`] would with the same lengths, if `attrs` differ only in their
+    /// reference tags from the `earlier` ones, which it was made from. Returns whether it has.
     #[inline(always)]
     pub fn retag(&mut self, earlier: &Attrs, attrs: &Attrs) -> bool {
         let is_alike = attrs.is_like(earlier);

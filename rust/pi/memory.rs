@@ -46,8 +46,8 @@ pub trait Memory {
     }
 
     /// Fills the start of `dst` with as many whole `blocks` as it can move faster than singly, and
-    /// returns the rest. `offset` moves past them. `close` gets the guards of each, and fills in the
-    /// tuple that follows it.
+    /// returns the rest. `offset` moves past them. `close` gets the guards of each, and fills in
+    /// the tuple that follows it.
     #[inline(always)]
     fn read_blocks<'d>(
         &mut self,

@@ -104,7 +104,7 @@ static bool route_to_host(struct known_routes __percpu *routes, struct sk_buff *
 		.mark = skb->mark,
 		.dscp = inet_dscp_to_dsfield(ip4h_dscp(ip)),
 		.rp_filter = secpath_exists(skb) ? 0 : IN_DEV_RPFILTER(in_dev),
-		.second = jiffies >> ilog2(HZ),
+		.second = jiffies / HZ,
 	};
 
 	guard(local_lock_nested_bh)(&routes->lock);

@@ -82,8 +82,8 @@ impl Unit<'_> {
         })
     }
 
-    /// The same, with `dst` as the body once it is filled from the start of `src`. That must be long
-    /// enough, and the length a multiple of 64.
+    /// The same, with `dst` as the body once it is filled from the start of `src`. That must be
+    /// long enough, and the length a multiple of 64.
     #[inline(always)]
     pub fn copy_crc32(self, crc: u32, head: &[u8], dst: &mut [u8], src: &Span<'_>) -> Option<u32> {
         let len = dst.len();

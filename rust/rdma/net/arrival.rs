@@ -44,7 +44,7 @@ static_assert!(bindings::SHIM_SKB_CB_OFFSET as usize % align_of::<Note>() == 0);
 /// # Invariants
 ///
 /// `skb` starts with the headers, which are linear. Its bytes are initialised, and holders of
-/// clones copy before they write. Its control block holds a [`Note`], and is ours alone.
+/// clones copy before they write. Its control block holds a `Note`, and is ours alone.
 pub struct Arrival {
     skb: Skb,
 }

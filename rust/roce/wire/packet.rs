@@ -101,8 +101,8 @@ pub struct Packet<'a> {
 }
 
 impl<'a> Packet<'a> {
-    /// Returns the payload of `transport`, if only its `psn` and that differ from `other`, which has
-    /// no extension header and no padding. It asks for no ACK. That costs far less than parsing.
+    /// Returns the payload of `transport`, if it has `psn` and asks for no ACK, and is otherwise
+    /// like `other`, which has no extension header and no padding. That costs less than parsing.
     #[inline(always)]
     pub(crate) fn payload_if_like(transport: &'a [u8], other: &[u8], psn: Psn) -> Option<&'a [u8]> {
         let (before, rest) = transport.split_first_chunk::<{ BTH_LEN - 4 }>()?;
