@@ -3,7 +3,7 @@
 //! Where a QP is told of work, and which context then runs it.
 //!
 //! Whoever finds the QP idle runs it at once, as far as their context allows. What is left goes to
-//! a softirq. A worker thread gets what exceeds a softirq's budget, and posts that are to share a
+//! a softirq. A worker thread gets what exceeds a softirq's budget, and work that is to share a
 //! batch. Until that has caught up, posts and packets are only queued, so a busy QP takes its turn
 //! like any task.
 

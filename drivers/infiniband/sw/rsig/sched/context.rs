@@ -128,16 +128,20 @@ impl Context {
         }
     }
 
-    /// Runs the QP, unless that is for a post which had better wait for others.
+    /// Runs the QP, unless its work had better wait for more.
     #[inline]
     fn run_or_wait(&mut self, queues: &Queues, place: Place) -> Next {
         let may_wait = self.transport.runs_in_verbs(queues);
         match &mut self.batching {
             Batching::Module(gathering) => {
-                let is_post = may_wait && matches!(place, Place::Verb | Place::AfterVerb);
-                if is_post
-                    && (gathering.defers(queues.next_send()) || self.transport.awaits_answer())
-                {
+                let waits = may_wait
+                    && match place {
+                        Place::Verb | Place::AfterVerb => gathering
+                            .defers_post(queues.next_send(), self.transport.awaits_answer()),
+                        Place::Softirq => gathering.defers_softirq(),
+                        Place::Thread => false,
+                    };
+                if waits {
                     return Next::Gather;
                 }
                 let next = self.run(queues, place);
