@@ -12,6 +12,7 @@ from ..lib.link import INITIATOR_ADDRESS, TARGET_ADDRESS, Link, veth, with_peer
 from ..lib.trace import Trace
 
 COUNT = 20
+# Its route is remembered in the same slot as INITIATOR_ADDRESS's.
 STRANGER = "198.51.100.7"
 MARKER = "192.0.2.9"
 

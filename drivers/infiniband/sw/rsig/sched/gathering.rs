@@ -7,7 +7,7 @@
 //! a near peer answers before the next post. So now and then some posts are left to the worker, and
 //! that continues for as long as more posts come before the worker has finished.
 //!
-//! A post that finds earlier requests unanswered always waits, and so do the next packets. Their
+//! A post that finds earlier requests unanswered waits too, and so do the next packets. Their
 //! softirq would interrupt that busy consumer to send each ACK by itself.
 
 /// The posts of one trial. A worker that has long slept preempts the first few posters.
@@ -59,7 +59,7 @@ impl Gathering {
         awaits_answer
     }
 
-    /// The same for packets, or whatever else has woken the QP in a softirq.
+    /// Returns whether a run in a softirq, as for packets, should wait for the worker.
     #[inline]
     pub(super) fn defers_softirq(&mut self) -> bool {
         let left = self.softirqs_to_defer;

@@ -22,7 +22,7 @@ pub(crate) enum Next {
     Wait,
     WaitUntil(Nanos),
     Again,
-    /// In the worker thread, by when there may be more posts.
+    /// In the worker thread, by when there may be more posts or packets.
     Gather,
     /// As soon as it has a buffer of this size, for the copy of a READ.
     Allocate(u32),
