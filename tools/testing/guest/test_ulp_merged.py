@@ -2,7 +2,8 @@
 """Merged I/O with one error in each command: no write is lost, and no read is wrong.
 
 nvme-rdma merges only I/Os whose data and tuples meet at page boundaries, so there the test
-brings its own tuples.
+brings its own tuples. Linux 7.3.11 copies those of a type 1 write to a buffer of its own, so
+only type 3 has merged NVMe writes.
 """
 
 import itertools
@@ -22,7 +23,12 @@ from ..lib.medium import rot
 SEED, ROUNDS = number("MERGED_SEED", 0, least=0), number("MERGED_ROUNDS", 1)
 PAGE_SIZE = 4096
 MEDIA = {
-    "nvme": (Medium("file", 1, 512), Medium("qemu", 1, 4096), Medium("qemu", 3, 4096)),
+    "nvme": (
+        Medium("file", 1, 512),
+        Medium("qemu", 1, 4096),
+        Medium("qemu", 3, 512),
+        Medium("qemu", 3, 4096),
+    ),
     "iser": (Medium("file", 1, 512), Medium("file", 1, 4096), Medium("qemu", 3, 4096)),
 }
 
@@ -60,7 +66,8 @@ def try_damage(disk: Disk, damage: Damage, lba: int) -> Verdict:
     # At most 128 KiB, which is nvmet's largest command.
     if disk.transport == "nvme":
         whole_pages = random.randint(1, 16) * PAGE_SIZE // disk.medium.sector_size
-        batch = Batch(disk, lba, [whole_pages, random.randint(1, 16)], own_tuples=True)
+        counts = [whole_pages, random.randint(1, 16)]
+        batch = Batch(disk, lba, counts, own_tuples=True, writes_whole=disk.medium.pi_type == 1)
     else:
         batch = Batch(disk, lba, [random.randint(1, 2) for _ in range(random.randint(8, 16))])
     meter = disk.link.meter()
