@@ -80,4 +80,5 @@ class Batch:
 
     def read(self, *, own_tuples: bool = False) -> Verdict:
         tuples = bytes(self.blocks * TUPLE.size) if own_tuples or self._own_tuples else b""
-        return self._judge(self._read_counts, *self._transfer(False, bytes(len(self._data)), tuples))
+        results, found = self._transfer(False, bytes(len(self._data)), tuples)
+        return self._judge(self._read_counts, results, found)
