@@ -41,7 +41,7 @@ impl Sign {
         // A queue that is nearly all of the round trip cannot run dry, and TCP needs the room.
         let is_deep = unqueued < WHOLE / 32;
         let (least, most) = match self {
-            Self::Gap if is_deep => (WHOLE * 5 / 8, WHOLE - 1),
+            Self::Gap if is_deep => (WHOLE / 2, WHOLE - 1),
             Self::Gap => (WHOLE * 11 / 16, WHOLE - 1),
             Self::ReadGap if is_deep => (WHOLE * 9 / 16, WHOLE * 7 / 8),
             Self::ReadGap | Self::Discard => (WHOLE * 11 / 16, WHOLE * 7 / 8),
