@@ -31,9 +31,15 @@ static TABLES: Tables = {
 };
 
 /// Assembly that copies the vector at `$at` bytes from `rcx`, and adds it to the sums.
+///
+/// The wide path waits for memory, and the work between blocks keeps the CPU from reading ahead.
+/// So it prefetches, which is harmless beyond the source's end.
 macro_rules! vector {
     ($at:literal) => {
         concat!(
+            concat!(".if {wide} && ", $at, " % 64 == 0\n"),
+            concat!("prefetcht0 [rsi + rcx + ", $at, " + 1024]\n"),
+            ".endif\n",
             concat!("vmovdqu ymm4, [rsi + rcx + ", $at, "]\n"),
             concat!("vmovdqu [rdi + rcx + ", $at, "], ymm4\n"),
             ".if {ip}\n",
