@@ -48,6 +48,7 @@ mod avx512;
 mod crc32;
 pub mod list;
 mod pass;
+mod plain;
 mod polynomial;
 #[cfg(target_arch = "x86_64")]
 mod reflected;
@@ -140,6 +141,12 @@ impl Unit<'_> {
             path,
             _section: PhantomData,
         }
+    }
+
+    /// Returns the path that it runs.
+    #[inline(always)]
+    pub fn path(self) -> Path {
+        self.path
     }
 
     /// Claims the vector registers in user space, if the CPU has what `path` needs.

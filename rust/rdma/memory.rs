@@ -19,6 +19,7 @@ mod offload;
 mod user;
 mod wire_buffer;
 
+mod plain;
 mod registrable;
 mod window;
 
@@ -33,12 +34,12 @@ mod staging;
 
 pub(crate) use borrowed::Borrowed;
 pub(crate) use grant::PdId;
-pub use keys::Copier;
 pub(crate) use keys::{KeyTable, Keys, RecentKeys, Use};
 pub use list::{List, Lists};
 pub(crate) use mr::{Kind, Mr};
 pub use offload::{Blocks, Entries, Handover, Offload, Posted, QueueSpace, SignatureMr};
 pub(crate) use pinned::Pinned;
+pub use plain::Copier;
 pub use region::Attachment;
 pub(crate) use registrable::Grant;
 pub(crate) use scatterlist::VirtualList;

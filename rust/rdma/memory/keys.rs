@@ -6,6 +6,7 @@ use super::{
     grant::{Denial, PdId, QpSerial, Request},
     list::List,
     offload::Blocks,
+    plain::{fill, store, Copier},
     region::{Attachment, Backing, Region},
     registrable::{Grant, Target},
     segment::{read_ram, Segment},
@@ -14,10 +15,6 @@ use super::{
 use crate::{id_table::IdTable, log, workqueue::QueueRef};
 use core::cell::{Cell, RefCell};
 use kernel::{prelude::*, sync::Arc};
-use pi::{
-    vector::{Span, Spans},
-    Memory,
-};
 use verbs::{Access, Atomic, Bind, Data, Denied, Remote, Room};
 
 /// A device's MRs, by the upper 24 bits of their keys.
@@ -76,14 +73,6 @@ impl<A> RecentKeys<A> {
         }
     }
 }
-
-/// A way to fill a payload from plain memory that does more than copy. It gets the payload's
-/// number, and its bytes up to the next gap. It returns false to leave the copy to its caller.
-///
-/// Being `Send`, it cannot reach the queues, and end the loan of what it copies.
-pub trait Copier: FnMut(usize, &mut [u8], &Span<'_>) -> bool + Send {}
-
-impl<T: FnMut(usize, &mut [u8], &Span<'_>) -> bool + Send> Copier for T {}
 
 /// An address under a key, and who uses it.
 #[derive(Clone, Copy)]
@@ -364,35 +353,6 @@ impl<A: Attachment> Keys<'_, A> {
             _ => region.registrable()?.invalidate_for_peer(key),
         })
     }
-}
-
-#[inline(always)]
-fn fill(
-    room: &mut Room<'_, '_>,
-    (mut list, offset): (List<'_>, usize),
-    mut copier: impl Copier,
-) -> Option<Blocks> {
-    room.try_each(
-        #[inline(always)]
-        |number, skipped, payload| {
-            let offset = offset.wrapping_add(skipped);
-            let span = list.span(offset).ok()?.truncated(payload.len());
-            match copier(number, payload, &span) {
-                true => Some(()),
-                false => list.read(offset, payload).ok(),
-            }
-        },
-    )?;
-    Some(Blocks::Good)
-}
-
-#[inline(always)]
-fn store(data: &Data<'_>, (mut list, offset): (List<'_>, usize)) -> Option<Blocks> {
-    data.try_each(
-        #[inline(always)]
-        |skipped, payload| list.write(offset.wrapping_add(skipped), payload).ok(),
-    )?;
-    Some(Blocks::Good)
 }
 
 #[cold]

@@ -13,8 +13,13 @@ use rdma::{
     vector::Registers,
 };
 
-/// Calls `f`, which must not sleep, with a unit if one is to be used for a CRC-32. Where
-/// multiplications are wide, the kernel's library is faster.
+/// Where multiplications are wide, the kernel's library is faster at a CRC-32.
+#[inline(always)]
+pub(crate) fn suits_crc32(path: Path) -> bool {
+    path == Path::Avx2
+}
+
+/// Calls `f`, which must not sleep, with a unit if one is to be used for a CRC-32.
 #[inline(always)]
 pub(crate) fn with_crc32_unit<T>(f: impl FnOnce(Option<Unit<'_>>) -> T) -> T {
     with_crc32_unit_if(true, f)
@@ -24,7 +29,7 @@ pub(crate) fn with_crc32_unit<T>(f: impl FnOnce(Option<Unit<'_>>) -> T) -> T {
 #[inline(always)]
 pub(crate) fn with_crc32_unit_if<T>(is_needed: bool, f: impl FnOnce(Option<Unit<'_>>) -> T) -> T {
     let registers = is_needed.then(transform::registers).flatten();
-    Registers::claim(registers.filter(|it| it.path() == Path::Avx2), f)
+    Registers::claim(registers.filter(|it| suits_crc32(it.path())), f)
 }
 
 /// Returns the CRC-32 of `head` and then `body`, from all ones and with no inversion after.

@@ -10,6 +10,7 @@ mod effort;
 mod formats;
 mod harness;
 mod known_answers;
+mod plain;
 mod properties;
 mod reference;
 mod refusals;

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::diag::Counter;
 use kernel::{prelude::*, sync::Arc};
-use pi::vector::Span;
+use pi::vector::{Span, Unit};
 use rdma::{
     errno::ENOBUFS,
     log,
@@ -162,16 +162,21 @@ impl Link {
     #[inline]
     pub(crate) fn copy_payload(
         &mut self,
+        unit: Unit<'_>,
         (number, headers): (usize, &[&[u8]]),
         payload: &mut [u8],
         from: &Span<'_>,
     ) -> bool {
-        payload.len() % FUSED_UNIT == 0 && self.copy_whole(number, headers, payload, from).is_some()
+        payload.len() % FUSED_UNIT == 0
+            && self
+                .copy_whole(unit, number, headers, payload, from)
+                .is_some()
     }
 
     #[inline(never)]
     fn copy_whole(
         &mut self,
+        unit: Unit<'_>,
         number: usize,
         headers: &[&[u8]],
         payload: &mut [u8],
@@ -181,7 +186,7 @@ impl Link {
         let len = total.checked_sub(number * each)?.min(each);
         (headers.len() + payload.len() + ICRC_LEN == len).then_some(())?;
         let packet = (self.batch.count() + number as u32, headers);
-        let icrc = self.way.as_mut()?.copy(packet, payload, from)?;
+        let icrc = self.way.as_mut()?.copy(unit, packet, payload, from)?;
         self.seals.set(number, icrc, len)
     }
 

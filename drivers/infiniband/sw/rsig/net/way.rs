@@ -7,10 +7,10 @@ use super::{
     mailbox::Mailbox,
     port::Port,
 };
-use crate::guards::{crc32, with_crc32_unit, with_crc32_unit_if};
+use crate::guards::{crc32, suits_crc32, with_crc32_unit_if};
 use core::ops::Range;
 use kernel::prelude::*;
-use pi::vector::Span;
+use pi::vector::{Span, Unit};
 use rdma::{
     net::{Batch, Buffer, Flow, Route, SendSocket},
     owner::Owner,
@@ -79,17 +79,15 @@ impl Way {
     #[inline]
     pub(super) fn copy(
         &mut self,
+        unit: Unit<'_>,
         (index, headers): (u32, &[u8]),
         payload: &mut [u8],
         from: &Span<'_>,
     ) -> Option<[u8; ICRC_LEN]> {
         let id = self.id(index);
-        let icrc = self.icrc.as_mut()?;
-        let crc = with_crc32_unit(|unit| {
-            let unit = unit?;
-            icrc.set_packet(headers.len() + payload.len() + ICRC_LEN, id)?;
-            unit.copy_crc32(!0, icrc.head(headers)?, payload, from)
-        });
+        let icrc = self.icrc.as_mut().filter(|_| suits_crc32(unit.path()))?;
+        icrc.set_packet(headers.len() + payload.len() + ICRC_LEN, id)?;
+        let crc = unit.copy_crc32(!0, icrc.head(headers)?, payload, from);
         crc.map(Icrc::end)
     }
 

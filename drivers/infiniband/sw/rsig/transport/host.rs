@@ -56,8 +56,8 @@ impl host::SendQueue for Host<'_> {
         let may_change = offset == 0 && self.endpoint.quirks.has(Quirk::SenseWithoutLba);
         let (link, all) = (&mut *self.link, room.front(usize::MAX));
         self.queues
-            .gather(index, offset, all, replay, |number, part, from| {
-                !may_change && link.copy_payload((number, headers), part, from)
+            .gather(index, offset, all, replay, |unit, number, part, from| {
+                !may_change && link.copy_payload(unit, (number, headers), part, from)
             })?;
         if may_change {
             let start = room.parts().next();

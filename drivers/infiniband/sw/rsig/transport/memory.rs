@@ -66,9 +66,13 @@ impl RemoteMemory for Host<'_> {
     ) -> Result<(), Denied> {
         let (link, key) = (&mut *self.link, at.message.rkey);
         (self.copies.ledger).read(slot, at, &mut room, replay, |room| {
-            (self.queues).read_for_peer(key, at.address(), room, replay, |number, part, from| {
-                link.copy_payload((number, headers), part, from)
-            })
+            (self.queues).read_for_peer(
+                key,
+                at.address(),
+                room,
+                replay,
+                |unit, number, part, from| link.copy_payload(unit, (number, headers), part, from),
+            )
         })
     }
 

@@ -89,7 +89,7 @@ fn send_oldest(qp: DatagramQp, queues: &Queues, link: &mut Link) -> bool {
         .and_then(|bytes| header.write(bytes, length))
         .ok_or(Status::LocalOperation)
         .and_then(|mut payload| {
-            queues.gather(index, 0, Room::one(&mut payload), false, |_, _, _| false)
+            queues.gather(index, 0, Room::one(&mut payload), false, |_, _, _, _| false)
         });
     if filled.is_ok() {
         link.send(frames);

@@ -87,11 +87,12 @@ fn share_queues<A: Attachment>(queues: &Queues<A>) {
 fn complete_while_copying<A: Attachment>(queues: &Queues<A>) -> Result<(), Status> {
     #[cfg(mistakes)]
     {
+        use pi::vector::{Span, Unit};
         let stored = core::cell::Cell::new(true);
-        let copier = |_, _: &mut [u8], _: &pi::vector::Span<'_>| stored.get();
+        let copier = |_: Unit<'_>, _, _: &mut [u8], _: &Span<'_>| stored.get();
         queues.gather(0, 0, Room::new(&mut []), false, copier)?; // error[E0277]: `Cell<bool>`
     }
-    queues.gather(0, 0, Room::new(&mut []), false, |_, _, _| false)
+    queues.gather(0, 0, Room::new(&mut []), false, |_, _, _, _| false)
 }
 
 /// Making up a completion, whose identifier the core would call through.
