@@ -34,6 +34,8 @@ const MAX_BACKLOG: u32 = 1024;
 const SOFTIRQ_RUNS: u32 = 3;
 /// Likewise in a work item. One that queues itself again wakes a second worker, in vain.
 const THREAD_RUNS: u32 = 8;
+/// How many wakes go straight to the worker, once the consumer is known to be busy.
+const WAKES_TO_DEFER: u32 = 64;
 
 const SOFTIRQ_WORK: u64 = 0;
 const THREAD_WORK: u64 = 1;
@@ -92,6 +94,8 @@ pub(crate) struct Mailbox {
     turn: Atomic<u32>,
     /// Whether `softirq_work` is queued for a post. It belongs to the holder of the turn.
     is_for_post: Atomic<bool>,
+    /// What is left of [`WAKES_TO_DEFER`]. It is only a guess, so CPUs may race.
+    to_defer: Atomic<u32>,
     pub(crate) commons: Arc<Commons>,
 }
 
@@ -115,6 +119,7 @@ impl Mailbox {
             job,
             turn: Atomic::new(IDLE),
             is_for_post: Atomic::new(false),
+            to_defer: Atomic::new(0),
             commons,
         });
         Arc::pin_init(mailbox, flags)
@@ -166,9 +171,23 @@ impl Mailbox {
 
     /// Makes sure that a run looks for work after this call. Callable in any context.
     pub(crate) fn wake(this: &Arc<Self>) {
-        if this.take_turn() {
-            Self::pass_to_softirq(this.clone());
+        if !this.take_turn() {
+            return;
         }
+        match this.to_defer.load(Relaxed).checked_sub(1) {
+            Some(left) => {
+                this.to_defer.store(left, Relaxed);
+                Self::pass_to_thread(this);
+            }
+            None => Self::pass_to_softirq(this.clone()),
+        }
+    }
+
+    /// Leaves the next packets to the worker. Their softirq would interrupt a busy consumer to send
+    /// each ACK by itself.
+    #[inline]
+    pub(crate) fn note_busy(&self) {
+        self.to_defer.store(WAKES_TO_DEFER, Relaxed);
     }
 
     /// The same from within a verb, which may send by itself. It does not under a lock that masks
@@ -192,7 +211,8 @@ impl Mailbox {
     /// Runs the QP for received packets, or else queues them and wakes it. The caller is a softirq
     /// that holds no QP's lock.
     pub(super) fn receive(this: &Arc<Self>, arrival: Arrival, diag: &Diagnostics) {
-        if this.bursts.note(receive_round()) || !this.take_turn() {
+        let waits = this.bursts.note(receive_round()) || this.to_defer.load(Relaxed) > 0;
+        if waits || !this.take_turn() {
             this.deliver(arrival, diag);
             return Self::wake(this);
         }

@@ -136,10 +136,14 @@ impl Context {
             Batching::Module(gathering) => {
                 let waits = may_wait
                     && match place {
-                        Place::Verb | Place::AfterVerb => gathering
-                            .defers_post(queues.next_send(), self.transport.awaits_answer()),
-                        Place::Softirq => gathering.defers_softirq(),
-                        Place::Thread => false,
+                        Place::Verb | Place::AfterVerb => {
+                            let awaits_answer = self.transport.awaits_answer();
+                            if awaits_answer {
+                                self.endpoint.mailbox.note_busy();
+                            }
+                            gathering.defers_post(queues.next_send(), awaits_answer)
+                        }
+                        Place::Softirq | Place::Thread => false,
                     };
                 if waits {
                     return Next::Gather;

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Whether a module's post or packet should run its QP, or leave that to the worker.
+//! Whether a module's post should run its QP, or leave that to the worker.
 //!
 //! Sending at once is quickest for a consumer that then waits. One that has more to post does
 //! better to go on, and to let its requests share a batch. Nothing tells the two apart beforehand:
 //! a near peer answers before the next post. So now and then some posts are left to the worker, and
 //! that continues for as long as more posts come before the worker has finished.
 //!
-//! A post that finds earlier requests unanswered waits too, and so do the next packets. Their
-//! softirq would interrupt that busy consumer to send each ACK by itself.
+//! A post that finds earlier requests unanswered waits too.
 
 /// The posts of one trial. A worker that has long slept preempts the first few posters.
 const TRIAL: u8 = 16;
@@ -17,14 +16,11 @@ const PATIENCE: u8 = 64;
 /// The pause between trials doubles, until they stay out of a 99th percentile.
 const SHORTEST_PAUSE: u16 = 64;
 const LONGEST_PAUSE: u16 = 2048;
-/// How many runs in softirqs wait, after a post has found requests unanswered.
-const SOFTIRQS_TO_DEFER: u8 = 64;
 
 pub(super) struct Gathering {
     /// The end of the send queue, as last seen.
     next_send: u32,
     to_defer: u8,
-    softirqs_to_defer: u8,
     until_trial: u16,
     pause: u16,
 }
@@ -34,7 +30,6 @@ impl Gathering {
         Self {
             next_send: 0,
             to_defer: 0,
-            softirqs_to_defer: 0,
             until_trial: SHORTEST_PAUSE,
             pause: SHORTEST_PAUSE,
         }
@@ -44,9 +39,6 @@ impl Gathering {
     #[inline]
     pub(super) fn defers_post(&mut self, next_send: u32, awaits_answer: bool) -> bool {
         self.next_send = next_send;
-        if awaits_answer {
-            self.softirqs_to_defer = SOFTIRQS_TO_DEFER;
-        }
         if self.to_defer > 0 {
             self.to_defer -= 1;
             return true;
@@ -57,14 +49,6 @@ impl Gathering {
             (self.to_defer, self.until_trial) = (TRIAL, self.pause);
         }
         awaits_answer
-    }
-
-    /// Returns whether a run in a softirq, as for packets, should wait for the worker.
-    #[inline]
-    pub(super) fn defers_softirq(&mut self) -> bool {
-        let left = self.softirqs_to_defer;
-        self.softirqs_to_defer = left.saturating_sub(1);
-        left > 0
     }
 
     /// Notes the end of a run by the worker. Any post during its turn counts, since it has saved a
