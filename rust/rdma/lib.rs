@@ -34,7 +34,6 @@ pub mod name;
 mod random;
 pub mod statistics;
 mod sysfs;
-pub mod vector;
 
 pub mod debugfs;
 pub mod id_table;
@@ -43,6 +42,8 @@ pub mod parameter;
 pub mod signature;
 pub mod trace;
 pub mod workqueue;
+
+pub mod vector;
 
 pub mod extension;
 pub mod memory;

@@ -5,23 +5,10 @@
 use crate::{
     checksum::{crc32_le, crc32c, crc64_nvme, crc_t10dif},
     memory::Lists,
-    vector::Registers,
+    vector::{registers, Registers},
 };
-use kernel::sync::SetOnce;
 use pi::{staged, vector::list::Vectored, AccessError, Outcome};
 use verbs::{Data, Room};
-
-crate::choice_parameter! {
-    static VECTOR_IS_WANTED: bool = [
-        (c"vector", true),
-        (c"library", false),
-    ];
-    name: "guards",
-    description: "What computes guards: vector (default, if the CPU has a path) or library",
-}
-
-/// Set if the CPU has a path that has passed its check.
-static REGISTERS: SetOnce<Registers> = SetOnce::new();
 
 /// The kernel's CRC library.
 #[derive(Clone, Copy)]
@@ -47,20 +34,6 @@ impl pi::Crcs for KernelCrc {
 
 /// The transform of one registration.
 pub type Transform = pi::Transform<KernelCrc>;
-
-/// Has guards computed with `registers` from now on, unless the module's parameter forbids it.
-pub fn adopt(registers: Registers) {
-    REGISTERS.populate(registers);
-}
-
-/// Returns the registers that are to be used just now.
-#[inline(always)]
-pub fn registers() -> Option<Registers> {
-    REGISTERS
-        .as_ref()
-        .copied()
-        .filter(|_| VECTOR_IS_WANTED.selected().1)
-}
 
 /// As [`pi::Transform::send`], for at most 64 KiB.
 pub fn send(

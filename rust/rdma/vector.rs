@@ -3,7 +3,34 @@
 //! The CPU's vector registers, for [`pi::vector`].
 
 use crate::bindings;
+use kernel::sync::SetOnce;
 use pi::vector::{Path, Unit};
+
+crate::choice_parameter! {
+    static VECTOR_IS_WANTED: bool = [
+        (c"vector", true),
+        (c"library", false),
+    ];
+    name: "guards",
+    description: "What computes guards: vector (default, if the CPU has a path) or library",
+}
+
+/// Set if the CPU has a path that has passed its check.
+static REGISTERS: SetOnce<Registers> = SetOnce::new();
+
+/// Has guards computed with `registers` from now on, unless the module's parameter forbids it.
+pub fn adopt(registers: Registers) {
+    REGISTERS.populate(registers);
+}
+
+/// Returns the registers that are to be used just now.
+#[inline(always)]
+pub fn registers() -> Option<Registers> {
+    REGISTERS
+        .as_ref()
+        .copied()
+        .filter(|_| VECTOR_IS_WANTED.selected().1)
+}
 
 /// Vector registers that every CPU of this machine has.
 ///

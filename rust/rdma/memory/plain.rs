@@ -3,7 +3,7 @@
 //! Moves payloads from and to memory that has no signature.
 
 use super::{list::List, offload::Blocks};
-use crate::{transform, vector::Registers};
+use crate::vector::{self, Registers};
 use pi::{
     vector::{Span, Spans, Unit},
     Memory,
@@ -23,7 +23,7 @@ impl<T: FnMut(Unit<'_>, usize, &mut [u8], &Span<'_>) -> bool + Send> Copier for 
 
 #[inline(always)]
 fn registers_for(len: usize) -> Option<Registers> {
-    (len >= WORTH_A_UNIT).then(transform::registers)?
+    (len >= WORTH_A_UNIT).then(vector::registers)?
 }
 
 #[inline(always)]

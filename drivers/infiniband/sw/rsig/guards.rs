@@ -9,8 +9,8 @@ use pi::{
 };
 use rdma::{
     checksum::crc32_le,
-    transform::{self, KernelCrc},
-    vector::Registers,
+    transform::KernelCrc,
+    vector::{self, Registers},
 };
 
 /// Where multiplications are wide, the kernel's library is faster at a CRC-32.
@@ -28,7 +28,7 @@ pub(crate) fn with_crc32_unit<T>(f: impl FnOnce(Option<Unit<'_>>) -> T) -> T {
 /// The same, but there is no unit unless it `is_needed`.
 #[inline(always)]
 pub(crate) fn with_crc32_unit_if<T>(is_needed: bool, f: impl FnOnce(Option<Unit<'_>>) -> T) -> T {
-    let registers = is_needed.then(transform::registers).flatten();
+    let registers = is_needed.then(vector::registers).flatten();
     Registers::claim(registers.filter(|it| suits_crc32(it.path())), f)
 }
 
@@ -51,8 +51,8 @@ pub(crate) fn choose() -> Result {
         if !agrees_with_library(registers)? {
             pr_err!("the {path} path computes wrong guards, and is not used\n");
         } else {
-            transform::adopt(registers);
-            name = transform::registers().map_or(name, |_| path);
+            vector::adopt(registers);
+            name = vector::registers().map_or(name, |_| path);
         }
     }
     pr_info!("guards are computed by {name}\n");
