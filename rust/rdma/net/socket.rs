@@ -73,6 +73,18 @@ impl<T: Sender> SendSocket<T> {
         Ok(Self { raw, hooks })
     }
 
+    #[inline]
+    fn hooks(&self) -> &Hooks<T> {
+        // SAFETY: The hooks live as long as the socket.
+        unsafe { &*self.hooks }
+    }
+
+    /// Returns whom it sends for.
+    #[inline]
+    pub fn sender(&self) -> &T {
+        &self.hooks().sender
+    }
+
     /// Returns the memory that the stack holds for it.
     #[inline]
     pub fn charged(&self) -> u32 {
@@ -86,8 +98,7 @@ impl<T: Sender> SendSocket<T> {
         if self.charged() < MOST_CHARGED {
             return true;
         }
-        // SAFETY: The hooks live as long as the socket.
-        unsafe { &*self.hooks }.waiting.xchg(1, Full);
+        self.hooks().waiting.xchg(1, Full);
         // The last packet may have gone just before that.
         self.charged() < MOST_CHARGED
     }

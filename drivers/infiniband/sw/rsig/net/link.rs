@@ -90,6 +90,12 @@ impl Link {
         }
     }
 
+    /// Returns whether the peer is a QP of the same device.
+    #[inline]
+    pub(crate) fn is_local(&self) -> bool {
+        self.way.as_ref().is_some_and(Way::is_local)
+    }
+
     pub(crate) fn close(&mut self) {
         (self.way, self.batch, self.sent) = (None, Batch::default(), 0);
     }

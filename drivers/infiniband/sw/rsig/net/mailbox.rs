@@ -34,7 +34,7 @@ const MAX_BACKLOG: u32 = 1024;
 const SOFTIRQ_RUNS: u32 = 3;
 /// Likewise in a work item. One that queues itself again wakes a second worker, in vain.
 const THREAD_RUNS: u32 = 8;
-/// How many wakes go straight to the worker, once the consumer is known to be busy.
+/// How many wakes go straight to the worker, once the QP is known to be busy.
 const WAKES_TO_DEFER: u32 = 64;
 
 const SOFTIRQ_WORK: u64 = 0;
@@ -130,6 +130,20 @@ impl Mailbox {
         self.turn.xchg(WOKEN, Full) == IDLE
     }
 
+    /// The same, but the turn of a busy QP goes to its worker.
+    #[inline]
+    fn take_turn_unless_busy(this: &Arc<Self>) -> bool {
+        if !this.take_turn() {
+            return false;
+        }
+        let Some(left) = this.to_defer.load(Relaxed).checked_sub(1) else {
+            return true;
+        };
+        this.to_defer.store(left, Relaxed);
+        Self::pass_to_thread(this);
+        false
+    }
+
     /// Runs the QP, whose turn the caller has. That ends if nothing is left.
     fn run_once(&self, place: Place, arrival: &mut Option<Arrival>) -> Left {
         // An exchange, to see what was written before the wakes that did nothing.
@@ -171,23 +185,9 @@ impl Mailbox {
 
     /// Makes sure that a run looks for work after this call. Callable in any context.
     pub(crate) fn wake(this: &Arc<Self>) {
-        if !this.take_turn() {
-            return;
+        if Self::take_turn_unless_busy(this) {
+            Self::pass_to_softirq(this.clone());
         }
-        match this.to_defer.load(Relaxed).checked_sub(1) {
-            Some(left) => {
-                this.to_defer.store(left, Relaxed);
-                Self::pass_to_thread(this);
-            }
-            None => Self::pass_to_softirq(this.clone()),
-        }
-    }
-
-    /// Leaves the next packets to the worker. Their softirq would interrupt a busy consumer to send
-    /// each ACK by itself.
-    #[inline]
-    pub(crate) fn note_busy(&self) {
-        self.to_defer.store(WAKES_TO_DEFER, Relaxed);
     }
 
     /// The same from within a verb, which may send by itself. It does not under a lock that masks
@@ -202,10 +202,16 @@ impl Mailbox {
                 }
             }
         });
-        if ran.is_none() && this.take_turn() {
+        if ran.is_none() && Self::take_turn_unless_busy(&this) {
             this.is_for_post.store(true, Relaxed);
             Self::pass_to_softirq(this);
         }
+    }
+
+    /// Has the worker do what the QP's next wakes would have left to a softirq.
+    #[inline]
+    pub(crate) fn note_busy(&self) {
+        self.to_defer.store(WAKES_TO_DEFER, Relaxed);
     }
 
     /// Runs the QP for received packets, or else queues them and wakes it. The caller is a softirq

@@ -18,6 +18,9 @@ use rdma::{
 };
 use roce::wire::{Envelope, Icrc, Qpn, ICRC_LEN, MAX_HEADERS_LEN};
 
+/// With longer batches than this, two QPs of one device do better in their workers, side by side.
+const WORTH_TWO_CPUS: usize = 16 << 10;
+
 pub(super) struct Way {
     pub(super) to: AddressVector,
     pub(super) remote_qpn: Qpn,
@@ -170,6 +173,10 @@ impl Way {
         // other.
         let arrival = packets.loop_back(self.to.interface);
         if let Some(mailbox) = port.deliver(self.remote_qpn, arrival) {
+            if len > WORTH_TWO_CPUS {
+                socket.sender().note_busy();
+                mailbox.note_busy();
+            }
             Mailbox::wake(&mailbox);
         }
         Ok(())

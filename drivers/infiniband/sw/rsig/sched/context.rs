@@ -138,7 +138,9 @@ impl Context {
                     && match place {
                         Place::Verb | Place::AfterVerb => {
                             let awaits_answer = self.transport.awaits_answer();
-                            if awaits_answer {
+                            // A softirq would interrupt this consumer to send each ACK by itself.
+                            // Without a network, that costs less than the worker does.
+                            if awaits_answer && !self.link.is_local() {
                                 self.endpoint.mailbox.note_busy();
                             }
                             gathering.defers_post(queues.next_send(), awaits_answer)
