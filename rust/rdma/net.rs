@@ -12,8 +12,10 @@ mod pool;
 mod socket;
 
 mod backlog;
-mod batch;
+mod spares;
 mod udp;
+
+mod batch;
 
 mod route;
 
@@ -26,4 +28,5 @@ pub use group::Membership;
 pub use pool::BufferPool;
 pub use route::{Flow, Route};
 pub use socket::{SendSocket, Sender};
+pub use spares::Spares;
 pub use udp::{Receiver, UdpListener};

@@ -45,15 +45,23 @@ bool shim_page_has_one_owner(struct page *page)
 	return alone;
 }
 
-/* It starts with @headers, of IP and UDP, and has @room for skb_put(). */
-struct sk_buff *shim_alloc_udp_skb(const struct net_device *ndev, const u8 *headers,
-				   unsigned int len, unsigned int room, bool essential)
+/*
+ * It starts with @headers, of IP and UDP, and has @room for skb_put(). @skb is
+ * NULL or an empty buffer, which is used or freed.
+ */
+struct sk_buff *shim_alloc_udp_skb(struct sk_buff *skb, const struct net_device *ndev,
+				   const u8 *headers, unsigned int len, unsigned int room,
+				   bool essential)
 {
 	unsigned int headroom = LL_RESERVED_SPACE(ndev);
-	struct sk_buff *skb;
+	unsigned int size = headroom + len + room + READ_ONCE(ndev->needed_tailroom);
 
-	skb = alloc_skb(headroom + len + room + READ_ONCE(ndev->needed_tailroom),
-			packet_flags(essential));
+	if (skb && skb_tailroom(skb) < size) {
+		consume_skb(skb);
+		skb = NULL;
+	}
+	if (!skb)
+		skb = alloc_skb(size, packet_flags(essential));
 	if (skb) {
 		skb_reserve(skb, headroom);
 		skb_reset_network_header(skb);
@@ -78,6 +86,29 @@ void shim_skb_add_page(struct sk_buff *skb, struct page *page, u32 offset, u32 l
 void shim_skb_mark_shared(struct sk_buff *skb)
 {
 	skb_shinfo(skb)->flags |= SKBFL_SHARED_FRAG;
+}
+
+/*
+ * Undoes what the functions above have done to a buffer that was never sent,
+ * unless others can see its bytes or it is owed to the reserves.
+ */
+bool shim_skb_make_new(struct sk_buff *skb)
+{
+	struct skb_shared_info *shared = skb_shinfo(skb);
+
+	if (skb->cloned || skb_pfmemalloc(skb))
+		return false;
+
+	while (shared->nr_frags)
+		put_page(skb_frag_page(&shared->frags[--shared->nr_frags]));
+	shared->flags = 0;
+	skb->truesize -= skb->data_len;
+	skb->data_len = 0;
+	skb->len = 0;
+	skb->data = skb->head;
+	skb_reset_tail_pointer(skb);
+	memset(skb->cb, 0, sizeof(skb->cb));
+	return true;
 }
 
 struct sk_buff *shim_skb_clone(struct sk_buff *skb)

@@ -7,9 +7,10 @@ use super::{
     buffer::{Buffer, Part},
     device::{Interface, NetDevice},
     skb::Skb,
+    spares::Spares,
 };
 use crate::{bindings, owner::Owner};
-use core::{cell::Cell, ops::Range};
+use core::{cell::Cell, ops::Range, ptr};
 use kernel::prelude::*;
 
 /// As many as GRO puts together.
@@ -126,7 +127,7 @@ impl Batch {
         device: &NetDevice,
         headers: &[u8],
         segments: &Range<u32>,
-        owner: Owner,
+        (spares, owner): (&mut Spares, Owner),
     ) -> Result<Departure> {
         // Some kernels would keep a fragment's GSO state, and trip over it after reassembly.
         let ipv6 = match (headers, headers.len()) {
@@ -138,11 +139,13 @@ impl Batch {
         let (headers_len, payload_len) = (headers.len() as u32, bytes.len() as u32);
         let is_copied = payload_len <= MOST_COPIED;
         let room = if is_copied { payload_len } else { 0 };
-        // SAFETY: The device is alive, and the headers end with those of UDP. The call returns null
-        // or a new buffer.
+        let spare = spares.take().map_or(ptr::null_mut(), Skb::into_raw);
+        // SAFETY: The device is alive, the headers end with those of UDP, and a spare is as good as
+        // new. The call takes that, and returns null or a new buffer.
         let skb = unsafe {
             let (device, headers) = (device.as_raw(), headers.as_ptr());
             Skb::from_raw(bindings::shim_alloc_udp_skb(
+                spare,
                 device,
                 headers,
                 headers_len,

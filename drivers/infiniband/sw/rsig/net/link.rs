@@ -16,7 +16,7 @@ use pi::vector::{Span, Unit};
 use rdma::{
     errno::ENOBUFS,
     log,
-    net::{Batch, Buffer, SendSocket},
+    net::{Arrival, Batch, Buffer, SendSocket},
     owner::Owner,
     queue::AddressVector,
 };
@@ -98,6 +98,14 @@ impl Link {
 
     pub(crate) fn close(&mut self) {
         (self.way, self.batch, self.sent) = (None, Batch::default(), 0);
+    }
+
+    /// Disposes of packets that have been read.
+    #[inline]
+    pub(crate) fn recycle(&mut self, arrival: Arrival) {
+        if let Some(way) = &mut self.way {
+            way.spares.recycle(arrival);
+        }
     }
 
     pub(crate) fn begin_run(&mut self, now: Nanos) {

@@ -12,7 +12,7 @@ use core::ops::Range;
 use kernel::prelude::*;
 use pi::vector::{Span, Unit};
 use rdma::{
-    net::{Batch, Buffer, Flow, Route, SendSocket},
+    net::{Batch, Buffer, Flow, Route, SendSocket, Spares},
     owner::Owner,
     queue::AddressVector,
 };
@@ -33,6 +33,7 @@ pub(super) struct Way {
     /// The IPv4 identification of the batch's first packet. It counts on, or GRO would take two
     /// batches for packets with a fixed one.
     first_id: u16,
+    pub(super) spares: Spares,
 }
 
 impl Way {
@@ -66,6 +67,7 @@ impl Way {
             icrc: (!is_local).then_some(icrc),
             route: None,
             first_id: 0,
+            spares: Spares::default(),
         })
     }
 
@@ -163,7 +165,8 @@ impl Way {
     ) -> Result {
         let (len, mut room) = (batch.len_of(segments) as usize, [0; MAX_HEADERS_LEN]);
         let headers = self.envelope.write(&mut room, len, self.id(segments.start));
-        let packets = batch.depart(&port.netdev, headers.ok_or(EINVAL)?, segments, self.owner)?;
+        let memory = (&mut self.spares, self.owner);
+        let packets = batch.depart(&port.netdev, headers.ok_or(EINVAL)?, segments, memory)?;
         if let Some(route) = &self.route {
             // GRO lets a packet without a checksum overtake those that it holds.
             self.flow.checksum |= segments.len() > 1;

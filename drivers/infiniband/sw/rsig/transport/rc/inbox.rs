@@ -90,6 +90,7 @@ impl Inbox {
                 self.current = Some(arrival);
                 return;
             }
+            host.link.recycle(arrival);
         }
     }
 
