@@ -18,7 +18,7 @@ crate::choice_parameter! {
 /// Set if the CPU has a path that has passed its check.
 static REGISTERS: SetOnce<Registers> = SetOnce::new();
 
-/// Has guards computed with `registers` from now on, unless the module's parameter forbids it.
+/// Has guards computed and payloads copied with `registers`, unless the parameter forbids it.
 pub fn adopt(registers: Registers) {
     REGISTERS.populate(registers);
 }

@@ -14,7 +14,8 @@ use verbs::{Data, Room};
 const WORTH_A_UNIT: usize = 1024;
 
 /// A way to fill a payload from plain memory that does more than copy. It gets a unit, the payload's
-/// number, and its bytes up to the next gap. It returns false to leave the copy to its caller.
+/// number, and its bytes up to the next gap. It returns false to leave the copy to its caller. It
+/// is called only where there is a unit, and must not sleep.
 ///
 /// Being `Send`, it cannot reach the queues, and end the loan of what it copies.
 pub trait Copier: FnMut(Unit<'_>, usize, &mut [u8], &Span<'_>) -> bool + Send {}

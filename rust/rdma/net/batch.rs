@@ -140,8 +140,8 @@ impl Batch {
         let is_copied = payload_len <= MOST_COPIED;
         let room = if is_copied { payload_len } else { 0 };
         let spare = spares.take().map_or(ptr::null_mut(), Skb::into_raw);
-        // SAFETY: The device is alive, the headers end with those of UDP, and a spare is as good as
-        // new. The call takes that, and returns null or a new buffer.
+        // SAFETY: The device is alive, the headers end with those of UDP, and a spare is empty. The
+        // call takes that, and returns null or a buffer that is as good as new.
         let skb = unsafe {
             let (device, headers) = (device.as_raw(), headers.as_ptr());
             Skb::from_raw(bindings::shim_alloc_udp_skb(

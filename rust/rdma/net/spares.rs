@@ -12,7 +12,7 @@ const MOST_SPARES: usize = 4;
 ///
 /// # Invariants
 ///
-/// Each is empty, and otherwise as it was allocated.
+/// Each is empty, has no other user, and has never been in the network stack.
 #[derive(Default)]
 pub struct Spares([Option<Skb>; MOST_SPARES]);
 

@@ -102,6 +102,13 @@ fn agrees_with_library(registers: Registers) -> Result<bool> {
         }
     }
 
+    let copied = Registers::claim(Some(registers), |unit| {
+        unit?.read(ours.get_mut(..LONGEST)?, &data.as_mut_slice().into())
+    });
+    if copied.is_none() || !ours.starts_with(&data) {
+        return Ok(false);
+    }
+
     let crcs = Registers::claim(Some(registers), |unit| {
         let (head, body) = data.split_at_mut_checked(LONGEST - 4096)?;
         Some([

@@ -104,7 +104,7 @@ impl Link {
     #[inline]
     pub(crate) fn recycle(&mut self, arrival: Arrival) {
         if let Some(way) = &mut self.way {
-            way.spares.recycle(arrival);
+            way.recycle(arrival);
         }
     }
 

@@ -208,10 +208,13 @@ impl Mailbox {
         }
     }
 
-    /// Has the worker do what the QP's next wakes would have left to a softirq.
+    /// Has the worker do what the QP's next wakes would have left to a softirq, unless the QP is a
+    /// program's. That may poll on the worker's CPU.
     #[inline]
     pub(crate) fn note_busy(&self) {
-        self.to_defer.store(WAKES_TO_DEFER, Relaxed);
+        if self.commons.rations.is_none() {
+            self.to_defer.store(WAKES_TO_DEFER, Relaxed);
+        }
     }
 
     /// Runs the QP for received packets, or else queues them and wakes it. The caller is a softirq

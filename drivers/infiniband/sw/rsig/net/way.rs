@@ -12,14 +12,14 @@ use core::ops::Range;
 use kernel::prelude::*;
 use pi::vector::{Span, Unit};
 use rdma::{
-    net::{Batch, Buffer, Flow, Route, SendSocket, Spares},
+    net::{Arrival, Batch, Buffer, Flow, Route, SendSocket, Spares},
     owner::Owner,
     queue::AddressVector,
 };
 use roce::wire::{Envelope, Icrc, Qpn, ICRC_LEN, MAX_HEADERS_LEN};
 
 /// With longer batches than this, two QPs of one device do better in their workers, side by side.
-const WORTH_TWO_CPUS: usize = 16 << 10;
+const WORTH_TWO_CPUS: usize = 48 << 10;
 
 pub(super) struct Way {
     pub(super) to: AddressVector,
@@ -33,7 +33,7 @@ pub(super) struct Way {
     /// The IPv4 identification of the batch's first packet. It counts on, or GRO would take two
     /// batches for packets with a fixed one.
     first_id: u16,
-    pub(super) spares: Spares,
+    spares: Spares,
 }
 
 impl Way {
@@ -131,6 +131,14 @@ impl Way {
         )
     }
 
+    /// A program keeps no buffers, since nothing would charge it for them.
+    #[inline]
+    pub(super) fn recycle(&mut self, arrival: Arrival) {
+        if self.is_local() && self.owner == Owner::Kernel {
+            self.spares.recycle(arrival);
+        }
+    }
+
     pub(super) fn end_batch(&mut self, batch: &Batch) {
         self.first_id = self.id(batch.count());
     }
@@ -176,7 +184,7 @@ impl Way {
         // other.
         let arrival = packets.loop_back(self.to.interface);
         if let Some(mailbox) = port.deliver(self.remote_qpn, arrival) {
-            if len > WORTH_TWO_CPUS {
+            if len > WORTH_TWO_CPUS && self.owner == Owner::Kernel {
                 socket.sender().note_busy();
                 mailbox.note_busy();
             }
