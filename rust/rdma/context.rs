@@ -36,6 +36,13 @@ impl Drop for BottomHalvesOff {
     }
 }
 
+/// Runs `f`, which must not sleep, with bottom halves off. Interrupts must be on.
+#[inline]
+pub fn without_bottom_halves<T>(f: impl FnOnce() -> T) -> T {
+    let _bh = BottomHalvesOff::new();
+    f()
+}
+
 /// Runs `f` with bottom halves off, unless this is a hard interrupt or the caller has turned either
 /// off. The softirqs that it raises run as soon as they may.
 #[inline]

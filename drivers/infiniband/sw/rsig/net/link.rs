@@ -6,7 +6,7 @@ use super::{
     backoff::Backoff,
     batch_size::BatchSize,
     frames::{Frames, Lengths, Seals},
-    mailbox::Mailbox,
+    mailbox::{Mailbox, Turn},
     port::Port,
     way::Way,
 };
@@ -106,6 +106,20 @@ impl Link {
         if let Some(way) = &mut self.way {
             way.recycle(arrival);
         }
+    }
+
+    /// Keeps the turn of a peer on the same device for [`Self::release_peer`], which must follow.
+    #[inline]
+    pub(crate) fn hold_peer(&mut self) {
+        if let Some(way) = &mut self.way {
+            way.peer = Some(Turn::default());
+        }
+    }
+
+    #[inline]
+    pub(crate) fn release_peer(&mut self) -> Turn {
+        let peer = self.way.as_mut().and_then(|way| way.peer.take());
+        peer.unwrap_or_default()
     }
 
     pub(crate) fn begin_run(&mut self, now: Nanos) {

@@ -5,7 +5,7 @@
 //! Whoever finds the QP idle runs it at once, as far as their context allows. What is left goes to
 //! a softirq. A worker thread gets what exceeds a softirq's budget, and work that is to share a
 //! batch. Until that has caught up, posts and packets are only queued, so a busy QP takes its turn
-//! like any task.
+//! like any task. Two QPs of one device run one after the other, with no queue in between.
 
 use super::{bursts::Bursts, commons::Commons, farewell::Farewell};
 use crate::diag::{Counter, Diagnostics};
@@ -24,7 +24,7 @@ use kernel::{
     workqueue::{self, impl_has_work, new_work, Work, WorkItem},
 };
 use rdma::{
-    context::{cond_resched, receive_round, try_without_bottom_halves},
+    context::{cond_resched, receive_round, try_without_bottom_halves, without_bottom_halves},
     net::{Arrival, Backlog, Sender},
 };
 
@@ -34,6 +34,8 @@ const MAX_BACKLOG: u32 = 1024;
 const SOFTIRQ_RUNS: u32 = 3;
 /// Likewise in a work item. One that queues itself again wakes a second worker, in vain.
 const THREAD_RUNS: u32 = 8;
+/// The most runs that follow one directly, as two QPs of one device answer each other.
+const PEER_RUNS: u32 = 4;
 /// How many wakes go straight to the worker, once the QP is known to be busy.
 const WAKES_TO_DEFER: u32 = 64;
 
@@ -69,8 +71,8 @@ pub(crate) enum Left {
 /// be dropped in any context.
 pub(crate) trait Job: Send + Sync {
     /// Does a bounded amount of whatever there is to do. It takes `arrival`, which is not in the
-    /// mailbox, if the QP can run.
-    fn run(&self, place: Place, arrival: &mut Option<Arrival>) -> Left;
+    /// mailbox, if the QP can run. It may return the turn of a QP that it has sent packets to.
+    fn run(&self, place: Place, arrival: &mut Option<Arrival>) -> (Left, Turn);
 
     /// Fails the QP if it is connected, because its network device has gone.
     fn cut_off(&self);
@@ -145,13 +147,37 @@ impl Mailbox {
     }
 
     /// Runs the QP, whose turn the caller has. That ends if nothing is left.
-    fn run_once(&self, place: Place, arrival: &mut Option<Arrival>) -> Left {
+    fn run_alone(&self, place: Place, arrival: &mut Option<Arrival>) -> (Left, Turn) {
         // An exchange, to see what was written before the wakes that did nothing.
         self.turn.xchg(TAKEN, Full);
-        match self.job.run(place, arrival) {
-            Left::Nothing if self.turn.cmpxchg(TAKEN, IDLE, Full).is_err() => Left::Work,
-            left => left,
+        let (left, peer) = self.job.run(place, arrival);
+        match left {
+            Left::Nothing if self.turn.cmpxchg(TAKEN, IDLE, Full).is_err() => (Left::Work, peer),
+            _ => (left, peer),
         }
+    }
+
+    /// The same, and then runs the peer that this has woken.
+    #[inline]
+    fn run_once(&self, place: Place, arrival: &mut Option<Arrival>) -> Left {
+        let (left, peer) = self.run_alone(place, arrival);
+        if peer.is_held() {
+            // A softirq that a thread raises with them on waits for ksoftirqd.
+            without_bottom_halves(|| peer.run());
+        }
+        left
+    }
+
+    /// Runs the QP once, and queues what is left.
+    #[inline]
+    fn run_and_pass_on(this: &Arc<Self>, place: Place) -> Turn {
+        let (left, peer) = this.run_alone(place, &mut None);
+        match left {
+            Left::Nothing => {}
+            Left::Work => Self::pass_to_softirq(this.clone()),
+            Left::WorkForThread => Self::pass_to_thread(this),
+        }
+        peer
     }
 
     // Only the holder of the turn queues work, so none is queued yet.
@@ -195,17 +221,23 @@ impl Mailbox {
     pub(crate) fn wake_from_verb(this: Arc<Self>) {
         let ran = try_without_bottom_halves(|| {
             if this.take_turn() {
-                match this.run_once(Place::Verb, &mut None) {
-                    Left::Nothing => {}
-                    Left::Work => Self::pass_to_softirq(this.clone()),
-                    Left::WorkForThread => Self::pass_to_thread(&this),
-                }
+                Self::run_and_pass_on(&this, Place::Verb);
             }
         });
         if ran.is_none() && Self::take_turn_unless_busy(&this) {
             this.is_for_post.store(true, Relaxed);
             Self::pass_to_softirq(this);
         }
+    }
+
+    /// As [`Self::wake`], but a module's QP waits for the result to be used or dropped.
+    #[inline]
+    pub(super) fn wake_later(this: Arc<Self>) -> Turn {
+        if this.commons.rations.is_some() {
+            Self::wake(&this);
+            return Turn::default();
+        }
+        Turn(Self::take_turn_unless_busy(&this).then_some(this))
     }
 
     /// Has the worker do what the QP's next wakes would have left to a softirq, unless the QP is a
@@ -263,6 +295,37 @@ impl Mailbox {
     pub(crate) fn discard_backlog(&self) {
         for _ in 0..self.backlog.packets() {
             self.take_packets();
+        }
+    }
+}
+
+/// The turn of a QP that has been woken, if any. Dropping it leaves the run to a softirq.
+#[derive(Default)]
+pub(crate) struct Turn(Option<Arc<Mailbox>>);
+
+impl Turn {
+    #[inline]
+    pub(super) fn is_held(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Runs that QP, and any that it wakes in its turn.
+    #[inline(never)]
+    fn run(mut self) {
+        for _ in 0..PEER_RUNS {
+            let Some(mailbox) = self.0.take() else {
+                return;
+            };
+            self = Mailbox::run_and_pass_on(&mailbox, Place::Softirq);
+        }
+    }
+}
+
+impl Drop for Turn {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(mailbox) = self.0.take() {
+            Mailbox::pass_to_softirq(mailbox);
         }
     }
 }

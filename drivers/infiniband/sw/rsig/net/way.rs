@@ -4,7 +4,7 @@
 
 use super::{
     frames::{Lengths, Seals},
-    mailbox::Mailbox,
+    mailbox::{Mailbox, Turn},
     port::Port,
 };
 use crate::guards::{crc32, suits_crc32, with_crc32_unit_if};
@@ -34,6 +34,8 @@ pub(super) struct Way {
     /// batches for packets with a fixed one.
     first_id: u16,
     spares: Spares,
+    /// Present while a peer on the same device need not be woken at once.
+    pub(super) peer: Option<Turn>,
 }
 
 impl Way {
@@ -68,6 +70,7 @@ impl Way {
             route: None,
             first_id: 0,
             spares: Spares::default(),
+            peer: None,
         })
     }
 
@@ -188,7 +191,10 @@ impl Way {
                 socket.sender().note_busy();
                 mailbox.note_busy();
             }
-            Mailbox::wake(&mailbox);
+            match &mut self.peer {
+                Some(peer) if !peer.is_held() => *peer = Mailbox::wake_later(mailbox),
+                _ => Mailbox::wake(&mailbox),
+            }
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use super::{clock::Clock, cork::Cork, gathering::Gathering};
 use crate::{
     diag::Counter,
     mr_counter::Binding,
-    net::{Job, Left, Link, Place},
+    net::{Job, Left, Link, Place, Turn},
     quirks::Quirk,
     transport::{Endpoint, Next, Queues, Transport},
 };
@@ -229,16 +229,27 @@ pub(crate) struct Worker {
 }
 
 impl Job for Worker {
-    fn run(&self, place: Place, arrival: &mut Option<Arrival>) -> Left {
+    fn run(&self, place: Place, arrival: &mut Option<Arrival>) -> (Left, Turn) {
+        let mut peer = Turn::default();
         // A handler may post while `ib_modify_qp` flushes under the lock.
         let next = self.lock.enter(place == Place::Thread, |context, queues| {
             if let Some(arrival) = arrival.take() {
                 context.transport.accept(&context.endpoint, arrival);
             }
-            context.serve(queues, place)
+            // A verb's stack may be deep already, and programs have a ration of softirqs.
+            if place != Place::Verb && context.endpoint.owner == Owner::Kernel {
+                context.link.hold_peer();
+            }
+            let next = context.serve(queues, place);
+            let woken = context.link.release_peer();
+            // The peer must not wait while an allocation sleeps.
+            if !matches!(next, Next::Allocate(_)) {
+                peer = woken;
+            }
+            next
         });
         let next = next.unwrap_or(Some(Next::Again));
-        match next {
+        let left = match next {
             None | Some(Next::Wait | Next::WaitUntil(_)) => Left::Nothing,
             Some(Next::Again) => Left::Work,
             Some(Next::Gather) => Left::WorkForThread,
@@ -250,7 +261,8 @@ impl Job for Worker {
                     .with(|context, _| context.transport.supply(size, buffer));
                 Left::Work
             }
-        }
+        };
+        (left, peer)
     }
 
     fn cut_off(&self) {
