@@ -5,8 +5,8 @@ top := $(dir $(lastword $(MAKEFILE_LIST)))
 
 # Settings reach the scripts through the environment, and as plain text:
 # neither make nor a shell interprets a "$" or ";" in a path.
-settings := APPEND BENCH CPUS GDB ICOUNT INSTALL_MOD_PATH JOBS KDIR KERNEL KVER MEM MIRROR \
-	MODULES OUT PARALLEL ROUNDS SCRIPT SERIES TEST TIMEOUT TOLERATE
+settings := APPEND BASELINE BENCH CPUS GDB ICOUNT INSTALL_MOD_PATH JOBS KDIR KERNEL KVER MEM \
+	MIRROR MODULES OUT PARALLEL ROUNDS SCRIPT SERIES TEST TIMEOUT TOLERATE
 $(foreach name,$(settings),$(eval override $(name) := $$(value $(name))))
 export $(settings)
 
@@ -76,6 +76,7 @@ make test-quick        run nvme, iser, c-sample, cargo-pi and cargo-roce
 make test-list         list the tests; with TEST=name, its cases
 make soak [TEST=name]  run the long tests, or one
 make bench             compare rsig with rxe and ISA-L; BENCH=groups, ROUNDS=n
+make bench BASELINE=ko also with another build of rdma_rsig.ko, in fio's groups
 make bench-native      only the transform, on this CPU, in under a minute
 make vm [SCRIPT=file]  run a bash script, or a shell, in a guest
 make vm2 SCRIPT=file   run it in two guests that share a link

@@ -35,6 +35,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     for name in "--rounds", "--seconds":
         parser.add_argument(name, type=int, required=True)
+    parser.add_argument("--baseline", type=Path, help="another rdma_rsig.ko, as a peer for fio")
     args = parser.parse_args()
 
     machine = VirtualMachine(args.folder, args.seconds, *settings_of(args.group))
@@ -55,7 +56,8 @@ def main() -> None:
         elif args.group in perftest.GROUPS:
             results = perftest.measure(machine, perftest.GROUPS[args.group], args.rounds)
         else:
-            results = storage.measure(machine, storage.GROUPS[args.group], args.rounds)
+            group = storage.GROUPS[args.group]
+            results = storage.measure(machine, group, args.rounds, args.baseline)
         for result in results:
             print(json.dumps(result._asdict()), flush=True)
         machine.tidy()

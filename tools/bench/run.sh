@@ -15,6 +15,10 @@ check_settings()
 {
 	local group
 
+	if [[ -n ${BASELINE:-} ]]; then
+		[[ -f $BASELINE ]] || die "BASELINE must be a module's file, not '$BASELINE'"
+		BASELINE=$(realpath -- "$BASELINE")
+	fi
 	IFS=', ' read -ra groups <<<"${BENCH:-${all_groups[*]}}"
 	for group in "${groups[@]}"; do
 		[[ " ${all_groups[*]} " == *" $group "* ]] ||
@@ -36,7 +40,8 @@ run_groups()
 			rm -rf "${OUT:?}/$group"
 			mkdir "$OUT/$group"
 			"$workbench/python" -m bench "$group" "$OUT/$group" --rounds="$ROUNDS" \
-				--seconds="${TIMEOUT:-$((600 + 300 * ROUNDS))}"
+				--seconds="${TIMEOUT:-$((600 + 300 * ROUNDS))}" \
+				${BASELINE:+"--baseline=$BASELINE"}
 		fi
 	done
 }

@@ -4,10 +4,12 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from testing.harness.guest import SOURCE, Guest
 from testing.harness.machine import Machine
+from testing.lib.device import reload_rsig
 from testing.lib.disk import Disk, Medium, await_qemu_namespace, connect, sectors_moved_by
 from testing.lib.link import cable, loopback
 
@@ -16,6 +18,7 @@ from .result import Result
 
 DISK_MIB = 32
 TCP = "NVMe/TCP"
+BASELINE = "baseline"
 
 
 class Group(NamedTuple):
@@ -68,7 +71,9 @@ def run_cases(disk: Disk, runtime: str, *options: str) -> dict[str, float]:
     return {job["jobname"]: job["read"]["iops"] + job["write"]["iops"] for job in jobs}
 
 
-def sample(machine: Machine, group: Group, medium: Medium, contender: str) -> dict[str, float]:
+def sample(
+    machine: Machine, group: Group, medium: Medium, contender: str, is_fresh: bool
+) -> dict[str, float]:
     guests, provider = machine.guests, "rxe" if contender == "rxe" else "rsig"
     if group.two_guests:
         link = cable(guests, providers=(provider, provider))
@@ -82,22 +87,39 @@ def sample(machine: Machine, group: Group, medium: Medium, contender: str) -> di
         device.tc("qdisc add", "root netem loss 1%")
         device.guest.defer(device.tc, "qdisc delete", "root")
 
+    # The emulator has to translate a module anew after each load.
+    if is_fresh:
+        run_cases(disk, "100ms")
     iops = run_cases(disk, "2s" if group.loss else "1s")
     machine.tidy()
     return iops
 
 
-def measure(machine: Machine, group: Group, rounds: int) -> Iterator[Result]:
+def load_afresh(guest: Guest, module: Path | None) -> None:
+    """Where a module lands in memory sways the emulator, so no load serves two samples."""
+    reload_rsig(guest)
+    if module:
+        guest.unload("rdma_rsig")
+        guest.write("baseline.ko", module.read_bytes())
+        guest.run("insmod baseline.ko")
+
+
+def measure(machine: Machine, group: Group, rounds: int, baseline: Path | None) -> Iterator[Result]:
     medium = prepare_medium(machine.guests[0], group.pi)
     samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     peers = ["rxe", TCP] if group.two_guests else ["rxe"]
+    if baseline:
+        peers.insert(0, BASELINE)
     # Round 0 is dropped: the emulator is still translating code. The order alternates.
     for number in range(rounds + 1):
         for contender in ["rsig", *peers][:: -1 if number % 2 else 1]:
-            for case, iops in sample(machine, group, medium, contender).items():
+            is_fresh = baseline is not None and contender != "rxe"
+            for guest in machine.guests if is_fresh else ():
+                load_afresh(guest, baseline if contender == BASELINE else None)
+            for case, iops in sample(machine, group, medium, contender, is_fresh).items():
                 if number:
                     samples[case][contender].append(iops)
     for peer in peers:
-        target = None if peer == TCP else group.target
+        target = group.target if peer == "rxe" else None
         for case, each in samples.items():
             yield Result(group.title, case, "IOPS", peer, each["rsig"], each[peer], target)

@@ -63,6 +63,7 @@ def test_bad_settings_are_refused(host):
     host.fails("give only one", "make vm KERNEL=debug", good, f"KDIR={host.folder}")
     for jobs in "0", "100", "-1", "two":
         host.fails("rsig: JOBS ", f"make test TEST=missing JOBS={jobs}")
+    host.fails("rsig: BASELINE ", "make bench", f"BASELINE={missing[0]}")
     host.fails("need SCRIPT", "make vm2")
     assert " lint " in host.fails("choose from: ", "make test TEST=missing")
     host.fails("choose from: linters", "make test TEST=lint:missing")
