@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A module parameter that selects one of several named values.
+//! A module parameter that selects one of several named values, and other entries of `.modinfo`.
 //!
 //! The `kernel` crate's parameters are numbers or booleans, and do not appear in sysfs.
 
@@ -146,6 +146,19 @@ macro_rules! choice_parameter {
             static ENTRY: $crate::parameter::Entry = $choice.entry(::kernel::c_str!($name));
 
             const TEXT: &str = concat!("parm=", $name, ":", $description, "\0");
+            #[link_section = ".modinfo"]
+            #[used(compiler)]
+            static INFO: [u8; TEXT.len()] = $crate::parameter::bytes(TEXT);
+        };
+    };
+}
+
+/// Has `modprobe` load another module before this one.
+#[macro_export]
+macro_rules! load_after {
+    ($module:literal) => {
+        const _: () = {
+            const TEXT: &str = concat!("softdep=pre: ", $module, "\0");
             #[link_section = ".modinfo"]
             #[used(compiler)]
             static INFO: [u8; TEXT.len()] = $crate::parameter::bytes(TEXT);

@@ -28,7 +28,7 @@ static REGISTERED: Atomic<*mut c_void> = Atomic::new(null_mut());
 struct Shared<P: Provider> {
     link_ops: Opaque<bindings::rdma_link_ops>,
     notifier: Opaque<bindings::notifier_block>,
-    /// Only a client hears that a device is renamed.
+    /// Only a client hears that a device is renamed, or is about to be removed.
     client: Opaque<bindings::ib_client>,
     module: &'static ThisModule,
     driver: P::Driver,
@@ -66,6 +66,7 @@ impl<P: Provider> Registration<P> {
             client: Opaque::new(bindings::ib_client {
                 name: P::LINK_TYPE.as_char_ptr(),
                 add: Some(device_added::<P>),
+                remove: Some(device_removed::<P>),
                 rename: Some(device_named::<P>),
                 ..Default::default()
             }),
@@ -268,8 +269,19 @@ unsafe extern "C" fn device_added<P: Provider>(device: *mut bindings::ib_device)
         return EOPNOTSUPP.to_errno();
     }
     // SAFETY: It is a `P` device, and the core holds off renames while it adds clients.
-    unsafe { device_named::<P>(device, null_mut()) };
+    unsafe {
+        device_named::<P>(device, null_mut());
+        DeviceObject::<P>::get(device).provider.joining();
+    }
     0
+}
+
+/// # Safety
+///
+/// Must be called by the core as this operation of a `Registration<P>`'s client.
+unsafe extern "C" fn device_removed<P: Provider>(device: *mut bindings::ib_device, _: *mut c_void) {
+    // SAFETY: The core removes only what `device_added` has accepted, and frees it later.
+    unsafe { DeviceObject::<P>::get(device) }.provider.leaving();
 }
 
 /// # Safety

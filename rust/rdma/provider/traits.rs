@@ -59,6 +59,13 @@ pub trait Provider: Sized + Send + Sync + 'static {
     /// sleep, but the RTNL lock is held.
     fn netdev_lost(&self);
 
+    /// Tells the device that the core is giving it to its clients. May sleep.
+    fn joining(&self) {}
+
+    /// Tells the device that the core is taking it from its clients. Those that were loaded before
+    /// this module have not heard of that yet. May sleep.
+    fn leaving(&self) {}
+
     /// Returns the value of `COUNTERS[index]`.
     fn counter(&self, index: usize) -> u64;
 

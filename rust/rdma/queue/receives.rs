@@ -18,6 +18,11 @@ impl<A: Attachment> Queues<A> {
         self.received.locate(&*self.receive_queue()?)
     }
 
+    /// Returns how many receives the QP has, leaving out those that are still an SRQ's.
+    pub fn receive_count(&self) -> u32 {
+        self.receive_queue().map_or(0, |queue| queue.len())
+    }
+
     /// Stores the next part of a message, which may be its `last`, in the oldest receive.
     pub fn scatter_receive(&self, offset: u32, data: Data<'_>, last: bool) -> Result<(), Status> {
         let queue = || self.receive_queue();

@@ -12,8 +12,9 @@ mod signature;
 use crate::{
     diag::{Counter, Diagnostics, Injector},
     mr_counter::{Binding, MrCounter},
-    net::Port,
-    quirks::{Quirks, Stragglers},
+    net::{Going, Port},
+    quirks::{Quirk, Quirks},
+    removal::Stragglers,
     sched::Context,
     sig::{Engine, ENGINE},
 };
@@ -39,6 +40,9 @@ use rdma::{
 };
 use roce::wire::UDP_PORT;
 use verbs::Access;
+
+/// The core's own PD, for QP 1, is freed when all other clients have been removed.
+const LAST_PD_OWNER: &CStr = c"ib_core";
 
 /// What all devices share.
 pub(crate) struct Driver {
@@ -77,7 +81,8 @@ pub(crate) struct Device {
     port: Arc<Port>,
     engine_name: &'static CStr,
     engine: &'static dyn Engine,
-    stragglers: Stragglers,
+    pds: Stragglers,
+    qps: Arc<Stragglers>,
 }
 
 #[vtable]
@@ -125,7 +130,11 @@ impl Provider for Device {
             port,
             engine_name,
             engine,
-            stragglers: Stragglers::new(),
+            pds: Stragglers::new(Quirk::Straggler, "PD"),
+            qps: Arc::new(
+                Stragglers::new(Quirk::ClosedBeforeRemoval, "QP"),
+                GFP_KERNEL,
+            )?,
         })
     }
 
@@ -148,7 +157,18 @@ impl Provider for Device {
     // No reply will come, not even to a disconnect. A consumer that is removed before it has seen
     // an error waits for its own timeouts, and the network device's removal waits with it.
     fn netdev_lost(&self) {
-        self.port.cut_off();
+        self.port.cut_off(Going::Netdev);
+    }
+
+    fn joining(&self) {
+        self.pds.open();
+        self.qps.open();
+    }
+
+    // A QP that is still logging in can only be failed later.
+    fn leaving(&self) {
+        let fail_qps = || self.port.cut_off(Going::Device);
+        self.qps.wait(&self.port.diag.name.get(), fail_qps);
     }
 
     fn counter(&self, index: usize) -> u64 {
@@ -161,18 +181,18 @@ impl Provider for Device {
 
     fn create_pd(&self, owner: Owner, module: &CStr) -> Result<Pd> {
         let quirks = Quirks::of(module);
-        self.stragglers.arrive(quirks);
+        self.pds.arrive(quirks)?;
         Ok(Pd {
             owner,
             quirks,
-            is_last: module == Stragglers::LAST_OWNER,
+            is_last: module == LAST_PD_OWNER,
         })
     }
 
     fn destroy_pd(&self, pd: Pd) {
-        self.stragglers.leave(pd.quirks);
+        self.pds.leave(pd.quirks);
         if pd.is_last {
-            self.stragglers.wait(&self.port.diag.name.get());
+            self.pds.wait(&self.port.diag.name.get(), || {});
         }
     }
 
@@ -182,7 +202,7 @@ impl Provider for Device {
         caps: &QpCaps,
         lock: QpLock<Binding, Context>,
     ) -> Result<(Qp, Context)> {
-        Qp::new(&self.port, pd.quirks, caps, lock)
+        Qp::new(&self.port, &self.qps, pd.quirks, caps, lock)
     }
 
     fn signature_caps(&self) -> pi::Caps {

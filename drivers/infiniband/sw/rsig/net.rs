@@ -40,6 +40,6 @@ mod link;
 pub(crate) use frames::Frames;
 pub(crate) use groups::MOST_GROUP_QPS;
 pub(crate) use link::Link;
-pub(crate) use mailbox::{Job, Left, Mailbox, Place, Turn};
+pub(crate) use mailbox::{Going, Job, Left, Mailbox, Place, Turn};
 pub(crate) use port::Port;
 pub(crate) use reader::Offer;

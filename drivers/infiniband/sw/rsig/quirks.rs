@@ -6,13 +6,7 @@
 
 pub(crate) mod messages;
 
-use kernel::{
-    io::poll::read_poll_timeout,
-    prelude::*,
-    sync::atomic::{Atomic, Relaxed},
-    time::Delta,
-};
-use rdma::log;
+use kernel::prelude::*;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Quirk {
@@ -37,6 +31,9 @@ pub(crate) enum Quirk {
     /// Bug 11: it lets go of the device before it destroys a QP, whose pooled CQ the core would
     /// free. So a removal waits until it has freed its PD.
     Straggler,
+    /// Bug 11: it frees a connection that is closing as it hears of the device's removal. So a
+    /// receive fails first, for which it closes each, and the removal waits for those QPs.
+    ClosedBeforeRemoval,
     /// Bug 12: LIO names a bad block that it finds itself, though it has moved none of those before
     /// it. So the sense data of a protection error loses its LBA.
     SenseWithoutLba,
@@ -73,6 +70,7 @@ const TABLE: [(&CStr, &[Quirk]); 4] = [
             Quirk::IncomingErrorAtStart,
             Quirk::FlushedHandover,
             Quirk::Straggler,
+            Quirk::ClosedBeforeRemoval,
             Quirk::SenseWithoutLba,
             Quirk::FlushedLogout,
         ],
@@ -133,39 +131,4 @@ pub(crate) fn check_stripped_guards(attrs: &mut pi::Attrs) -> bool {
         attrs.check_mask |= pi::Attrs::CHECK_GUARD;
     }
     attrs.check_mask != before
-}
-
-/// The number of a device's PDs that have [`Quirk::Straggler`].
-pub(crate) struct Stragglers(Atomic<i32>);
-
-impl Stragglers {
-    /// The core's own PD, for QP 1, is freed when all other clients have been removed.
-    pub(crate) const LAST_OWNER: &CStr = c"ib_core";
-    const PATIENCE: Delta = Delta::from_secs(10);
-    const POLL: Delta = Delta::from_millis(10);
-
-    pub(crate) fn new() -> Self {
-        Self(Atomic::new(0))
-    }
-
-    pub(crate) fn arrive(&self, quirks: Quirks) {
-        self.0.add(quirks.has(Quirk::Straggler).into(), Relaxed);
-    }
-
-    pub(crate) fn leave(&self, quirks: Quirks) {
-        self.0
-            .add(-i32::from(quirks.has(Quirk::Straggler)), Relaxed);
-    }
-
-    /// Waits until none is left. The device's counters are about to go, so this is logged instead.
-    pub(crate) fn wait(&self, device: &CStr) {
-        let left = || Ok(self.0.load(Relaxed));
-        if left() == Ok(0) {
-            return;
-        }
-        pr_info!("{device}: its removal waits for ib_isert\n");
-        if read_poll_timeout(left, |&left| left == 0, Self::POLL, Self::PATIENCE).is_err() {
-            log::warn(fmt!("{device}: ib_isert still has a PD as the device goes"));
-        }
-    }
 }

@@ -25,6 +25,7 @@ mod quirks;
 
 mod mr_counter;
 mod net;
+mod removal;
 mod sig;
 
 mod transport;
@@ -43,6 +44,9 @@ module! {
     license: "GPL",
     alias: ["rdma-link-rsig"],
 }
+
+// The core removes its newest clients first, so a device hears of its removal before the ULPs do.
+rdma::load_after!("rdma_cm");
 
 struct Rsig {
     _link_type: Registration<device::Device>,

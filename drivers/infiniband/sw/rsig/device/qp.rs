@@ -7,6 +7,7 @@ use crate::{
     mr_counter::Binding,
     net::{Mailbox, Port},
     quirks::{messages, Quirk, Quirks},
+    removal::Stragglers,
     sched::{Context, Worker},
     transport::{Endpoint, Queues},
 };
@@ -27,11 +28,13 @@ pub(crate) struct Qp {
     mailbox: Arc<Mailbox>,
     quirks: Quirks,
     port: Arc<Port>,
+    stragglers: Arc<Stragglers>,
 }
 
 impl Qp {
     pub(super) fn new(
         port: &Arc<Port>,
+        stragglers: &Arc<Stragglers>,
         quirks: Quirks,
         caps: &QpCaps,
         lock: QpLock<Binding, Context>,
@@ -52,13 +55,21 @@ impl Qp {
             quirks,
         };
         let context = Context::new(caps.kind, endpoint)?;
+        stragglers.arrive(quirks)?;
         let qp = Self {
             entry,
             mailbox,
             quirks,
             port: port.clone(),
+            stragglers: stragglers.clone(),
         };
         Ok((qp, context))
+    }
+}
+
+impl Drop for Qp {
+    fn drop(&mut self) {
+        self.stragglers.leave(self.quirks);
     }
 }
 

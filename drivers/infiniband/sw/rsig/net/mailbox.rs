@@ -67,6 +67,14 @@ pub(crate) enum Left {
     WorkForThread,
 }
 
+/// What is taken away from under a QP.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Going {
+    Netdev,
+    /// Consumers can still disconnect, unless their quirks say otherwise.
+    Device,
+}
+
 /// What a mailbox runs. Each method does nothing if the QP is not yet made or is destroyed. It may
 /// be dropped in any context.
 pub(crate) trait Job: Send + Sync {
@@ -74,8 +82,8 @@ pub(crate) trait Job: Send + Sync {
     /// mailbox, if the QP can run. It may return the turn of a QP that it has sent packets to.
     fn run(&self, place: Place, arrival: &mut Option<Arrival>) -> (Left, Turn);
 
-    /// Fails the QP if it is connected, because its network device has gone.
-    fn cut_off(&self);
+    /// Fails the QP if it is connected, and must not be while that is going.
+    fn cut_off(&self, going: Going);
 }
 
 /// Packets and RCU readers keep this alive after the QP is destroyed, and drop it in any context.
@@ -265,9 +273,9 @@ impl Mailbox {
         Self::finish_in_softirq(this, left);
     }
 
-    /// Fails a connected QP, and has begun to flush it on return.
-    pub(super) fn cut_off(this: Arc<Self>) {
-        this.job.cut_off();
+    /// As [`Job::cut_off`], and has begun to flush the QP on return.
+    pub(super) fn cut_off(this: Arc<Self>, going: Going) {
+        this.job.cut_off(going);
         Self::wake(&this);
     }
 

@@ -5,7 +5,7 @@
 use super::{
     commons::Commons,
     groups::Groups,
-    mailbox::{Job, Mailbox},
+    mailbox::{Going, Job, Mailbox},
     reader::Reader,
 };
 use crate::{
@@ -78,9 +78,11 @@ impl Port {
         Ok((entry, mailbox))
     }
 
-    /// Fails each connected QP.
-    pub(crate) fn cut_off(&self) {
-        self.mailboxes.values().for_each(Mailbox::cut_off);
+    /// As [`Job::cut_off`], for each QP.
+    pub(crate) fn cut_off(&self, going: Going) {
+        for mailbox in self.mailboxes.values() {
+            Mailbox::cut_off(mailbox, going);
+        }
     }
 
     pub(crate) fn reader(&self) -> Reader<'_> {

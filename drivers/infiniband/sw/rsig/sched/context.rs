@@ -6,7 +6,7 @@ use super::{clock::Clock, cork::Cork, gathering::Gathering};
 use crate::{
     diag::Counter,
     mr_counter::Binding,
-    net::{Job, Left, Link, Place, Turn},
+    net::{Going, Job, Left, Link, Place, Turn},
     quirks::Quirk,
     transport::{Endpoint, Next, Queues, Transport},
 };
@@ -17,7 +17,7 @@ use rdma::{
     owner::{Account, Owner},
     queue::{QpAttrs, QpEvent, QpLock},
 };
-use verbs::{QpKind, QpState};
+use verbs::{QpKind, QpState, Status};
 
 /// Enough for the deepest send queue. Handlers that post again could keep one from ever emptying.
 const MOST_FLUSH_RUNS: u32 = 512;
@@ -104,11 +104,22 @@ impl Context {
         }
     }
 
-    fn cut_off(&mut self, queues: &Queues) {
+    fn cut_off(&mut self, queues: &Queues, going: Going) {
+        let must_close = self.endpoint.quirks.has(Quirk::ClosedBeforeRemoval);
+        let cause = match going {
+            Going::Netdev => "its network device has gone",
+            // A login has just one receive, whose failure would only stall it.
+            Going::Device if must_close && queues.receive_count() > 1 => {
+                "its device is being removed"
+            }
+            Going::Device => return,
+        };
         if self.transport.is_connected(queues) {
+            if must_close {
+                queues.complete_receive(Err(Status::RemoteOperation), None);
+            }
             queues.enter_error();
-            self.endpoint
-                .report_failure(fmt!("its network device has gone"));
+            self.endpoint.report_failure(fmt!("{cause}"));
             queues.raise(QpEvent::Fatal);
         }
         self.run(queues, Place::Thread);
@@ -265,7 +276,8 @@ impl Job for Worker {
         (left, peer)
     }
 
-    fn cut_off(&self) {
-        self.lock.with(Context::cut_off);
+    fn cut_off(&self, going: Going) {
+        self.lock
+            .with(|context, queues| context.cut_off(queues, going));
     }
 }
