@@ -144,12 +144,8 @@ macro_rules! choice_parameter {
             #[link_section = "__param"]
             #[used(compiler)]
             static ENTRY: $crate::parameter::Entry = $choice.entry(::kernel::c_str!($name));
-
-            const TEXT: &str = concat!("parm=", $name, ":", $description, "\0");
-            #[link_section = ".modinfo"]
-            #[used(compiler)]
-            static INFO: [u8; TEXT.len()] = $crate::parameter::bytes(TEXT);
         };
+        $crate::module_info!("parm=", $name, ":", $description);
     };
 }
 
@@ -157,8 +153,17 @@ macro_rules! choice_parameter {
 #[macro_export]
 macro_rules! load_after {
     ($module:literal) => {
+        $crate::module_info!("softdep=pre: ", $module);
+    };
+}
+
+/// Joins its parts into one entry for `modinfo`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! module_info {
+    ($($part:literal),+) => {
         const _: () = {
-            const TEXT: &str = concat!("softdep=pre: ", $module, "\0");
+            const TEXT: &str = concat!($($part,)+ "\0");
             #[link_section = ".modinfo"]
             #[used(compiler)]
             static INFO: [u8; TEXT.len()] = $crate::parameter::bytes(TEXT);
