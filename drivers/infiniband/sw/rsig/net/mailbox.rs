@@ -82,8 +82,9 @@ pub(crate) trait Job: Send + Sync {
     /// mailbox, if the QP can run. It may return the turn of a QP that it has sent packets to.
     fn run(&self, place: Place, arrival: &mut Option<Arrival>) -> (Left, Turn);
 
-    /// Fails the QP if it is connected, and must not be while that is going.
-    fn cut_off(&self, going: Going);
+    /// Fails the QP if it is connected, and must not be while that is going. Returns whether
+    /// that concerns the QP, which must then be woken.
+    fn cut_off(&self, going: Going) -> bool;
 }
 
 /// Packets and RCU readers keep this alive after the QP is destroyed, and drop it in any context.
@@ -275,8 +276,9 @@ impl Mailbox {
 
     /// As [`Job::cut_off`], and has begun to flush the QP on return.
     pub(super) fn cut_off(this: Arc<Self>, going: Going) {
-        this.job.cut_off(going);
-        Self::wake(&this);
+        if this.job.cut_off(going) {
+            Self::wake(&this);
+        }
     }
 
     /// Queues received packets, unless too many wait. The caller must wake the QP.

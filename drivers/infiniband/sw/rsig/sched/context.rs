@@ -104,7 +104,7 @@ impl Context {
         }
     }
 
-    fn cut_off(&mut self, queues: &Queues, going: Going) {
+    fn cut_off(&mut self, queues: &Queues, going: Going) -> bool {
         let must_close = self.endpoint.quirks.has(Quirk::ClosedBeforeRemoval);
         let cause = match going {
             Going::Netdev => "its network device has gone",
@@ -112,7 +112,7 @@ impl Context {
             Going::Device if must_close && queues.receive_count() > 1 => {
                 "its device is being removed"
             }
-            Going::Device => return,
+            Going::Device => return false,
         };
         if self.transport.is_connected(queues) {
             if must_close {
@@ -123,6 +123,7 @@ impl Context {
             queues.raise(QpEvent::Fatal);
         }
         self.run(queues, Place::Thread);
+        true
     }
 
     /// Runs the QP for its mailbox. Within a verb, any handler but the core's takes another run.
@@ -276,8 +277,9 @@ impl Job for Worker {
         (left, peer)
     }
 
-    fn cut_off(&self, going: Going) {
+    fn cut_off(&self, going: Going) -> bool {
         self.lock
-            .with(|context, queues| context.cut_off(queues, going));
+            .with(|context, queues| context.cut_off(queues, going))
+            .unwrap_or(false)
     }
 }
