@@ -47,6 +47,15 @@ impl<A: Attachment> Queues<A> {
         })
     }
 
+    /// Returns whether send `index` is posted, and is a signature handover.
+    #[inline]
+    pub fn is_handover(&self, index: u32) -> bool {
+        self.send_queue().is_some_and(|queue| {
+            (queue.get(index))
+                .is_some_and(|entry| matches!(entry.item.request.detail, Detail::Handover { .. }))
+        })
+    }
+
     /// Returns where send `index` goes, if it is a datagram.
     pub fn destination(&self, index: u32) -> Option<Destination> {
         match self.send_queue()?.get(index)?.item.request.detail {

@@ -17,7 +17,7 @@ use rdma::{
     owner::{Account, Owner},
     queue::{QpAttrs, QpEvent, QpLock},
 };
-use verbs::{QpKind, QpState, Status};
+use verbs::{QpKind, QpState, Status, Work};
 
 /// Enough for the deepest send queue. Handlers that post again could keep one from ever emptying.
 const MOST_FLUSH_RUNS: u32 = 512;
@@ -150,12 +150,14 @@ impl Context {
                     && match place {
                         Place::Verb | Place::AfterVerb => {
                             let awaits_answer = self.transport.awaits_answer();
+                            let is_local = self.link.is_local();
                             // A softirq would interrupt this consumer to send each ACK by itself.
                             // Without a network, that costs less than the worker does.
-                            if awaits_answer && !self.link.is_local() {
+                            if awaits_answer && !is_local {
                                 self.endpoint.mailbox.note_busy();
                             }
                             gathering.defers_post(queues.next_send(), awaits_answer)
+                                || (is_local && ends_with_protected_command(queues))
                         }
                         Place::Softirq | Place::Thread => false,
                     };
@@ -231,6 +233,17 @@ impl Context {
             queues.raise(QpEvent::Fatal);
         }
     }
+}
+
+/// Returns whether the newest requests are a handover and a SEND, which offers that MR to a target.
+///
+/// A local target had better not get this on the poster's CPU. The block layer ends protected I/O
+/// in a worker there, so the task that waits for it would find that CPU busy, and move each time.
+#[inline]
+fn ends_with_protected_command(queues: &Queues) -> bool {
+    let newest = queues.next_send().wrapping_sub(1);
+    queues.is_handover(newest.wrapping_sub(1))
+        && (queues.send(newest)).is_some_and(|wqe| matches!(wqe.work, Work::Send(_)))
 }
 
 /// Runs a QP for its mailbox.
