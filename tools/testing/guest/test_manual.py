@@ -137,7 +137,7 @@ def test_path_without_pi_breaks_the_disk_until_a_rescan(guest, reader, nvme):
     """What the manual warns of, and its cure."""
     (first,), port, nqn = guest.find(CONTROLLERS), f"{NVMET}/ports/3", reader.type("echo $NQN")
     # A block that was never written would not be checked anyway.
-    nvme.write_random(0, 4096)
+    data = nvme.write_random(0, 4096)
     guest.run("modprobe -a nvmet_tcp nvme_tcp")
     guest.make_folders(port)
     address = {"trtype": "tcp", "adrfam": "ipv4", "traddr": TARGET_ADDRESS, "trsvcid": "4421"}
@@ -156,8 +156,11 @@ def test_path_without_pi_breaks_the_disk_until_a_rescan(guest, reader, nvme):
         nvme.read(0, 4096)
 
     guest.run(f"nvme ns-rescan /dev/{os.path.basename(first)}")
-    eventually(lambda: guest.attempt(f"dd if={nvme} bs=4k count=1 iflag=direct").status == 0)
+    # The scan runs in the background, and mends the path before the disk that leads to it.
+    eventually(lambda: nvme.attribute("integrity/format") != "none")
     nvme.expect_format()
+    with nvme.link.rising(sig_blocks_checked=16):
+        nvme.expect_data(0, data)
 
 
 def test_second_path_takes_over(guest, reader, nvme):
